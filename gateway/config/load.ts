@@ -1,0 +1,118 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import * as z from 'zod';
+import { messageOf, UsageError } from '../../shared/errors.ts';
+import { gatewayIdSchema } from '../../shared/ids.ts';
+import { isLoopback } from '../../shared/loopback.ts';
+import { durationBetween, sizeSchema } from '../../shared/text/units.ts';
+import { YamlFile } from '../../shared/text/yaml-file.ts';
+import { type LocalRules, readRules } from './rules.ts';
+import { readSite, type SiteConfig } from './site.ts';
+
+export interface CloudConfig {
+  url: string;
+  tokenFile: string;
+  caFile: string | null;
+  backlogBytesPerSecond: number | null;
+}
+
+export interface OutboxConfig {
+  commitEveryMs: number;
+  maxBytes: number;
+  whenFull: 'stop' | 'thin' | 'drop_oldest';
+  keepAckedMs: number;
+}
+
+export interface Config extends SiteConfig {
+  path: string;
+  id: string;
+  dataDir: string;
+  cloud: CloudConfig | null;
+  outbox: OutboxConfig;
+  metrics: { host: string; port: number } | null;
+  rules: LocalRules;
+}
+
+const DAY_MS = 86_400_000;
+
+export const cloudUrlSchema = z.string().superRefine((text, context) => {
+  const url = URL.canParse(text) ? new URL(text) : null;
+  if (!url?.hostname || !['mqtt:', 'mqtts:'].includes(url.protocol)) context.addIssue('must look like mqtts://host:8883');
+  else if (url.username || url.password) context.addIssue('must not hold credentials: the token goes in token_file');
+  else if (url.protocol === 'mqtt:' && !isLoopback(url.hostname)) {
+    context.addIssue('mqtt:// would send the token in clear; use mqtts:// for any host but this one');
+  }
+});
+
+const cloudSchema = z.strictObject({
+  url: cloudUrlSchema,
+  token_file: z.string().min(1),
+  ca_file: z.string().min(1).optional(),
+  backlog_rate: z
+    .string('must be a rate such as 16kB/s')
+    .regex(/\/s$/, 'must be a rate such as 16kB/s')
+    .transform((text) => text.slice(0, -2))
+    .pipe(sizeSchema.refine((bytes) => bytes >= 100, 'must be at least 100B/s'))
+    .optional(),
+});
+
+const outboxSchema = z.strictObject({
+  commit_every: durationBetween(10, 600_000).prefault('1s'),
+  max_size: sizeSchema.refine((bytes) => bytes >= 2 ** 20, 'must be at least 1MiB').prefault('2GiB'),
+  when_full: z.enum(['stop', 'thin', 'drop_oldest']).default('stop'),
+  keep_acked: durationBetween(0, 3650 * DAY_MS).prefault('24h'),
+});
+
+const metricsSchema = z.strictObject({ host: z.string().default('127.0.0.1'), port: z.number().int().min(1).max(65_535) });
+
+const SECTIONS = ['id', 'data_dir', 'cloud', 'outbox', 'metrics', 'buses', 'devices', 'rules'];
+const sectionsSchema = z.strictObject(
+  Object.fromEntries(SECTIONS.map((key) => [key, z.unknown().optional()])),
+  'must hold settings such as "id: pump-07". `holdfast init` writes a starter file.',
+);
+
+function readText(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new UsageError(`Cannot read the configuration: ${messageOf(error)}\nName it with --config, or run \`holdfast init\`.`);
+  }
+}
+
+/** Throws InvalidFile with every problem in the file, and in the profiles it names. */
+export function loadConfig(givenPath: string): Config {
+  const path = resolve(givenPath);
+  const beside = (relative: string): string => resolve(dirname(path), relative);
+  const file = new YamlFile(givenPath, readText(path));
+  file.parse([], sectionsSchema);
+  const id = file.parse(['id'], gatewayIdSchema) ?? 'gateway';
+  const dataDir = file.parse(['data_dir'], z.string().min(1).optional()) ?? '/var/lib/holdfast';
+  const cloud = file.parse(['cloud'], cloudSchema.nullish());
+  const outbox = file.parse(['outbox'], outboxSchema.nullish()) ?? outboxSchema.parse({});
+  const metrics = file.parse(['metrics'], metricsSchema.nullish()) ?? null;
+  const site = readSite(file, id, dirname(path));
+  const rules = readRules(file, site.devices);
+  file.throwIfInvalid();
+  return {
+    path,
+    id,
+    dataDir: beside(dataDir),
+    cloud: cloud
+      ? {
+          url: cloud.url,
+          tokenFile: beside(cloud.token_file),
+          caFile: cloud.ca_file ? beside(cloud.ca_file) : null,
+          backlogBytesPerSecond: cloud.backlog_rate ?? null,
+        }
+      : null,
+    outbox: {
+      commitEveryMs: outbox.commit_every,
+      maxBytes: outbox.max_size,
+      whenFull: outbox.when_full,
+      keepAckedMs: outbox.keep_acked,
+    },
+    metrics,
+    ...site,
+    rules,
+  };
+}

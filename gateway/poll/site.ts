@@ -1,0 +1,64 @@
+import type { Values } from '../../shared/records/record.ts';
+import type { Device, SiteConfig } from '../config/site.ts';
+
+export interface Poll extends Values {
+  device: Device;
+  /** When the values were read, by `monotonicMs`. */
+  monoMs: number;
+  /** When the poll was scheduled, by `monotonicMs`. */
+  dueMs: number;
+}
+
+export interface WritePolicy {
+  /** No attempt begins after this `monotonicMs`. */
+  deadlineMs: number;
+  /** Further attempts after the first. A command that is not idempotent gets none. */
+  maxRetry: number;
+}
+
+export interface WriteResult {
+  /** `failed`: the register certainly does not hold the value. `unknown`: the write may or may not have happened. */
+  outcome: 'done' | 'failed' | 'unknown';
+  /** Whether reading the register back confirmed the value. */
+  verified: boolean;
+  attempts: number;
+  detail: string;
+}
+
+export interface DeviceStatus {
+  name: string;
+  id: string;
+  bus: string;
+  state: 'starting' | 'ok' | 'partial' | 'failing' | 'silent';
+  polls: number;
+  failed_polls: number;
+  skipped_polls: number;
+  last_good_age_ms: number | null;
+  last_error: string | null;
+}
+
+export interface BusStatus {
+  name: string;
+  open: boolean;
+  /** The share of recent time spent on requests, 0 to 1. */
+  load: number;
+  /** Whether polls were skipped recently because the bus could not keep up. */
+  overloaded: boolean;
+  requests: number;
+  timeouts: number;
+  bad_replies: number;
+  noise_bytes: number;
+  last_error: string | null;
+}
+
+/** All the buses of a gateway, and the polling on them. */
+export interface Site {
+  /** Starts polling, or changes it. Buses and devices that did not change carry on undisturbed. */
+  apply(config: SiteConfig): void;
+  /** Runs one of the device's declared commands, ahead of any waiting poll. Never rejects. */
+  write(device: Device, command: string, policy: WritePolicy): Promise<WriteResult>;
+  status(): { buses: BusStatus[]; devices: DeviceStatus[] };
+  /** False when a bus is stuck past all its timeouts. A dead meter or an unplugged port still counts as progress. */
+  isProgressing(): boolean;
+  stop(): Promise<void>;
+}

@@ -1,0 +1,40 @@
+// Bundles the executables into dist/. A bundle starts faster and holds less memory than a tree of modules.
+import { rmSync } from 'node:fs';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
+
+// We give modbus-serial our own port. Its bundled ports and servers would cost 10 MiB of memory just by loading.
+const withoutModbusTransports: Plugin = {
+  name: 'without-modbus-transports',
+  setup(bundler): void {
+    bundler.onLoad({ filter: /modbus-serial[\\/](ports|servers)[\\/]/ }, () => ({ contents: 'module.exports = {}' }));
+  },
+};
+
+const forNode: BuildOptions = {
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  outdir: 'dist',
+  logLevel: 'warning',
+};
+
+rmSync('dist', { recursive: true, force: true });
+await Promise.all([
+  build({
+    ...forNode,
+    entryPoints: { gateway: 'gateway/cli/main.ts' },
+    chunkNames: 'gateway-[name]-[hash]',
+    external: ['better-sqlite3', 'serialport'],
+    minify: true,
+    banner: { js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);" },
+    plugins: [withoutModbusTransports],
+  }),
+  build({
+    ...forNode,
+    entryPoints: { cloud: 'cloud/cli/main.ts' },
+    chunkNames: 'cloud-[name]-[hash]',
+    packages: 'external',
+  }),
+]);

@@ -1,0 +1,53 @@
+export type LogLevel = 'info' | 'warn' | 'error';
+export type Log = Record<LogLevel, (message: string) => void>;
+
+export interface LogOptions {
+  write(line: string): void;
+  /** journald adds the time itself, and reads the level from a `<N>` prefix. */
+  journald?: boolean;
+  nowMs?(): number;
+}
+
+const SYSLOG_PRIORITY: Record<LogLevel, number> = { info: 6, warn: 4, error: 3 };
+const WINDOW_MS = 600_000;
+const ALIKE_PER_WINDOW = 5;
+const LINES_PER_WINDOW = 300;
+
+/** A log that cannot wear out a card: lines that differ only in their numbers are limited, and so is the total. */
+export function createLog({ write, journald = false, nowMs = (): number => performance.now() }: LogOptions): Log {
+  const alike = new Map<string, number>();
+  let windowStartMs = nowMs();
+  let written = 0;
+  let withheld = 0;
+
+  function emit(level: LogLevel, message: string): void {
+    const text = message.replace(/\p{Cc}+/gu, ' ');
+    write(journald ? `<${SYSLOG_PRIORITY[level]}>${text}\n` : `${new Date().toISOString()} ${level.padEnd(5)} ${text}\n`);
+  }
+
+  function limited(level: LogLevel, message: string): void {
+    if (nowMs() - windowStartMs >= WINDOW_MS) {
+      if (withheld > 0) emit('warn', `${withheld} repeated log lines were left out`);
+      alike.clear();
+      windowStartMs = nowMs();
+      written = withheld = 0;
+    }
+    const shape = message.replace(/(?<![\w-])\d[\d.]*/g, '#');
+    const seen = alike.get(shape) ?? 0;
+    if (seen >= ALIKE_PER_WINDOW || written >= LINES_PER_WINDOW) {
+      withheld++;
+      return;
+    }
+    alike.set(shape, seen + 1);
+    written++;
+    emit(level, message);
+  }
+
+  return {
+    info: (message) => limited('info', message),
+    warn: (message) => limited('warn', message),
+    error: (message) => limited('error', message),
+  };
+}
+
+export const silentLog: Log = { info() {}, warn() {}, error() {} };

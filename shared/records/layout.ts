@@ -1,0 +1,50 @@
+import * as z from 'zod';
+import { deviceIdSchema, variableSchema } from '../ids.ts';
+
+export const MAX_POINTS = 2000;
+export const VALUE_TYPES = ['u16', 'i16', 'u32', 'i32', 'u64', 'i64', 'f32', 'f64', 'bool'] as const;
+export type ValueType = (typeof VALUE_TYPES)[number];
+
+/** Text that PostgreSQL can store and a terminal can show. */
+export function plainText(maxLength: number): z.ZodString {
+  return z
+    .string()
+    .max(maxLength)
+    .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must not contain control characters');
+}
+
+export const scaleSchema = z.number().refine((scale) => Math.abs(scale) >= 1e-15 && Math.abs(scale) <= 1e15, {
+  message: 'must be between 1e-15 and 1e15 in size',
+});
+export const ratioSchema = z.number().min(1e-6).max(1e9);
+
+const layoutPointSchema = z.object({
+  name: variableSchema,
+  /** The type of the recorded number. `f32` means that it is exactly a float32, to be shown as its shortest decimal. */
+  type: z.enum(VALUE_TYPES),
+  unit: plainText(32),
+  scale: scaleSchema,
+  ct: z.boolean(),
+  vt: z.boolean(),
+  /** Only ever counts up, so that its differences are consumption. */
+  counter: z.boolean(),
+});
+
+/** What a reading's numbers mean. It travels with them, so they keep that meaning whatever is configured later. */
+export const layoutSchema = z.object({
+  device: deviceIdSchema,
+  name: plainText(64),
+  profile: plainText(128).nullable(),
+  everyMs: z
+    .number()
+    .int()
+    .positive()
+    .max(2 ** 31 - 1),
+  /** The ratios in the gateway's file. One set in the cloud wins over them. */
+  ctRatio: ratioSchema.nullable(),
+  vtRatio: ratioSchema,
+  points: z.array(layoutPointSchema).min(1).max(MAX_POINTS),
+});
+
+export type LayoutPoint = z.infer<typeof layoutPointSchema>;
+export type Layout = z.infer<typeof layoutSchema>;

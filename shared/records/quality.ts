@@ -1,0 +1,33 @@
+/** Codes are part of the block, wire and database formats: add, never renumber. Codes below 16 come with a value. */
+export const Quality = {
+  good: 0,
+  /** A 64-bit integer that a double cannot hold exactly. */
+  rounded: 1,
+  /** A counter below its last trusted value: a glitch or a reset. */
+  stepped_back: 2,
+  /** Outside the range that the point declares possible. */
+  implausible: 3,
+  timeout: 16,
+  /** The meter answered with a Modbus exception. */
+  exception: 17,
+  /** The meter's own marker for "no value", or a float that is not finite. */
+  not_available: 18,
+  /** Something came back, but not an answer that can be trusted. */
+  bad_reply: 19,
+  /** The port or socket could not be opened, or went away. */
+  disconnected: 20,
+  /** Not asked this time, because the unit has been silent. */
+  backed_off: 21,
+} as const;
+
+export type QualityName = keyof typeof Quality;
+
+const NAMES = new Map<number, QualityName>(Object.entries(Quality).map(([name, code]) => [code, name as QualityName]));
+
+export function qualityName(code: number): QualityName | 'unknown' {
+  return NAMES.get(code) ?? 'unknown';
+}
+
+export function hasValue(code: number): boolean {
+  return code < Quality.timeout;
+}

@@ -1,0 +1,56 @@
+import type { LayoutPoint } from './layout.ts';
+
+export interface Ratios {
+  /** Null when nobody has said, which must never be taken for 1. */
+  ct: number | null;
+  vt: number;
+}
+
+// The powers of ten that a double holds exactly, so one multiplication or division by them rounds correctly.
+const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
+const EXPONENT_OF_SCALE = new Map<number, number>(
+  POWERS_OF_TEN.flatMap((power, exponent) => [
+    [power, exponent],
+    [1 / power, -exponent],
+  ]),
+);
+
+/** `68, -1` gives 6.8, where `68 * 0.1` gives 6.800000000000001. */
+export function timesPowerOfTen(value: number, exponent: number): number {
+  const power = POWERS_OF_TEN[Math.abs(exponent)];
+  if (power === undefined) return decimalProduct(value, Number(`1e${exponent}`));
+  return exponent < 0 ? value / power : value * power;
+}
+
+/** A product without the noise that binary fractions add beyond the 15th digit. */
+export function decimalProduct(a: number, b: number): number {
+  const product = a * b;
+  return b === 1 || Number.isInteger(product) ? product : Number(product.toPrecision(15));
+}
+
+/** The shortest decimal that names this float32 (230.1, not 230.10000610351562), times ten to `exponent`. */
+export function float32Decimal(value: number, exponent = 0): number {
+  if (value === 0) return value;
+  const leading = Math.floor(Math.log10(Math.abs(value)));
+  for (let places = 5 - leading; places <= 9 - leading; places++) {
+    const digits = Math.round(timesPowerOfTen(value, places));
+    if (Math.fround(timesPowerOfTen(digits, -places)) === value) return timesPowerOfTen(digits, exponent - places);
+  }
+  return timesPowerOfTen(value, exponent);
+}
+
+/** A recorded number with its point's scale applied: the `raw_value` of the manual. */
+export function scaledValue(recorded: number, { type, scale }: Pick<LayoutPoint, 'type' | 'scale'>): number {
+  const exponent = EXPONENT_OF_SCALE.get(scale);
+  if (type === 'f32') {
+    return exponent === undefined ? decimalProduct(float32Decimal(recorded), scale) : float32Decimal(recorded, exponent);
+  }
+  if (exponent === undefined || !Number.isInteger(recorded)) return decimalProduct(recorded, scale);
+  return timesPowerOfTen(recorded, exponent);
+}
+
+/** A scaled value on the primary side of its transformers, or null when it needs a CT ratio that is not known. */
+export function calibratedValue(scaled: number, { ct, vt }: Pick<LayoutPoint, 'ct' | 'vt'>, ratios: Ratios): number | null {
+  const ctRatio = ct ? ratios.ct : 1;
+  return ctRatio === null ? null : decimalProduct(scaled, decimalProduct(ctRatio, vt ? ratios.vt : 1));
+}

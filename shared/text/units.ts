@@ -1,0 +1,55 @@
+import * as z from 'zod';
+
+const MS_PER: Record<string, number> = { ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: 86_400_000 };
+const BYTES_PER: Record<string, number> = { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: 2 ** 20, gib: 2 ** 30 };
+
+function quantity(factors: Record<string, number>, advice: string): z.ZodType<number, string> {
+  return z.string(advice).transform((text, context) => {
+    const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.trim().toLowerCase()) ?? [];
+    const result = Math.round(Number(amount) * Number(factors[unit]));
+    if (Number.isSafeInteger(result)) return result;
+    context.addIssue({ code: 'custom', message: advice });
+    return z.NEVER;
+  });
+}
+
+/** `500ms`, `1.5s`, `10m`, `24h` or `30d`, as milliseconds. A bare number is refused: its unit would be a guess. */
+export const durationSchema = quantity(MS_PER, 'must be a duration with its unit, such as 500ms, 10s, 5m, 24h or 30d');
+/** `64kB`, `512MiB` or `2GiB`, as bytes. */
+export const sizeSchema = quantity(BYTES_PER, 'must be a size with its unit, such as 64kB, 512MiB or 2GiB');
+
+export function durationBetween(leastMs: number, mostMs: number): z.ZodType<number, string> {
+  return durationSchema.refine((ms) => ms >= leastMs && ms <= mostMs, {
+    message: `must be between ${formatDuration(leastMs)} and ${formatDuration(mostMs)}`,
+  });
+}
+
+function inLargestUnit(amount: number, units: [size: number, name: string][], smallest: string): string {
+  const [size, name] = units.find(([size]) => Math.abs(amount) >= size) ?? [1, smallest];
+  return `${Number((amount / size).toFixed(1))}${name}`;
+}
+
+export function formatDuration(ms: number): string {
+  return inLargestUnit(
+    Math.round(ms),
+    [
+      [86_400_000, 'd'],
+      [3_600_000, 'h'],
+      [60_000, 'm'],
+      [1000, 's'],
+    ],
+    'ms',
+  );
+}
+
+export function formatSize(bytes: number): string {
+  return inLargestUnit(
+    bytes,
+    [
+      [2 ** 30, 'GiB'],
+      [2 ** 20, 'MiB'],
+      [2 ** 10, 'KiB'],
+    ],
+    'B',
+  );
+}
