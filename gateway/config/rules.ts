@@ -1,0 +1,51 @@
+import { type Group, ruleHash } from '../../shared/rules/definition.ts';
+import { readGroups } from '../../shared/rules/file.ts';
+import type { YamlFile } from '../../shared/text/yaml-file.ts';
+import { findDevice } from '../commands/target.ts';
+import { misfits } from '../rules/fit.ts';
+import type { Device } from './site.ts';
+
+export interface LocalGroup {
+  deviceId: string;
+  hash: string;
+  group: Group;
+}
+
+/** One entry for each group and device, in the order of the file. */
+export type LocalRules = LocalGroup[];
+
+/** A device that is in the file but has problems of its own is not in `devices`. Calling it unknown would mislead. */
+function isDeclared(file: YamlFile, name: string): boolean {
+  const declared = file.valueAt(['devices']);
+  return Array.isArray(declared) && declared.some((device) => device?.name === name || device?.id === name);
+}
+
+/** Problems are noted in `file`. */
+export function readRules(file: YamlFile, devices: Device[]): LocalRules {
+  const local: LocalRules = [];
+  const taken = new Set<string>();
+  for (const { path, devices: named, group, rules } of readGroups(file)) {
+    const devicePath = [...path, 'device'];
+    if (named.length === 0 && file.valueAt(devicePath) === undefined) file.report(devicePath, 'is required');
+    const commands = {
+      on_trigger: file.valueAt([...path, 'on_trigger', 'command']),
+      on_reset: file.valueAt([...path, 'on_reset', 'command']),
+    };
+    for (const { name, path: namePath } of named) {
+      const device = findDevice(name, devices);
+      if (typeof device === 'string') {
+        if (!isDeclared(file, name)) file.report(namePath, device);
+        continue;
+      }
+      for (const misfit of misfits({ rules, commands }, device, devices, device.layout.ctRatio !== null)) {
+        file.report([...path, ...misfit.path], misfit.message);
+      }
+      if (!group) continue;
+      const key = `${device.id}/${group.name}`;
+      if (taken.has(key)) file.report([...path, 'name'], `${device.name} already has a group named "${group.name}"`);
+      taken.add(key);
+      local.push({ deviceId: device.id, hash: ruleHash(group), group });
+    }
+  }
+  return local;
+}

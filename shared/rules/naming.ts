@@ -1,0 +1,49 @@
+import { formatDuration } from '../text/units.ts';
+import { hex } from './bits.ts';
+import type { Rule } from './definition.ts';
+
+/** A rule in words, for people. */
+export function describeRule(rule: Rule): string {
+  switch (rule.type) {
+    case 'threshold':
+      return `${rule.variable} ${rule.operator} ${rule.value}${rule.deadband ? ` (deadband ${rule.deadband})` : ''}`;
+    case 'duration':
+      return `${rule.variable} ${rule.operator} ${rule.value} for ${formatDuration(rule.duration)}`;
+    case 'register_transition':
+      return `${rule.variable} goes from ${hex(rule.from)} to ${hex(rule.to)}${rule.mask === null ? '' : ` (mask ${hex(rule.mask)})`}`;
+    case 'register_bit':
+      return `${rule.variable} bit ${rule.bit} is ${rule.expected ? 'set' : 'clear'}`;
+    case 'stream_gap':
+      return `no good reading${rule.variable ? ` of ${rule.variable}` : ''} for ${formatDuration(rule.duration)}`;
+  }
+}
+
+/** What a rule's state is about. It is never handed to a rule with another subject, even one with the same id. */
+export function subjectOf(rule: Rule): string {
+  return `${rule.type} ${rule.variable ?? '*'}`;
+}
+
+/** The rule's comparison, and then what tells apart two rules that share it. */
+function comparisonOf(rule: Rule): [comparison: string, detail: number | null] {
+  switch (rule.type) {
+    case 'threshold':
+      return [`${rule.operator} ${rule.value}`, rule.deadband];
+    case 'duration':
+      return [`${rule.operator} ${rule.value}`, rule.duration];
+    case 'register_transition':
+      return [`from ${rule.from} to ${rule.to}`, rule.mask];
+    case 'register_bit':
+      return [`bit ${rule.bit} ${rule.expected}`, null];
+    case 'stream_gap':
+      return ['silent', rule.duration];
+  }
+}
+
+/** A lasting name for each rule of a group, whatever its position: its id, else its type, variable and comparison. */
+export function ruleKeys(rules: Rule[]): string[] {
+  const keys = rules.map((rule) => (rule.id === null ? `${subjectOf(rule)} ${comparisonOf(rule)[0]}` : `id ${rule.id}`));
+  return rules.map((rule, index) => {
+    const key = keys[index] as string;
+    return rule.id === null && keys.indexOf(key) !== keys.lastIndexOf(key) ? `${key} ${comparisonOf(rule)[1]}` : key;
+  });
+}

@@ -1,0 +1,116 @@
+// The one parser of times that people type or spreadsheets save.
+import * as z from 'zod';
+import { messageOf, UsageError } from '../errors.ts';
+
+export type DateOrder = 'dmy' | 'mdy';
+
+export interface TimeOptions {
+  /** How to read 01/02/2027. Without it, such a date is refused. */
+  dateOrder?: DateOrder;
+  /** The zone of a time that names none. By default, this machine's. */
+  zone?: 'local' | 'utc';
+}
+
+export class AmbiguousDate extends UsageError {}
+
+type Day = [year: number, month: number, day: number];
+
+const MAX_CHARACTERS = 80;
+const DAY_MS = 86_400_000;
+const SPREADSHEET_DAYS_TO_1970 = 25_569;
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /;
+const CLOCK =
+  /(?:t|,? |, ?| at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]\.?m\.?)? ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?$/;
+const NUMERIC_DATE = /^(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)$/;
+
+function tidy(text: string): string {
+  return text.trim().toLowerCase().replace(/\s+/g, ' ').replace(WEEKDAY, '');
+}
+
+function fullYear(digits = ''): number {
+  return Number(digits) + (digits.length === 2 ? 2000 : 0);
+}
+
+function monthNamed(name = ''): number {
+  return MONTHS.findIndex((month) => month.startsWith(name)) + 1;
+}
+
+function orderShownBy(first: number, second: number): DateOrder | undefined {
+  if (first > 12) return 'dmy';
+  return second > 12 ? 'mdy' : undefined;
+}
+
+/** The order of day and month, if this time can be read only one way. One such row settles it for a whole file. */
+export function dateOrderOf(text: string): DateOrder | undefined {
+  const match = text.length <= MAX_CHARACTERS && NUMERIC_DATE.exec(tidy(text).replace(CLOCK, ''));
+  return match ? orderShownBy(Number(match[1]), Number(match[3])) : undefined;
+}
+
+function readDay(date: string, text: string, dateOrder: DateOrder | undefined): Day | null {
+  let match = /^(\d{4})[./-](\d\d?)[./-](\d\d?)$/.exec(date) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(date);
+  if (match) return [Number(match[1]), Number(match[2]), Number(match[3])];
+  match = /^(\d\d?)(?:st|nd|rd|th|\.)?[ /-]?([a-z]{3,})\.?,?[ /-]?(\d{4}|\d\d)$/.exec(date);
+  if (match) return [fullYear(match[3]), monthNamed(match[2]), Number(match[1])];
+  match = /^([a-z]{3,})\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})$/.exec(date);
+  if (match) return [Number(match[3]), monthNamed(match[1]), Number(match[2])];
+  match = NUMERIC_DATE.exec(date);
+  if (!match) return null;
+  const [first, second] = [Number(match[1]), Number(match[3])];
+  // Those who write dates with dots put the day first.
+  const order = dateOrder ?? orderShownBy(first, second) ?? (match[2] === '.' || first === second ? 'dmy' : undefined);
+  if (!order) throw new AmbiguousDate(`"${text}" could have the day or the month first. Write it as year-month-day.`);
+  return order === 'dmy' ? [fullYear(match[4]), second, first] : [fullYear(match[4]), first, second];
+}
+
+/** `fieldsMs` is the time that the same date and clock would be in UTC. */
+function inZone(fieldsMs: number, zone: TimeOptions['zone']): number {
+  return zone === 'utc' ? fieldsMs : new Date(new Date(fieldsMs).toISOString().slice(0, -1)).getTime();
+}
+
+/** The three counts in use lie far apart for any date from 1982 to 2118. */
+function readCount(count: number, zone: TimeOptions['zone']): number | null {
+  if (count >= 30_000 && count < 80_000) return inZone(Math.round((count - SPREADSHEET_DAYS_TO_1970) * DAY_MS), zone);
+  if (count >= 3e8 && count < 5e9) return Math.round(count * 1000);
+  return count >= 3e11 && count < 5e12 ? Math.round(count) : null;
+}
+
+function readTime(text: string, { dateOrder, zone }: TimeOptions): number | null {
+  const tidied = tidy(text).replace(/^(\d{8})t(\d\d)(\d\d)(\d\d)/, '$1t$2:$3:$4');
+  if (/^(\d{5}|\d{9,13})([.,]\d+)?$/.test(tidied)) return readCount(Number(tidied.replace(',', '.')), zone);
+  const clock = CLOCK.exec(tidied);
+  const day = readDay(tidied.slice(0, clock?.index), text, dateOrder);
+  if (!day) return null;
+  const [, hours = '0', minutes = '0', seconds = '0', fraction = '0', half, utc, sign, zoneHours, zoneMinutes = '0'] =
+    clock ?? [];
+  const midnight = new Date(Date.UTC(day[0], day[1] - 1, day[2]));
+  if (midnight.getUTCFullYear() !== day[0] || midnight.getUTCMonth() !== day[1] - 1) return null;
+  if (Number(hours) > (half ? 12 : 23) || Number(minutes) > 59 || Number(seconds) > 59) return null;
+  const hour = half ? (Number(hours) % 12) + (half.startsWith('p') ? 12 : 0) : Number(hours);
+  const sinceMidnightMs =
+    ((hour * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000 + Math.round(Number(`0.${fraction}`) * 1000);
+  const fieldsMs = midnight.getTime() + sinceMidnightMs;
+  if (!sign) return inZone(fieldsMs, utc ? 'utc' : zone);
+  if (Number(zoneHours) > 14 || Number(zoneMinutes) > 59) return null;
+  return fieldsMs - Number(`${sign}1`) * (Number(zoneHours) * 60 + Number(zoneMinutes)) * 60_000;
+}
+
+/** Milliseconds since 1970. Takes written dates, Unix seconds or milliseconds, and a spreadsheet's day numbers. */
+export function parseTime(text: string, options: TimeOptions = {}): number {
+  const ms = text.length <= MAX_CHARACTERS ? readTime(text, options) : null;
+  if (ms !== null) return ms;
+  throw new UsageError(
+    `"${text.slice(0, MAX_CHARACTERS)}" is not a time. Write it like 2027-01-31 14:05 or 2027-01-31T14:05:00Z.`,
+  );
+}
+
+export function timeSchema(options: TimeOptions = {}): z.ZodType<number, string> {
+  return z.string('must be a time such as 2027-01-31T14:05:00Z').transform((text, context) => {
+    try {
+      return parseTime(text, options);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: messageOf(error) });
+      return z.NEVER;
+    }
+  });
+}
