@@ -1,0 +1,150 @@
+// The one reader of CSV as people save it: any common separator, a byte order mark, titles, empty rows, decimal commas.
+import { type Info, parse } from 'csv-parse/sync';
+import { messageOf, UsageError } from '../errors.ts';
+
+export interface SheetRow {
+  /** The line of the file on which the row ends. */
+  line: number;
+  /** Trimmed. */
+  cells: string[];
+}
+
+export interface SheetHeader {
+  /** Whether a row is the header. It gets the cells as `columnKey` spells them. */
+  matches(keys: string[]): boolean;
+  /** Completes "found no header row with …". */
+  description: string;
+}
+
+const MAX_CHARACTERS = 64 * 2 ** 20;
+const MAX_TITLE_LINES = 100;
+const SEPARATORS = [',', ';', '\t', '|'];
+
+type DecimalMark = '.' | ',';
+const NUMBER_WITH: Record<DecimalMark, RegExp> = {
+  '.': /^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:[, ']\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i,
+  ',': /^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?$/i,
+};
+
+/** A column's name without its case, spaces and punctuation: "Data Type" and "data_type" are both "datatype". */
+export function columnKey(name: string): string {
+  return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+function numberWith(mark: DecimalMark, cell: string): number | null {
+  const text = cell
+    .replace(/\u2212/g, '-')
+    .replace(/\s/g, ' ')
+    .replace(/’/g, "'");
+  if (!NUMBER_WITH[mark].test(text)) return null;
+  const number = Number(mark === '.' ? text.replace(/[, ']/g, '') : text.replace(/[. ']/g, '').replace(',', '.'));
+  return Number.isFinite(number) ? number : null;
+}
+
+export class Sheet {
+  #marksInUse: DecimalMark[] | undefined;
+
+  constructor(
+    readonly name: string,
+    readonly separator: string,
+    readonly header: SheetRow,
+    /** The rows below the header, without empty ones and repeats of the header. */
+    readonly rows: SheetRow[],
+  ) {}
+
+  /** The position of the first of these names that the header has, or -1. Throws when two columns share that name. */
+  column(...names: string[]): number {
+    const keys = this.header.cells.map(columnKey);
+    const key = names.map(columnKey).find((name) => keys.includes(name));
+    if (key === undefined) return -1;
+    const position = keys.indexOf(key);
+    if (keys.lastIndexOf(key) !== position)
+      throw this.error(this.header, `two columns are named "${this.header.cells[position]}"`);
+    return position;
+  }
+
+  /** A cell as a decimal or `0x` number, or null when it is empty. Throws when it is not one, or could be two. */
+  number(row: SheetRow, column: number): number | null {
+    const cell = row.cells[column] ?? '';
+    if (cell === '') return null;
+    if (/^(-?\d+|0x[\da-f]+)$/i.test(cell)) return Number(cell);
+    const withPoint = numberWith('.', cell);
+    const withComma = numberWith(',', cell);
+    const where = `"${cell}" in column "${this.header.cells[column]}"`;
+    if (withPoint === null && withComma === null) throw this.error(row, `${where} is not a number`);
+    if (withPoint === null || withComma === null || withPoint === withComma) return withPoint ?? withComma;
+    const mark = this.#decimalMark(cell);
+    if (mark) return mark === '.' ? withPoint : withComma;
+    throw this.error(row, `${where} could be ${withPoint} or ${withComma}. Save the file without thousands separators.`);
+  }
+
+  error(row: SheetRow, message: string): UsageError {
+    return new UsageError(`${this.name}:${row.line}: ${message}`);
+  }
+
+  /** Settles a cell such as `1,234` by the file's other numbers, or else by the custom that goes with its separator. */
+  #decimalMark(cell: string): DecimalMark | undefined {
+    this.#marksInUse ??= (['.', ','] as const).filter((mark) => {
+      const other = mark === '.' ? ',' : '.';
+      const proves = (text: string): boolean => numberWith(mark, text) !== null && numberWith(other, text) === null;
+      return this.rows.some((row) => row.cells.some(proves));
+    });
+    if (this.#marksInUse.length > 0) return this.#marksInUse.length === 1 ? this.#marksInUse[0] : undefined;
+    const customary = this.separator === ';' ? ',' : '.';
+    return cell.includes(customary) ? customary : undefined;
+  }
+}
+
+function parseRows(text: string, separator: string, lines: { to_line?: number }): SheetRow[] {
+  const records = parse(text, {
+    ...lines,
+    delimiter: separator,
+    record_delimiter: ['\r\n', '\n', '\r'],
+    bom: true,
+    info: true,
+    ltrim: separator !== '\t',
+    relax_column_count: true,
+    relax_quotes: true,
+    skip_records_with_error: lines.to_line !== undefined,
+  }) as unknown as { info: Info; record: string[] }[];
+  return records
+    .map(({ info, record }) => ({ line: info.lines, cells: record.map((cell) => cell.trim()) }))
+    .filter(({ cells }) => cells.some((cell) => cell !== ''));
+}
+
+function findHeader(text: string, wanted: SheetHeader): { separator: string; header: SheetRow } | undefined {
+  const found = SEPARATORS.flatMap((separator) => {
+    const header = parseRows(text, separator, { to_line: MAX_TITLE_LINES }).find(({ cells }) =>
+      wanted.matches(cells.map(columnKey)),
+    );
+    return header ? [{ separator, header }] : [];
+  });
+  return found.sort((a, b) => b.header.cells.length - a.header.cells.length)[0];
+}
+
+/** Throws UsageError, naming the file and line, when the text is not a table with such a header. */
+export function readSheet(name: string, text: string, wanted: SheetHeader): Sheet {
+  if (text.length > MAX_CHARACTERS) throw new UsageError(`${name}: larger than the limit of 64 MiB`);
+  if (text.includes('\0')) throw new UsageError(`${name}: not UTF-8 text. Save it as "CSV UTF-8".`);
+  const found = findHeader(text, wanted);
+  if (!found) throw new UsageError(`${name}: found no header row with ${wanted.description}`);
+  const { separator, header } = found;
+  let rows: SheetRow[];
+  try {
+    rows = parseRows(text, separator, {});
+  } catch (error) {
+    throw new UsageError(`${name}: ${messageOf(error)}`);
+  }
+  const repeatsHeader = (row: SheetRow): boolean => header.cells.every((cell, column) => cell === row.cells[column]);
+  const sheet = new Sheet(
+    name,
+    separator,
+    header,
+    rows.filter((row) => row.line > header.line && !repeatsHeader(row)),
+  );
+  // An unquoted decimal comma in a comma-separated file shifts every cell after it.
+  const tooLong = sheet.rows.find(({ cells }) => cells.slice(header.cells.length).some((cell) => cell !== ''));
+  if (tooLong)
+    throw sheet.error(tooLong, `more cells than the header has columns. Put quotes around cells that contain "${separator}".`);
+  return sheet;
+}
