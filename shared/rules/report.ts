@@ -19,7 +19,7 @@ const groupReportSchema = z.tuple([
     .string()
     .max(MAX_RULES_PER_GROUP)
     .regex(/^[tf?]*$/),
-  /** A duration rule's counter in whole seconds, up to its duration; a transition rule's previous value; else null. */
+  /** A duration rule's counter in whole seconds, up to its duration; a transition rule's previous value; else null or left off. */
   z.array(z.number().nullable()).max(MAX_RULES_PER_GROUP),
 ]);
 

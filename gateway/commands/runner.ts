@@ -1,0 +1,68 @@
+// The life of a command: its intent is committed, then it is written, then its result is recorded.
+import { randomBytes } from 'node:crypto';
+import { type CommandBody, fitText } from '../../shared/rules/events.ts';
+import type { WritePolicy } from '../poll/site.ts';
+import type { RuleHost } from '../rules/host.ts';
+import type { Target } from './target.ts';
+
+export type Intent = Pick<CommandBody, 'id' | 'source' | 'device' | 'name' | 'alarm'>;
+type Outcome = Pick<CommandBody, 'outcome' | 'detail'> & Partial<Pick<CommandBody, 'verified' | 'attempts'>>;
+
+export interface Runner {
+  /** Notes the intent for the next commit. From then on, a crash leaves it among the next run's `interrupted`. */
+  intend(intent: Intent, target: Target): void;
+  write(intent: Intent, target: Target, policy: WritePolicy): Promise<CommandBody>;
+  /** Records the result for the next commit, and forgets the intent. */
+  finish(intent: Intent, outcome: Outcome): CommandBody;
+  /** Intents of an earlier run that have no result. Each may or may not have been written. */
+  interrupted: { intent: Intent; idempotent: boolean }[];
+  /** Resolves when the writes begun so far have their results. */
+  settled(): Promise<unknown>;
+}
+
+export const INTERRUPTED = 'the gateway stopped before it had the result';
+
+const OPEN_PREFIX = 'command/open/';
+// By device, so that writes waiting for a dead one never crowd out another's.
+const MAX_WRITES_WAITING = 32;
+
+export function newIntent(source: 'rule' | 'cli', { device, name }: Target, alarm: Intent['alarm'] = null): Intent {
+  return { id: randomBytes(8).toString('hex'), source, device: device.id, name, alarm };
+}
+
+export function createRunner({ journal, site, log }: RuleHost): Runner {
+  const writing = new Map<Promise<CommandBody>, string>();
+  const keyOf = ({ source, id }: Intent): string => `${OPEN_PREFIX}${source}/${id}`;
+
+  function finish(intent: Intent, { outcome, detail, verified = false, attempts = 0 }: Outcome): CommandBody {
+    const body: CommandBody = { ...intent, outcome, verified, attempts, detail: fitText(detail) };
+    journal.record('command', body);
+    journal.saveState(keyOf(intent), undefined);
+    log[outcome === 'done' ? 'info' : 'warn'](
+      `Command ${intent.name} on ${intent.device} (${intent.source}): ${outcome}. ${detail}`,
+    );
+    return body;
+  }
+
+  async function attempt(intent: Intent, { device, name }: Target, policy: WritePolicy): Promise<CommandBody> {
+    const crowded = [...writing.values()].filter((id) => id === device.id).length >= MAX_WRITES_WAITING;
+    const outcome: Outcome = crowded
+      ? { outcome: 'refused', detail: `${MAX_WRITES_WAITING} writes to ${device.name} are already waiting` }
+      : await site.write(device, name, policy);
+    const body = finish(intent, outcome);
+    journal.commit();
+    return body;
+  }
+
+  return {
+    intend: (intent, target) => journal.saveState(keyOf(intent), { intent, idempotent: target.write.idempotent }),
+    write(intent, target, policy): Promise<CommandBody> {
+      const result = attempt(intent, target, policy).finally(() => writing.delete(result));
+      writing.set(result, target.device.id);
+      return result;
+    },
+    finish,
+    interrupted: [...journal.loadState(OPEN_PREFIX).values()] as Runner['interrupted'],
+    settled: () => Promise.all(writing.keys()),
+  };
+}

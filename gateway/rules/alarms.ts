@@ -1,0 +1,223 @@
+// Runs the rules on each poll, and turns what they decide into records, saved state and commands.
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import type { Stamp } from '../../shared/records/record.ts';
+import { evaluateGroup, type Firing, gapDeadlineMs, type Moment, suspension } from '../../shared/rules/evaluate.ts';
+import type { AlarmBody, CommandBody, InventoryItems } from '../../shared/rules/events.ts';
+import type { RuleReport } from '../../shared/rules/report.ts';
+import { causesOf, snapshot, startGroup } from '../../shared/rules/state.ts';
+import { type CommandRequest, DEFAULT_COMMAND_POLICY, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
+import { createCloudCommands } from '../commands/from-cloud.ts';
+import { createRunner, newIntent } from '../commands/runner.ts';
+import { commandOf, findDevice, type Target } from '../commands/target.ts';
+import type { ControlHandlers } from '../control/socket.ts';
+import type { Poll, WritePolicy } from '../poll/site.ts';
+import { createActions, type InForce, type PlannedWrite } from './actions.ts';
+import { type AssignedGroup, assignGroups, type RuleConfig } from './assigned.ts';
+import { createGapTimer } from './gap-timer.ts';
+import type { RuleHost } from './host.ts';
+import { createInventory } from './inventory.ts';
+import { createReporter } from './reporter.ts';
+import { GROUP_PREFIX, type GroupIdentity, groupKey, recall, type SavedGroup } from './saved.ts';
+import { type AlarmsView, liveView } from './view.ts';
+import { type LiveGroup, slotIn, unitsOf, type Watch, windowOf } from './watch.ts';
+
+export interface Alarms {
+  /** At start, on reload and when the cloud's settings arrive. The same input again disturbs nothing. */
+  apply(config: RuleConfig, settings: Settings): void;
+  /** Call it right after the reading was added to the pending commit, so that the two commit together. */
+  onPoll(poll: Poll): void;
+  onCloudCommand(request: CommandRequest): void;
+  /** Per-rule runtime for the heartbeat: the groups that changed, or with `full` all of them again. */
+  report(full: boolean): RuleReport;
+  activeCount(): number;
+  handlers: ControlHandlers;
+  /** Saves state for the caller's last commit, and resolves when writes under way have had their results recorded. */
+  stop(): Promise<void>;
+}
+
+const commandParamsSchema = z.object({ device: z.string(), name: z.string() });
+
+function alarmBody({ identity, run, device }: LiveGroup, { action, ...firing }: Firing, now: Stamp): AlarmBody {
+  const { valid_from, valid_to, publish_bit } = run.definition;
+  return {
+    ...identity,
+    ...firing,
+    triggerCount: run.state.triggerCount,
+    action: action && { inbox: action.inbox, template: action.template, notify: action.notify, publishBit: publish_bit },
+    causes: firing.reason === 'rules' ? causesOf(run, unitsOf(device)) : [],
+    validityUnsynced: !now.synced && (valid_from !== null || valid_to !== null),
+  };
+}
+
+export function createAlarms(host: RuleHost): Alarms {
+  const { journal, log } = host;
+  const runner = createRunner(host);
+  const actions = createActions(runner);
+  const runCloudCommand = createCloudCommands(host, runner);
+  const recordInventory = createInventory(journal);
+  const reportOn = createReporter();
+  const timer = createGapTimer(() => host.now().monoMs, judgeSilences);
+  // Emptied by the first `apply`.
+  const saved = journal.loadState(GROUP_PREFIX) as Map<string, SavedGroup>;
+  let inForce: InForce = { devices: [], groups: new Map() };
+  let watches = new Map<string, Watch>();
+  let settings = NO_SETTINGS;
+  let refused: InventoryItems<'assignments'> = [];
+  let stopped = false;
+
+  function save({ key, identity, run, notes }: LiveGroup, now: Stamp): void {
+    const value: SavedGroup = {
+      identity,
+      at: { ...now, bootId: host.bootId },
+      memory: snapshot(run, stopped),
+      notes: { ...notes },
+    };
+    journal.saveState(key, value);
+    run.changed = false;
+  }
+
+  function recordAlarm(body: AlarmBody): void {
+    journal.record('alarm', body);
+    const what = body.transition === 'reset' ? 'reset' : body.repeat ? 'is still active' : 'triggered';
+    log.info(`Alarm "${body.name}" on ${body.device} ${what}${body.reason === 'rules' ? '' : ` (${body.reason})`}`);
+  }
+
+  function policyFor({ device }: Target): WritePolicy {
+    const { commandTimeoutMs, commandMaxRetry } = settings.devices.find(({ id }) => id === device.id) ?? DEFAULT_COMMAND_POLICY;
+    return { deadlineMs: host.now().monoMs + commandTimeoutMs, maxRetry: commandMaxRetry };
+  }
+
+  function commitAndWrite(writes: (PlannedWrite | null)[]): void {
+    const durable = journal.commit();
+    for (const { intent, target } of writes.filter((write) => write !== null)) {
+      if (durable || target.write.idempotent) void runner.write(intent, target, policyFor(target));
+      else
+        runner.finish(intent, { outcome: 'refused', detail: 'the disk is full or broken, so a restart could repeat this pulse' });
+    }
+  }
+
+  function evaluate(groups: LiveGroup[], moment: Moment, now: Stamp): void {
+    let fired: Map<LiveGroup, Firing> | undefined;
+    for (const group of groups) {
+      const firing = evaluateGroup(group.run, moment);
+      if (firing) fired = (fired ?? new Map()).set(group, firing);
+      else if (group.run.changed) save(group, now);
+    }
+    const writes: (PlannedWrite | null)[] = [];
+    for (const [group, firing] of fired ?? []) {
+      const body = alarmBody(group, firing, now);
+      recordAlarm(body);
+      if (!firing.repeat) group.notes = { held: null, causes: firing.transition === 'trigger' ? body.causes : [] };
+      writes.push(actions.plan(group, firing, inForce));
+      save(group, now);
+    }
+    if (actions.hasInterrupted()) {
+      for (const group of groups)
+        writes.push(actions.resume(group, moment.window?.anyGood ?? false, fired?.has(group) ?? false, inForce));
+    }
+    if (fired || writes.some((write) => write !== null)) commitAndWrite(writes);
+  }
+
+  function judgeSilences(): void {
+    const now = host.now();
+    const timed = [...inForce.groups.values()].filter(({ run }) => gapDeadlineMs(run) < Number.POSITIVE_INFINITY);
+    const due = timed.filter(({ run }) => gapDeadlineMs(run) <= now.monoMs);
+    evaluate(due, { monoMs: now.monoMs, wallMs: now.wallMs, window: null }, now);
+    for (const { run } of timed) timer.wakeBy(gapDeadlineMs(run));
+  }
+
+  function start({ identity, device, definition }: AssignedGroup, now: Stamp): LiveGroup {
+    const key = groupKey(identity);
+    const [live, stored] = [inForce.groups.get(key), saved.get(key)];
+    const watch = watches.get(device.id) ?? { groups: [], timed: [], variables: [] };
+    const memory = live?.run ?? (stored && recall(stored, host.bootId, now));
+    const run = startGroup(definition, (variable) => slotIn(watch.variables, variable), now.monoMs, memory);
+    const earlier = live ?? stored;
+    const group = { key, identity, device, run, notes: earlier?.notes ?? { held: null, causes: [] } };
+    watch.groups.push(group);
+    if (definition.when.some(({ type }) => type === 'stream_gap')) watch.timed.push(group);
+    watches.set(device.id, watch);
+    if (earlier && earlier.identity.hash !== identity.hash) save(group, now);
+    return group;
+  }
+
+  /** An alarm whose group is gone ends with a reset, or the cloud would show it as active for ever. */
+  function remove(identity: GroupIdentity, { triggered, triggerCount }: { triggered: boolean; triggerCount: number }): void {
+    journal.saveState(groupKey(identity), undefined);
+    if (!triggered) return;
+    const withoutAction = { action: null, causes: [], validityUnsynced: false };
+    recordAlarm({ ...identity, transition: 'reset', repeat: false, reason: 'removed', triggerCount, ...withoutAction });
+    journal.commit();
+  }
+
+  function apply(config: RuleConfig, newSettings: Settings): void {
+    if (stopped) return;
+    const now = host.now();
+    const { groups: assigned, assignments } = assignGroups(config, newSettings, host);
+    settings = newSettings;
+    refused = assignments.filter(({ refusal }) => refusal !== null);
+    // First, so that the cloud has a definition before any alarm that it raises.
+    if (recordInventory(config, assignments)) {
+      for (const { name, device, refusal } of refused)
+        log.warn(`Rule group "${name}" from the cloud is refused on ${device}: ${refusal}`);
+    }
+    watches = new Map();
+    const groups = new Map(assigned.map((group) => [groupKey(group.identity), start(group, now)]));
+    for (const [key, { identity, run }] of inForce.groups) if (!groups.has(key)) remove(identity, run.state);
+    for (const [key, { identity, memory }] of saved) if (!groups.has(key)) remove(identity, memory.state);
+    saved.clear();
+    inForce = { devices: config.devices, groups };
+    actions.abandonOrphans(inForce);
+    const suspended = [...groups.values()].filter(({ run }) => suspension(run, now.wallMs) !== null);
+    evaluate(suspended, { monoMs: now.monoMs, wallMs: now.wallMs, window: null }, now);
+    timer.cancel();
+    for (const { run } of groups.values()) timer.wakeBy(gapDeadlineMs(run));
+  }
+
+  function runByHand(params: unknown): Promise<CommandBody> {
+    const { device: deviceName, name } = commandParamsSchema.parse(params);
+    const device = findDevice(deviceName, inForce.devices);
+    const target = typeof device === 'string' ? device : commandOf(device, name);
+    if (typeof target === 'string') throw new UsageError(`Nothing was written: ${target}`);
+    if (stopped) throw new Error('Nothing was written: the daemon is stopping. Try again.');
+    const intent = newIntent('cli', target);
+    runner.intend(intent, target);
+    // Nothing ever repeats a command given by hand, so a full disk is no reason to refuse it.
+    journal.commit();
+    return runner.write(intent, target, policyFor(target));
+  }
+
+  return {
+    apply,
+    onPoll(poll): void {
+      const watch = watches.get(poll.device.id);
+      if (!watch) return;
+      const now = host.now();
+      const window = windowOf(watch, poll, host.ratiosOf(poll.device));
+      evaluate(watch.groups, { monoMs: now.monoMs, wallMs: now.wallMs, window }, now);
+      for (const { run } of watch.timed) timer.wakeBy(gapDeadlineMs(run));
+    },
+    onCloudCommand(request): void {
+      if (!stopped) runCloudCommand(request, inForce.devices);
+    },
+    report: (full) => reportOn(inForce.groups, full),
+    activeCount: () => [...inForce.groups.values()].filter(({ run }) => run.state.triggered).length,
+    handlers: {
+      alarms(): AlarmsView {
+        const { wallMs } = host.now();
+        return { daemon_running: true, groups: [...inForce.groups.values()].map((group) => liveView(group, wallMs)), refused };
+      },
+      command: runByHand,
+    },
+    async stop(): Promise<void> {
+      stopped = true;
+      timer.cancel();
+      watches.clear();
+      const now = host.now();
+      // Only a counter runs ahead of what is saved.
+      for (const group of inForce.groups.values()) if (group.run.rules.some(({ state }) => state.counterMs > 0)) save(group, now);
+      await runner.settled();
+    },
+  };
+}

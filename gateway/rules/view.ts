@@ -1,0 +1,67 @@
+// What `holdfast alarms` shows, from a running daemon or from the state it saved.
+import { suspension } from '../../shared/rules/evaluate.ts';
+import type { Cause, InventoryItems, Origin } from '../../shared/rules/events.ts';
+import { causeOf, type GroupState } from '../../shared/rules/state.ts';
+import type { AlarmNotes, GroupIdentity, SavedGroup } from './saved.ts';
+import { type LiveGroup, unitsOf } from './watch.ts';
+
+export interface RuleView extends Cause {
+  enabled: boolean;
+  /** A duration rule's counter. */
+  counter_ms: number | null;
+}
+
+export interface AlarmView {
+  device: string;
+  name: string;
+  origin: Origin;
+  state: 'active' | 'clear' | 'disabled' | 'outside_validity';
+  trigger_count: number;
+  last_trigger_time: string | null;
+  last_reset_time: string | null;
+  last_fired_time: string | null;
+  /** The command whose register it holds. */
+  holds: string | null;
+  /** What the rules saw when it triggered. */
+  causes: Cause[];
+  /** What they see now. Empty when the daemon is not running. */
+  rules: RuleView[];
+}
+
+export interface AlarmsView {
+  daemon_running: boolean;
+  groups: AlarmView[];
+  /** Groups from the cloud that do not fit this gateway. */
+  refused: InventoryItems<'assignments'>;
+}
+
+function viewOf({ device, name, origin }: GroupIdentity, state: GroupState, notes: AlarmNotes): AlarmView {
+  const time = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
+  return {
+    device,
+    name,
+    origin,
+    state: state.triggered ? 'active' : 'clear',
+    trigger_count: state.triggerCount,
+    last_trigger_time: time(state.lastTriggerMs),
+    last_reset_time: time(state.lastResetMs),
+    last_fired_time: time(state.lastFiredMs),
+    holds: notes.held,
+    causes: notes.causes,
+    rules: [],
+  };
+}
+
+export function savedView({ identity, memory, notes }: SavedGroup): AlarmView {
+  return viewOf(identity, memory.state, notes);
+}
+
+export function liveView({ identity, run, notes, device }: LiveGroup, wallMs: number): AlarmView {
+  const view = viewOf(identity, run.state, notes);
+  const rules = run.rules.map((running) => ({
+    ...causeOf(running, unitsOf(device)),
+    enabled: running.rule.enabled,
+    counter_ms: running.rule.type === 'duration' ? running.state.counterMs : null,
+  }));
+  return { ...view, state: run.state.triggered ? 'active' : (suspension(run, wallMs) ?? 'clear'), rules };
+}
