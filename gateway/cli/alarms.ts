@@ -1,0 +1,89 @@
+import type { Command } from 'commander';
+import { formatValue, summarise } from '../../shared/rules/causes.ts';
+import { examples, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import type { SavedGroup } from '../rules/saved.ts';
+import type { AlarmsView, AlarmView, RuleView } from '../rules/view.ts';
+import { type CommonOptions, gatewayCommand } from './options.ts';
+
+interface Listing extends Omit<AlarmsView, 'groups'> {
+  active: AlarmView[];
+  /** Those that have reset, the latest first. With --all, also those that never fired. */
+  recent: AlarmView[];
+}
+
+const MAX_RECENT = 20;
+
+async function viewOf(dataDir: string): Promise<AlarmsView> {
+  try {
+    return await askDaemon<AlarmsView>(dataDir, 'alarms');
+  } catch (error) {
+    if (!(error instanceof DaemonNotRunning)) throw error;
+    const [{ readSavedState }, { GROUP_PREFIX }, { savedView }] = await Promise.all([
+      import('../outbox/inspect.ts'),
+      import('../rules/saved.ts'),
+      import('../rules/view.ts'),
+    ]);
+    const saved = readSavedState(dataDir, GROUP_PREFIX) as Map<string, SavedGroup>;
+    return { daemon_running: false, groups: [...saved.values()].map(savedView), refused: [] };
+  }
+}
+
+function list({ groups, ...rest }: AlarmsView, all: boolean): Listing {
+  const others = groups
+    .filter(({ state }) => state !== 'active')
+    .sort((a, b) => (b.last_reset_time ?? '').localeCompare(a.last_reset_time ?? ''));
+  const recent = all ? others : others.filter(({ trigger_count }) => trigger_count > 0).slice(0, MAX_RECENT);
+  return { ...rest, active: groups.filter(({ state }) => state === 'active'), recent };
+}
+
+function ruleRow(rule: RuleView): string[] {
+  const counter = rule.counter_ms ? `counted ${Math.floor(rule.counter_ms / 1000)}s` : '';
+  return ['', rule.enabled ? String(rule.result ?? 'unknown') : 'disabled', rule.rule, formatValue(rule) ?? '', counter];
+}
+
+function inDetail(alarm: AlarmView): string {
+  const state = alarm.state === 'active' ? `ACTIVE since ${alarm.last_trigger_time}` : alarm.state.replace('_', ' ');
+  return [
+    `${alarm.name} on ${alarm.device}${alarm.origin === 'cloud' ? ' (from the cloud)' : ''}: ${state}, trigger count ${alarm.trigger_count}`,
+    alarm.causes.length > 0 && `  triggered by ${summarise(alarm.causes)}`,
+    alarm.holds && `  holds the register of ${alarm.holds}`,
+    formatTable(alarm.rules.map(ruleRow)),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function inBrief(alarms: AlarmView[]): string {
+  const rows = alarms.map((alarm) => [
+    alarm.name,
+    alarm.device,
+    alarm.last_trigger_time,
+    alarm.last_reset_time,
+    alarm.trigger_count,
+  ]);
+  return formatTable([['RECENT', 'DEVICE', 'TRIGGERED', 'RESET', 'COUNT'], ...rows]);
+}
+
+function forPeople({ daemon_running, active, recent, refused }: Listing, all: boolean): string {
+  return [
+    !daemon_running && 'The daemon is not running, so no rule is being evaluated. This is the state it saved.',
+    ...(active.length > 0 ? active.map(inDetail) : ['No alarm is active.']),
+    ...(all ? recent.map(inDetail) : [recent.length > 0 && inBrief(recent)]),
+    ...refused.map(({ name, device, refusal }) => `${name} on ${device} (from the cloud) is REFUSED: ${refusal}`),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export function addAlarmsCommand(program: Command): void {
+  gatewayCommand(program, 'alarms', 'show active alarms and why, rule by rule, and recent ones')
+    .option('--all', 'show every group rule by rule, to see why one has not fired')
+    .addHelpText('after', examples('holdfast alarms', 'holdfast alarms --all', 'holdfast alarms --json'))
+    .action(async (options: CommonOptions & { all?: boolean }) => {
+      const { loadConfig } = await import('../config/load.ts');
+      const all = options.all ?? false;
+      printResult(options, list(await viewOf(loadConfig(options.config).dataDir), all), (listing) => forPeople(listing, all));
+    });
+}

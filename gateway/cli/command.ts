@@ -1,0 +1,39 @@
+import type { Command } from 'commander';
+import type { CommandBody } from '../../shared/rules/events.ts';
+import { examples, printResult } from '../../shared/text/command-line.ts';
+import type { Config } from '../config/load.ts';
+import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { type CommonOptions, gatewayCommand } from './options.ts';
+
+async function runCommand(config: Config, params: { device: string; name: string }): Promise<CommandBody> {
+  try {
+    return await askDaemon<CommandBody>(config.dataDir, 'command', params);
+  } catch (error) {
+    if (!(error instanceof DaemonNotRunning)) throw error;
+    const { withBriefDaemon } = await import('../daemon.ts');
+    const call = { progress(): void {}, signal: new AbortController().signal };
+    return withBriefDaemon(config, async (handlers) => (await handlers.command?.(params, call)) as CommandBody);
+  }
+}
+
+function forPeople({ name, device, outcome, verified, detail }: CommandBody): string {
+  const verdict = {
+    done: verified ? 'done, and confirmed by reading it back' : 'done, but not confirmed by reading it back',
+    unknown: 'outcome unknown, so check the device before you try again',
+    failed: 'failed',
+    refused: 'refused',
+    expired: 'expired',
+  }[outcome];
+  return `${name} on ${device}: ${verdict}${detail && !verified ? ` (${detail})` : ''}`;
+}
+
+export function addCommandCommand(program: Command): void {
+  gatewayCommand(program, 'command <device> <name>', "run one of a device's declared writes, and record the result")
+    .addHelpText('after', examples('holdfast command pump stop-pump', 'holdfast command pump stop-pump --json'))
+    .action(async (device: string, name: string, options: CommonOptions) => {
+      const { loadConfig } = await import('../config/load.ts');
+      const result = await runCommand(loadConfig(options.config), { device, name });
+      printResult(options, result, forPeople);
+      if (result.outcome !== 'done') process.exitCode = 1;
+    });
+}

@@ -1,0 +1,55 @@
+import { readFileSync } from 'node:fs';
+import { type Command, Option } from 'commander';
+import { messageOf, UsageError } from '../../shared/errors.ts';
+import { summarise } from '../../shared/rules/causes.ts';
+import { examples, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import type { Replay, ReplayOptions } from '../rules/replay/replay.ts';
+import { type CommonOptions, gatewayCommand } from './options.ts';
+
+function forPeople({ polls, alarms, still_active }: Replay): string {
+  if (alarms.length === 0) return `Nothing would have fired in ${polls} polls.`;
+  const rows = alarms.map(({ time, device, name, transition, repeat, reason, causes, command }) => [
+    time,
+    device,
+    name,
+    repeat ? 'repeat' : transition,
+    command,
+    reason === 'rules' ? summarise(causes) : reason.replace('_', ' '),
+  ]);
+  const triggers = alarms.filter(({ transition, repeat }) => transition === 'trigger' && !repeat).length;
+  const table = formatTable([['TIME', 'DEVICE', 'ALARM', 'EVENT', 'COMMAND', 'WHY'], ...rows]);
+  return `${table}\n\nPolls: ${polls}. Alarms triggered: ${triggers}. Still active at the end: ${still_active.length}.`;
+}
+
+function readCsv(file: string): string {
+  try {
+    return readFileSync(file === '-' ? 0 : file, 'utf8');
+  } catch (error) {
+    throw new UsageError(`Cannot read ${file}: ${messageOf(error)}`);
+  }
+}
+
+export function addRulesCommand(program: Command): void {
+  const rules = program.command('rules').description('try out alarm rules');
+  gatewayCommand(rules, 'test <file>', 'replay the rules over a CSV file (- for standard input) and print what would have fired')
+    .option('--device <name>', 'test only this device; needed when the file does not say whose readings it holds')
+    .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2027').choices(['dmy', 'mdy']))
+    .option('--utc', 'times that name no zone are UTC, not local')
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast outbox export > history.csv && holdfast rules test history.csv',
+        'holdfast rules test logger.csv --device main --date-order dmy',
+      ),
+    )
+    .action(async (file: string, options: CommonOptions & ReplayOptions) => {
+      const [{ loadConfig }, { replayRules }] = await Promise.all([
+        import('../config/load.ts'),
+        import('../rules/replay/replay.ts'),
+      ]);
+      const replay = replayRules(loadConfig(options.config), file, readCsv(file), options);
+      for (const warning of replay.warnings) console.error(warning);
+      printResult(options, replay, forPeople);
+    });
+}

@@ -1,0 +1,217 @@
+// Readings from a CSV file: an export with a row for each value, or a spreadsheet with a column for each variable.
+import { messageOf, UsageError } from '../../../shared/errors.ts';
+import { columnKey, readSheet, type Sheet, type SheetRow } from '../../../shared/text/spreadsheet.ts';
+import { AmbiguousDate, type DateOrder, dateOrderOf, parseTime } from '../../../shared/text/time.ts';
+import { findDevice } from '../../commands/target.ts';
+import type { Device } from '../../config/site.ts';
+
+export interface Sample {
+  timeMs: number;
+  /** Names the run of the daemon. Empty when the file does not say. */
+  epoch: string;
+  /** In the order of the variables asked for. NaN where there is no good value. */
+  values: number[];
+  anyGood: boolean;
+}
+
+export interface History {
+  /** Oldest first. */
+  samples: Sample[];
+  /** The variables that the file has at all. */
+  present: Set<string>;
+}
+
+export interface HistoryOptions {
+  /** Every device of the gateway. */
+  devices: Device[];
+  /** The devices to read, and the variables needed of each. */
+  wanted: Map<Device, string[]>;
+  /** Whether the user chose the one device in `wanted`. */
+  chosen: boolean;
+  dateOrder?: DateOrder;
+  utc?: boolean;
+}
+
+const TIME_COLUMN = /^(eventtime|timestamp|dateandtime|datetime|time|ts|date)(utc|gmt|local)?$/;
+const NO_VALUE = /^(|-+|–|—|#?n\/?a|nan|null|none|#[a-z/0]+[!?])$/i;
+const TRUTH: Record<string, number> = { true: 1, false: 0, on: 1, off: 0, yes: 1, no: 0 };
+
+/** VRMS_R, "VRMS_R (V)" or main.VRMS_R. A column in another unit is not taken for the variable. */
+function columnNames(device: Device, variable: string): string[] {
+  const unit = device.layout.points.find(({ name }) => name === variable)?.unit;
+  return [`${device.name}.${variable}`, variable].flatMap((name) => [name, `${name} ${unit}`]);
+}
+
+function openSheet(name: string, text: string, wanted: HistoryOptions['wanted']): Sheet {
+  const known = new Set(
+    [...wanted.keys()].flatMap((device) =>
+      device.layout.points.flatMap((point) => columnNames(device, point.name).map(columnKey)),
+    ),
+  );
+  const needed = [...new Set([...wanted.values()].flat())].slice(0, 5).join(', ');
+  return readSheet(name, text, {
+    matches: (keys) =>
+      keys.some((key) => TIME_COLUMN.test(key)) &&
+      ((keys.includes('variable') && keys.includes('value')) || keys.some((key) => known.has(key))),
+    description: `a "time" column, and either "variable" and "value" or columns named after variables${needed && ` (${needed})`}`,
+  });
+}
+
+function timeReader(sheet: Sheet, { dateOrder, utc }: HistoryOptions): (row: SheetRow) => number {
+  const keys = sheet.header.cells.map(columnKey);
+  const find = (name: RegExp): number => keys.findIndex((key) => name.test(TIME_COLUMN.exec(key)?.[1] ?? ''));
+  const [date, time] = [
+    find(/^date$/),
+    [/^eventtime$/, /^(timestamp|date(and)?time|ts)$/, /^time$/].map(find).find((at) => at >= 0) ?? -1,
+  ];
+  const textOf = ({ cells }: SheetRow): string => {
+    const text = cells[time < 0 ? date : time] ?? '';
+    return date >= 0 && time >= 0 && /^\d\d?:/.test(text) ? `${cells[date]} ${text}` : text;
+  };
+  const zone = utc || /(utc|gmt)$/.test(`${keys[time] ?? keys[date]}`) ? 'utc' : 'local';
+  let order = dateOrder;
+  let sought = false;
+  let last = { text: '\n', ms: 0 };
+  return (row) => {
+    const text = textOf(row);
+    if (text === last.text) return last.ms;
+    if (!sought && !order && /^\D*\d\d?[./-]/.test(text)) {
+      const telling = sheet.rows.find((other) => dateOrderOf(textOf(other)));
+      order = telling && dateOrderOf(textOf(telling));
+      sought = true;
+    }
+    try {
+      last = { text, ms: parseTime(text, { dateOrder: order, zone }) };
+      return last.ms;
+    } catch (error) {
+      throw sheet.error(row, `${messageOf(error)}${error instanceof AmbiguousDate ? ' Or give --date-order dmy or mdy.' : ''}`);
+    }
+  };
+}
+
+function valueIn(sheet: Sheet, row: SheetRow, column: number): number {
+  const cell = (row.cells[column] ?? '').toLowerCase();
+  if (NO_VALUE.test(cell)) return Number.NaN;
+  return Object.hasOwn(TRUTH, cell) ? (TRUTH[cell] as number) : (sheet.number(row, column) ?? Number.NaN);
+}
+
+/** The rows of each device. `has` says whether a file that names no device has any of this one's variables. */
+function rowsByDevice(sheet: Sheet, options: HistoryOptions, has: (device: Device) => boolean): Map<Device, SheetRow[]> {
+  const wanted = [...options.wanted.keys()];
+  const column = sheet.column('device_id', 'device');
+  if (column < 0) {
+    const fitting = options.chosen ? wanted : wanted.filter(has);
+    const keys = sheet.header.cells.map(columnKey);
+    const hasOwnColumns = (device: Device): boolean => keys.some((key) => key.startsWith(columnKey(device.name)));
+    if (fitting.length > 1 && !fitting.every(hasOwnColumns)) {
+      throw new UsageError(
+        `${sheet.name} does not name its device. Choose one with --device: ${fitting.map(({ name }) => name).join(', ')}`,
+      );
+    }
+    return new Map(fitting.map((device) => [device, sheet.rows]));
+  }
+  const byName = new Map<string, SheetRow[]>();
+  for (const row of sheet.rows) {
+    const name = row.cells[column] ?? '';
+    if (name === '') throw sheet.error(row, 'this row names no device');
+    if (!byName.get(name)?.push(row)) byName.set(name, [row]);
+  }
+  const found = new Map<Device, SheetRow[]>();
+  for (const [name, rows] of byName) {
+    const device = findDevice(name, options.devices);
+    // The history of one device at another site can stand in for the one chosen.
+    const standsFor = typeof device === 'string' ? options.chosen && byName.size === 1 && wanted[0] : device;
+    if (standsFor && options.wanted.has(standsFor)) found.set(standsFor, (found.get(standsFor) ?? []).concat(rows));
+  }
+  if (found.size > 0) return found;
+  const named = [...byName.keys()].slice(0, 10).join(', ');
+  throw new UsageError(
+    `${sheet.name} has readings of ${named}, but the rules are for ${wanted.map(({ id }) => id).join(', ')}. ` +
+      'To replay the readings of one device as those of another, name that one with --device.',
+  );
+}
+
+interface RowReader {
+  sheet: Sheet;
+  isGood(row: SheetRow): boolean;
+  sampleAt(row: SheetRow, size: number): Sample;
+}
+
+function readLong({ sheet, isGood, sampleAt }: RowReader, rows: SheetRow[], variables: string[]): History {
+  const [variableColumn, valueColumn] = [sheet.column('variable'), sheet.column('value')];
+  const slots = new Map(variables.flatMap((name, slot) => [[name.toLowerCase(), slot] as const]));
+  for (const [slot, name] of variables.entries()) slots.set(name, slot);
+  const present = new Set<string>();
+  // A spreadsheet that drops the seconds gives several polls one time: a variable's nth value belongs to the nth of them.
+  const atTime = new Map<number, { samples: Sample[]; taken: number[] }>();
+  for (const row of rows) {
+    const blank = sampleAt(row, variables.length);
+    const moment = atTime.get(blank.timeMs) ?? { samples: [], taken: [] };
+    atTime.set(blank.timeMs, moment);
+    const name = row.cells[variableColumn] ?? '';
+    const slot = slots.get(name) ?? slots.get(name.toLowerCase());
+    const nth = slot === undefined ? Math.max(0, moment.samples.length - 1) : (moment.taken[slot] ?? 0);
+    const sample = moment.samples[nth] ?? blank;
+    moment.samples[nth] = sample;
+    sample.anyGood ||= isGood(row) && !NO_VALUE.test(row.cells[valueColumn] ?? '');
+    if (slot === undefined) continue;
+    moment.taken[slot] = nth + 1;
+    present.add(variables[slot] as string);
+    if (isGood(row)) sample.values[slot] = valueIn(sheet, row, valueColumn);
+  }
+  return { samples: [...atTime.values()].flatMap(({ samples }) => samples), present };
+}
+
+function columnsOf(sheet: Sheet, device: Device, variables: string[]): number[] {
+  return variables.map((variable) => {
+    const { cells } = sheet.header;
+    const exact = cells.indexOf(variable);
+    return exact >= 0 && exact === cells.lastIndexOf(variable) ? exact : sheet.column(...columnNames(device, variable));
+  });
+}
+
+function allColumnsOf(sheet: Sheet, device: Device): number[] {
+  const names = device.layout.points.map(({ name }) => name);
+  return columnsOf(sheet, device, names).filter((column) => column >= 0);
+}
+
+function readWide({ sheet, isGood, sampleAt }: RowReader, rows: SheetRow[], variables: string[], device: Device): History {
+  const columns = columnsOf(sheet, device, variables);
+  const all = allColumnsOf(sheet, device);
+  const samples = rows.map((row) => {
+    const sample = sampleAt(row, variables.length);
+    if (!isGood(row)) return sample;
+    sample.values = columns.map((column) => valueIn(sheet, row, column));
+    sample.anyGood = all.some((column) => !NO_VALUE.test(row.cells[column] ?? ''));
+    return sample;
+  });
+  return { samples, present: new Set(variables.filter((_, slot) => columns[slot] !== -1)) };
+}
+
+export function readHistory(name: string, text: string, options: HistoryOptions): Map<Device, History> {
+  const sheet = openSheet(name, text, options.wanted);
+  if (sheet.rows.length === 0) throw new UsageError(`${name} has no readings below its header.`);
+  const [variableColumn, qualityColumn, epochColumn] = [sheet.column('variable'), sheet.column('quality'), sheet.column('epoch')];
+  const isLong = variableColumn >= 0 && sheet.column('value') >= 0;
+  const timeOf = timeReader(sheet, options);
+  const reader: RowReader = {
+    sheet,
+    isGood: ({ cells }) => /^(good|ok|)$/i.test(cells[qualityColumn] ?? ''),
+    sampleAt: (row, size) => ({
+      timeMs: timeOf(row),
+      epoch: row.cells[epochColumn] ?? '',
+      values: new Array<number>(size).fill(Number.NaN),
+      anyGood: false,
+    }),
+  };
+  const listed = new Set(isLong ? sheet.rows.map(({ cells }) => cells[variableColumn]?.toLowerCase()) : []);
+  const has = (device: Device): boolean =>
+    isLong ? device.layout.points.some((point) => listed.has(point.name.toLowerCase())) : allColumnsOf(sheet, device).length > 0;
+  const histories = new Map<Device, History>();
+  for (const [device, rows] of rowsByDevice(sheet, options, has)) {
+    const history = (isLong ? readLong : readWide)(reader, rows, options.wanted.get(device) ?? [], device);
+    history.samples.sort((a, b) => a.timeMs - b.timeMs);
+    histories.set(device, history);
+  }
+  return histories;
+}

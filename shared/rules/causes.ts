@@ -1,0 +1,14 @@
+import type { Cause } from './events.ts';
+
+/** "312.5 V", or null when there was no good value. */
+export function formatValue({ value, unit }: Cause): string | null {
+  return value === null ? null : `${value} ${unit}`.trimEnd();
+}
+
+/** Why an alarm fired or reset, in a line: the rules that had a result, each with the value it saw. */
+export function summarise(causes: Cause[]): string {
+  return causes
+    .filter(({ result }) => result !== null)
+    .map((cause) => `${cause.rule}: ${cause.result ? 'yes' : 'no'}${cause.value === null ? '' : ` (${formatValue(cause)})`}`)
+    .join('; ');
+}
