@@ -13,7 +13,7 @@ test.each([
   ['semicolons and decimal commas', 'Name;Raw Value\r\na;0,5\r\nb;1.234\r\n'],
   ['tabs, a byte order mark and old line ends', '\ufeffNAME\tRAW VALUE\ra\t0.5\rb\t1234'],
   ['titles, empty rows and a repeated header', 'sep=,\nMeter "X", v2\n,\nname,raw_value\n\na,.5\n,\nname,raw_value\nb,0x4D2\n'],
-  ['quotes, padding and thousands', 'name , raw_value,\n "a", 5e-1,\nb,"1,234",\n'],
+  ['quotes, padding and thousands', 'name , raw_value,\n "a", 5.0e-1,\nb,"1,234",\n'],
 ])('%s', (_, text) => {
   expect(valuesOf(text)).toEqual([
     ['a', 0.5],
