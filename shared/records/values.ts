@@ -11,14 +11,14 @@ const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${ex
 const EXPONENT_OF_SCALE = new Map<number, number>(
   POWERS_OF_TEN.flatMap((power, exponent) => [
     [power, exponent],
-    [1 / power, -exponent],
+    [Number(`1e-${exponent}`), -exponent],
   ]),
 );
 
 /** `68, -1` gives 6.8, where `68 * 0.1` gives 6.800000000000001. */
 export function timesPowerOfTen(value: number, exponent: number): number {
   const power = POWERS_OF_TEN[Math.abs(exponent)];
-  if (power === undefined) return decimalProduct(value, Number(`1e${exponent}`));
+  if (power === undefined) return Number((value * Number(`1e${exponent}`)).toPrecision(15));
   return exponent < 0 ? value / power : value * power;
 }
 

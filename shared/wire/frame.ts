@@ -1,0 +1,64 @@
+// version(1) type(1) epoch(8) | id, through, body length (bit-packed) | body (deflated JSON) | block | CRC-32
+import { BitReader, BitWriter, Malformed } from '../codec/bits.ts';
+import { packJson, unpackJson, verifyChecksum, withChecksum } from '../codec/envelope.ts';
+import { BODY_SCHEMAS, type Message, type MessageType } from './messages.ts';
+
+export const WIRE_VERSION = 1;
+/** No MQTT payload in either direction is larger. */
+export const MAX_FRAME_BYTES = 2 ** 20;
+
+const TYPES = Object.keys(BODY_SCHEMAS) as MessageType[];
+const PREFIX_BYTES = 10;
+const NOTHING = Buffer.alloc(0);
+const writer = new BitWriter();
+
+/** The frame arrived whole, but its body cannot be read. Unlike other damage, this can be answered. */
+export class UnreadableBody extends Malformed {
+  constructor(
+    readonly frame: { type: MessageType; epoch: string; id: number },
+    problem: string,
+  ) {
+    super(`unreadable ${frame.type}: ${problem}`);
+  }
+}
+
+export function encodeFrame(message: Message): Buffer {
+  const { type, epoch, id, through = 0, block = NOTHING, ...fields } = message as Message & { through?: number; block?: Buffer };
+  const prefix = Buffer.allocUnsafe(PREFIX_BYTES).fill(0);
+  prefix[0] = WIRE_VERSION;
+  prefix[1] = TYPES.indexOf(type);
+  prefix.write(epoch, 2, 'hex');
+  // The usual batch and ack have no body at all, which spares both bytes and the deflater.
+  const body = Object.values(fields).some((field) => field !== undefined) ? packJson(fields) : NOTHING;
+  writer.sized(id);
+  writer.sized(through);
+  writer.sized(body.length);
+  return withChecksum([prefix, writer.finish(), body, block]);
+}
+
+/** Throws Malformed for anything but a whole, valid message. A batch's block is left for `decodeBlock`. */
+export function decodeFrame(bytes: Buffer): Message {
+  if (bytes.length > MAX_FRAME_BYTES) throw new Malformed(`larger than ${MAX_FRAME_BYTES} bytes`);
+  if (bytes.length < PREFIX_BYTES + 5) throw new Malformed('too short');
+  verifyChecksum(bytes);
+  if (bytes[0] !== WIRE_VERSION)
+    throw new Malformed(`wire format ${bytes[0]} is not known; upgrade the cloud before its gateways`);
+  const type = TYPES[bytes[1] as number];
+  if (type === undefined) throw new Malformed(`message type ${bytes[1]} is not known`);
+  const reader = new BitReader(bytes.subarray(PREFIX_BYTES));
+  const frame = { type, epoch: bytes.toString('hex', 2, PREFIX_BYTES), id: reader.sized() };
+  const through = reader.sized();
+  const bodyBytes = reader.sized();
+  const bodyStart = PREFIX_BYTES + reader.bytesRead;
+  const bodyEnd = bodyStart + bodyBytes;
+  if (bodyEnd > bytes.length - 4) throw new Malformed('the body is longer than the frame');
+  const binary = type === 'batch' ? { block: bytes.subarray(bodyEnd, -4) } : type === 'ack' ? { through } : null;
+  if (bodyBytes === 0 && binary) return Object.assign(frame, binary) as Message;
+  try {
+    const body = BODY_SCHEMAS[type].safeParse(bodyBytes > 0 ? unpackJson(bytes.subarray(bodyStart, bodyEnd)) : {});
+    if (body.success) return Object.assign(frame, body.data, binary) as Message;
+    throw new Malformed(`${body.error.issues[0]?.path.join('.')}: ${body.error.issues[0]?.message}`);
+  } catch (error) {
+    throw error instanceof Malformed ? new UnreadableBody(frame, error.message) : error;
+  }
+}

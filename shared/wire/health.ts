@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import { deviceIdSchema } from '../ids.ts';
+import { plainText } from '../records/layout.ts';
+
+const amount = z.number().nonnegative();
+
+/** The part of `holdfast status` that travels in the heartbeat. Null means "not known yet". */
+export const healthSchema = z.object({
+  version: plainText(32),
+  link: z.object({
+    last_ack_age_ms: amount.nullable(),
+    /** The share of recent batches that had to be sent again. */
+    resend_ratio: amount,
+    bytes_per_second: amount.nullable(),
+    drain_seconds: amount.nullable(),
+    /** The link delivers fewer records than the gateway makes. */
+    never_drains: z.boolean(),
+  }),
+  outbox: z.object({
+    accepted_seq: amount.int(),
+    pending: amount.int(),
+    oldest_pending_age_ms: amount.nullable(),
+    used_bytes: amount,
+    /** Room for unacknowledged records, counting acknowledged ones as free. */
+    free_bytes: amount,
+    hours_left: amount.nullable(),
+    full: z.boolean(),
+    /** Under `thin`, one poll in this many is kept. */
+    keep_one_in: amount,
+    refused_polls: amount,
+  }),
+  clock: z.object({
+    state: z.enum(['synced', 'corrected', 'unsynced']),
+    /** How far the system clock is ahead of true time. */
+    error_ms: z.number().nullable(),
+  }),
+  active_alarms: amount,
+  /** Devices that are not answering in full. */
+  troubled_devices: z.array(z.object({ id: deviceIdSchema, state: plainText(16) })),
+});
+
+export type Health = z.infer<typeof healthSchema>;
+
+export const HEARTBEAT_EVERY_MS = 60_000;

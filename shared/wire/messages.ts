@@ -1,0 +1,102 @@
+import * as z from 'zod';
+import { MAX_SEQ } from '../codec/block.ts';
+import { epochIdSchema } from '../ids.ts';
+import { LOSS_REASONS } from '../records/events.ts';
+import { plainText } from '../records/layout.ts';
+import { healthSchema } from './health.ts';
+import { commandRequestSchema, settingsSchema } from './settings.ts';
+
+export const MAX_EPOCHS_PER_MESSAGE = 200;
+
+const seq = z.number().int().min(0).max(MAX_SEQ);
+const count = z.number().int().nonnegative();
+const milliseconds = z
+  .number()
+  .int()
+  .min(-(2 ** 47))
+  .max(2 ** 47);
+const range = z.tuple([seq.min(1), seq]).refine(([first, last]) => first <= last);
+
+const epochFactsSchema = z.object({
+  id: epochIdSchema,
+  /** The start counter, which orders a gateway's epochs. */
+  number: count.max(2 ** 31 - 1),
+  bootId: plainText(64),
+  lastSeq: seq,
+  /** Whether `lastSeq` is certainly the last. False while it runs, and when its end went down with a damaged store. */
+  endKnown: z.boolean(),
+  /** True time minus monotonic time in its boot, once known. */
+  trueOffsetMs: milliseconds.nullable(),
+});
+
+/** What the cloud has of an epoch. `ranges` lie above `through`, and only spare a resend. */
+const ledgerSchema = z.object({ epoch: epochIdSchema, through: seq, ranges: z.array(range).readonly() });
+
+const signOfLife = { connection: count, monoMs: milliseconds, settingsVersion: count };
+/** Echoes the question's `monoMs`, from which the gateway knows the round trip. */
+const timeCheck = { monoMs: milliseconds, cloudMs: milliseconds };
+
+/**
+ * The fields of each message besides those of the frame. Order is part of the wire format: append only.
+ * The frame's `epoch` is the one the records belong to in a batch, a loss and their answers, and else the running one.
+ */
+export const BODY_SCHEMAS = {
+  hello: z.object({
+    ...signOfLife,
+    /** The epoch before the first one listed, which the gateway believes the cloud has whole. */
+    after: epochIdSchema.nullable(),
+    epochs: z.array(epochFactsSchema).min(1).max(MAX_EPOCHS_PER_MESSAGE),
+  }),
+  batch: z.object({
+    /** JSON texts by layout number, for those the cloud has not yet acknowledged on this connection. */
+    layouts: z.array(z.tuple([count.max(2 ** 30), z.string()])).optional(),
+    trueOffsetMs: milliseconds.optional(),
+  }),
+  loss: z.object({ range, reason: z.enum(LOSS_REASONS) }),
+  heartbeat: z.object({
+    ...signOfLife,
+    health: healthSchema,
+    /** Epochs that the cloud is waiting for and this gateway has never heard of. */
+    disowned: z.array(epochIdSchema).max(MAX_EPOCHS_PER_MESSAGE),
+    trueOffsetMs: milliseconds.nullable(),
+    rules: z.unknown().optional(),
+  }),
+  bye: z.object({ connection: count }),
+  welcome: z.object({ ...timeCheck, knowsAfter: z.boolean(), ledgers: z.array(ledgerSchema) }),
+  ack: z.object({
+    conflicts: count.optional(),
+    parked: z.object({ count, reason: z.string() }).optional(),
+    /** The gateway is over its quota, and holds its backlog for this long. */
+    waitMs: count.optional(),
+  }),
+  nack: z.object({ reason: z.string() }),
+  pong: z.object({ ...timeCheck, cloned: z.boolean() }),
+  /** Asks for a new hello: the cloud lacks something the gateway takes for granted, or its database is back. */
+  greet: z.object({}),
+  settings: z.object({ settings: settingsSchema }),
+  command: z.object({ request: commandRequestSchema }),
+};
+
+export type MessageType = keyof typeof BODY_SCHEMAS;
+export type EpochFacts = z.infer<typeof epochFactsSchema>;
+export type Ledger = z.infer<typeof ledgerSchema>;
+
+interface FrameFields {
+  epoch: string;
+  /** Pairs a request with its answer. */
+  id: number;
+}
+
+interface BinaryFields {
+  batch: { block: Buffer };
+  ack: { through: number };
+}
+
+export type MessageOf<Type extends MessageType> = { type: Type } & FrameFields &
+  (Type extends 'greet' ? unknown : z.infer<(typeof BODY_SCHEMAS)[Type]>) &
+  (Type extends keyof BinaryFields ? BinaryFields[Type] : unknown);
+
+export type Message = { [Type in MessageType]: MessageOf<Type> }[MessageType];
+
+/** The frame fields of a message that answers nothing and concerns no one epoch. */
+export const UNADDRESSED: FrameFields = { epoch: '0000000000000000', id: 0 };
