@@ -1,17 +1,26 @@
-import type { Layout, ValueType } from '../../shared/records/layout.ts';
+import { basename } from 'node:path';
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import { deviceIdSchema } from '../../shared/ids.ts';
+import { type Layout, type LayoutPoint, MAX_POINTS, ratioSchema } from '../../shared/records/layout.ts';
+import { durationBetween } from '../../shared/text/units.ts';
+import { InvalidFile, type YamlFile, type YamlPath } from '../../shared/text/yaml-file.ts';
+import { loadProfile, type Profile } from '../profiles/profile.ts';
+import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
+import { readCommands, type WriteCommand } from './commands.ts';
+import { readFields } from './fields.ts';
+import {
+  meterKeys,
+  oversizedPoint,
+  type Point,
+  type ReadLimits,
+  readLimitsOf,
+  readPoints,
+  wholeNumber,
+  withSentinels,
+} from './points.ts';
 
-export interface WriteCommand {
-  table: 'holding' | 'coil';
-  address: number;
-  type: ValueType;
-  value: number | boolean;
-  /** True when it sets a state, so writing it twice does no harm. False for a pulse. */
-  idempotent: boolean;
-}
-
-export interface Bus {
-  name: string;
-}
+export type { Bus, WriteCommand };
 
 export interface Device {
   name: string;
@@ -21,9 +30,157 @@ export interface Device {
   everyMs: number;
   layout: Layout;
   commands: Map<string, WriteCommand>;
+  /** In the order of the layout's points. */
+  points: Point[];
+  limits: ReadLimits;
+  timeoutMs: number;
+  pauseMs: number;
 }
 
 export interface SiteConfig {
   buses: Bus[];
   devices: Device[];
+}
+
+const MAX_DEVICES = 10_000;
+export const MAX_SERIAL_UNIT = 247;
+
+const deviceKeys = {
+  name: deviceIdSchema,
+  id: deviceIdSchema.optional(),
+  bus: z.string(),
+  unit: wholeNumber(0, 255),
+  every: durationBetween(1, 86_400_000).prefault('1s'),
+  profile: z.string().min(1).optional(),
+  points: z.unknown(),
+  commands: z.unknown(),
+  ct_ratio: z.number('must be a number: 200 for a 1000/5 A transformer').pipe(ratioSchema).optional(),
+  vt_ratio: ratioSchema.optional(),
+  description: z.string().optional(),
+  ...meterKeys,
+};
+type DeviceFields = Partial<z.infer<z.ZodObject<typeof deviceKeys>>>;
+
+interface Surroundings {
+  file: YamlFile;
+  gatewayId: string;
+  buses: Map<string, Bus | undefined>;
+  profileAt(path: YamlPath, reference: string): Profile | undefined;
+}
+
+/** Loads each profile once, so that its problems are listed once however many devices use it. */
+function profileLoader(file: YamlFile, folder: string): Surroundings['profileAt'] {
+  const loaded = new Map<string, Profile | undefined>();
+  return (path, reference) => {
+    try {
+      if (!loaded.has(reference)) loaded.set(reference, loadProfile(reference, folder));
+    } catch (error) {
+      if (error instanceof InvalidFile) {
+        file.problems.push(...error.problems);
+        loaded.set(reference, undefined);
+      } else if (error instanceof UsageError) file.report(path, error.message);
+      else throw error;
+    }
+    return loaded.get(reference);
+  };
+}
+
+function layoutPointOf({ name, type, unit, scale, ct, vt, counter }: Point): LayoutPoint {
+  return { name, type, unit, scale, ct, vt, counter };
+}
+
+function checkAddress({ file, buses }: Surroundings, path: YamlPath, { bus, unit }: DeviceFields): void {
+  if (bus === undefined) return;
+  if (!buses.has(bus)) {
+    file.report(
+      [...path, 'bus'],
+      `no bus is named "${bus}"${buses.size > 0 ? `; there is ${[...buses.keys()].join(', ')}` : ''}`,
+    );
+  }
+  const kind = buses.get(bus)?.transport.kind;
+  if (unit === 0 && kind && kind !== 'tcp')
+    file.report([...path, 'unit'], 'on RTU, 0 is the broadcast address, which no unit answers');
+}
+
+function checkPoints(file: YamlFile, path: YamlPath, given: DeviceFields, points: Point[], limits: ReadLimits): void {
+  if (points.length > MAX_POINTS) file.report([...path, 'points'], `more than ${MAX_POINTS} points, with those of the profile`);
+  const oversized = oversizedPoint(points, limits);
+  if (oversized) file.report([...path, 'points'], oversized);
+  for (const mark of ['ct', 'vt'] as const) {
+    if (given[`${mark}_ratio`] === undefined || points.some((point) => point[mark])) continue;
+    const advice = given.profile
+      ? 'This meter applies the ratio itself: set it in the meter.'
+      : `Mark the points with "${mark}: true".`;
+    file.report([...path, `${mark}_ratio`], `would apply to no point. ${advice}`);
+  }
+}
+
+function readDevice(surroundings: Surroundings, path: YamlPath): Device | undefined {
+  const { file, gatewayId, buses, profileAt } = surroundings;
+  const given = readFields(file, path, deviceKeys);
+  if (!given) return undefined;
+  checkAddress(surroundings, path, given);
+  const commands = readCommands(file, [...path, 'commands']);
+  const own = readPoints(file, [...path, 'points']);
+  const profile = given.profile ? profileAt([...path, 'profile'], given.profile) : undefined;
+  if (!own || (!profile && file.valueAt([...path, 'profile']) !== undefined)) return undefined;
+  if (!profile && own.length === 0) {
+    file.report(path, 'needs a profile or points. `holdfast profiles` lists the built-in profiles.');
+    return undefined;
+  }
+
+  // A point of the device's own replaces the profile's point of the same name.
+  const byName = new Map([...(profile?.points ?? []), ...own].map((point) => [point.name, point]));
+  const meter = { ...profile?.meter, ...given };
+  const points = withSentinels([...byName.values()], meter.not_available);
+  const limits = readLimitsOf(meter);
+  checkPoints(file, path, given, points, limits);
+  const { name, bus = '', unit = 1, every: everyMs = 1000 } = given;
+  if (name === undefined || !commands) return undefined;
+
+  const id = given.id ?? `${gatewayId}.${name}`;
+  if (!deviceIdSchema.safeParse(id).success)
+    file.report([...path, 'name'], `makes the id "${id}", over 64 characters; set an id`);
+  const hasCtRatio = file.valueAt([...path, 'ct_ratio']) !== undefined;
+  const layout: Layout = {
+    device: id,
+    name,
+    profile: profile
+      ? basename(profile.name)
+          .replace(/\p{Cc}/gu, '')
+          .slice(0, 128)
+      : null,
+    everyMs,
+    // A faulty ratio already fails the file. It must not also make each rule on a CT point look wrong.
+    ctRatio: given.ct_ratio ?? (hasCtRatio ? 1 : null),
+    vtRatio: given.vt_ratio ?? 1,
+    points: points.map(layoutPointOf),
+  };
+  const { timeoutMs = DEFAULT_TIMEOUT_MS, pauseMs = 0 } = buses.get(bus) ?? {};
+  return {
+    ...{ name, id, bus, unit, everyMs, layout, commands, points, limits },
+    timeoutMs: given.timeout ?? Math.max(timeoutMs, profile?.meter.timeout ?? 0),
+    pauseMs: given.pause ?? Math.max(pauseMs, profile?.meter.pause ?? 0),
+  };
+}
+
+/** Reads `buses` and `devices`. Problems are noted in `file`; paths are relative to `folder`. */
+export function readSite(file: YamlFile, gatewayId: string, folder: string): SiteConfig {
+  const buses = readBuses(file, folder);
+  const surroundings = { file, gatewayId, buses, profileAt: profileLoader(file, folder) };
+  const declared = file.parse(['devices'], z.array(z.unknown(), 'must be a list of devices').max(MAX_DEVICES).nullish()) ?? [];
+  const devices: Device[] = [];
+  const names = new Set<unknown>();
+  const ids = new Set<string>();
+  for (let index = 0; index < declared.length; index++) {
+    const path = ['devices', index];
+    const device = readDevice(surroundings, path);
+    const name = file.valueAt([...path, 'name']);
+    if (name !== undefined && names.has(name)) file.report([...path, 'name'], `another device is already named "${name}"`);
+    else if (device && ids.has(device.id)) file.report([...path, 'id'], `another device already has the id "${device.id}"`);
+    else if (device) devices.push(device);
+    names.add(name);
+    if (device) ids.add(device.id);
+  }
+  return { buses: [...buses.values()].filter((bus) => bus !== undefined), devices };
 }

@@ -1,5 +1,6 @@
 import type { Values } from '../../shared/records/record.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
+import type { Line, Tracer } from '../modbus/line.ts';
 
 export interface Poll extends Values {
   device: Device;
@@ -57,6 +58,10 @@ export interface Site {
   apply(config: SiteConfig): void;
   /** Runs one of the device's declared commands, ahead of any waiting poll. Never rejects. */
   write(device: Device, command: string, policy: WritePolicy): Promise<WriteResult>;
+  /** Lends a bus to `job` between two polls, which wait until it ends. Rejects when there is no such bus. */
+  borrow<T>(bus: string, job: (line: Line) => Promise<T>): Promise<T>;
+  /** Shows `tracer` all bytes on a bus, until the returned function is called. */
+  trace(bus: string, tracer: Tracer): () => void;
   status(): { buses: BusStatus[]; devices: DeviceStatus[] };
   /** False when a bus is stuck past all its timeouts. A dead meter or an unplugged port still counts as progress. */
   isProgressing(): boolean;

@@ -1,0 +1,75 @@
+import * as z from 'zod';
+import { deviceIdSchema } from '../../shared/ids.ts';
+import { VALUE_TYPES, type ValueType } from '../../shared/records/layout.ts';
+import type { YamlFile, YamlPath } from '../../shared/text/yaml-file.ts';
+import { integerRange, ORDERS, type Order, REGISTERS_OF } from '../modbus/registers.ts';
+import { addressSchema } from './points.ts';
+
+export interface WriteCommand {
+  table: 'holding' | 'coil';
+  address: number;
+  type: ValueType;
+  value: number | boolean;
+  /** True when it sets a state, so writing it twice does no harm. False for a pulse. */
+  idempotent: boolean;
+  order: Order;
+  functionCode: number;
+  /** Whether the register keeps the value, so that reading it back tells if the write happened. */
+  verify: boolean;
+}
+
+const commandSchema = z.strictObject({
+  table: z.enum(['holding', 'coil'], 'must be holding or coil: the other tables cannot be written'),
+  address: addressSchema,
+  type: z.enum(VALUE_TYPES).optional(),
+  order: z.enum(ORDERS).default('ABCD'),
+  value: z.union([z.number(), z.boolean()], 'must be a number, true or false'),
+  function: z.literal([5, 6, 15, 16], 'must be 5, 6, 15 or 16').optional(),
+  idempotent: z.boolean().default(true),
+  verify: z.boolean().optional(),
+  description: z.string().optional(),
+});
+
+function valueObjection({ type, value }: WriteCommand): string | null {
+  if (type === 'bool') return typeof value === 'boolean' || value === 0 || value === 1 ? null : 'must be true or false';
+  if (typeof value === 'boolean') return `must be a number for a ${type}`;
+  const range = integerRange(type);
+  if (!range) return type === 'f32' && !Number.isFinite(Math.fround(value)) ? 'is too large for an f32' : null;
+  if (Number.isSafeInteger(value) && value >= range[0] && value <= range[1]) return null;
+  const [least, most] = range.map((bound) => Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number(bound), Number.MAX_SAFE_INTEGER)));
+  return `must be a whole number from ${least} to ${most} for a ${type}`;
+}
+
+function readCommand(file: YamlFile, path: YamlPath): WriteCommand | undefined {
+  const given = file.parse(path, commandSchema);
+  if (!given) return undefined;
+  const { table, address, value, idempotent, order } = given;
+  const type = given.type ?? (table === 'coil' || typeof value === 'boolean' ? 'bool' : 'u16');
+  const functions = table === 'coil' ? [5, 15] : REGISTERS_OF[type] === 1 ? [6, 16] : [16];
+  const functionCode = given.function ?? (functions[0] as number);
+  const command = { table, address, type, value, idempotent, order, functionCode, verify: given.verify ?? idempotent };
+  const objection = valueObjection(command);
+  if (table === 'coil' && type !== 'bool') file.report([...path, 'type'], 'must be bool for a coil');
+  else if (objection) file.report([...path, 'value'], objection);
+  if (!functions.includes(functionCode))
+    file.report([...path, 'function'], `must be ${functions.join(' or ')} for this table and type`);
+  if (address + REGISTERS_OF[type] > 0x10000) file.report([...path, 'address'], `a ${type} here would end beyond address 65535`);
+  return command;
+}
+
+/** A device's commands, or undefined when one of them is unusable. Problems are noted in `file`. */
+export function readCommands(file: YamlFile, path: YamlPath): Map<string, WriteCommand> | undefined {
+  const declared = file.parse(path, z.record(z.string(), z.unknown(), 'must map names to writes').nullable().default({}));
+  const commands = new Map<string, WriteCommand>();
+  let usable = declared !== undefined;
+  for (const name of Object.keys(declared ?? {})) {
+    // A dot separates device from command where a rule names another device's.
+    if (!deviceIdSchema.safeParse(name).success || name.includes('.')) {
+      file.report([...path, name], 'the name must be 1 to 64 letters, digits, "_" or "-"');
+    }
+    const command = readCommand(file, [...path, name]);
+    if (command) commands.set(name, command);
+    else usable = false;
+  }
+  return usable ? commands : undefined;
+}

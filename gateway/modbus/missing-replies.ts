@@ -1,0 +1,102 @@
+// An RTU reply names neither its request nor its address: all that tells two apart is their shape, the function and length.
+// A unit answers in order, though, so a reply proves that whatever was asked before its request will never be answered.
+import { isRead, MAX_READ_REGISTERS, type Request, replyBytes } from './request.ts';
+
+interface Missing {
+  count: number;
+  /** Positions in the order of asking. */
+  first: number;
+  last: number;
+}
+
+export function shapeOf(functionCode: number, frameBytes: number): number {
+  return functionCode * 256 + frameBytes - 5;
+}
+
+function shapeOfAnswer(request: Request): number {
+  return shapeOf(request.functionCode, replyBytes(request));
+}
+
+/** Reads at the same address whose replies have another shape: shorter ones first, and in turn from the sister table. */
+function* fenceCandidates({ unit, functionCode, address }: Request): Generator<Request> {
+  const onBits = [1, 2, 5, 15].includes(functionCode);
+  const own = isRead(functionCode) ? functionCode : onBits ? 1 : 3;
+  const sister = own % 2 === 1 ? own + 1 : own - 1;
+  for (let size = 1; size <= MAX_READ_REGISTERS; size++) {
+    // Two registers come before one, as some meters refuse an odd count.
+    const count = onBits ? 8 * size - 7 : size <= 2 ? 3 - size : size;
+    for (const code of [own, sister]) yield { unit, functionCode: code, address: Math.min(address, 0x10000 - count), count };
+  }
+}
+
+const FENCES_PER_ROUND = 2;
+
+/** The replies that one unit may still send, and how to make sure that none of them is taken for another. */
+export class MissingReplies {
+  readonly #byShape = new Map<number, Missing>();
+  #asked = 0;
+  #lastFence: Request | null = null;
+  #unansweredFences = 0;
+  #answersFences = false;
+  #answeredPlainRequest = false;
+
+  /** A read to send first when the answer to `request` could be mistaken for a missing one. Its own answer is discarded. */
+  fenceFor(request: Request): Request | null {
+    const missing = this.#byShape.get(shapeOfAnswer(request));
+    if (!missing) return null;
+    const turn = this.#unansweredFences % (FENCES_PER_ROUND + 1);
+    if (turn === FENCES_PER_ROUND && !this.#answersFences && isRead(request.functionCode)) {
+      // Some devices ignore all but their documented reads. One that answered such a read, and then kept silent
+      // through a whole round of fences, has nothing more to say.
+      if (!this.#answeredPlainRequest) return this.#fence({ ...request });
+      this.#byShape.clear();
+      this.#unansweredFences = 0;
+      this.#answeredPlainRequest = false;
+      return null;
+    }
+    let skip = turn % FENCES_PER_ROUND;
+    for (const candidate of fenceCandidates(request)) {
+      const proves = (this.#byShape.get(shapeOfAnswer(candidate))?.first ?? Number.POSITIVE_INFINITY) > missing.last;
+      if (proves && skip-- === 0) return this.#fence(candidate);
+    }
+    return this.#fence({ ...request });
+  }
+
+  /** Notes a request that got no certain answer. */
+  add(request: Request): void {
+    const shape = shapeOfAnswer(request);
+    const position = ++this.#asked;
+    const missing = this.#byShape.get(shape);
+    this.#byShape.set(shape, { count: (missing?.count ?? 0) + 1, first: missing?.first ?? position, last: position });
+  }
+
+  /** Accounts for a frame that may be a missing reply, taking it for the oldest that it could be. False when it is none. */
+  explain(functionCode: number, shape: number | null): boolean {
+    let oldest: [number, Missing] | undefined;
+    for (const entry of this.#byShape) {
+      const could = shape === null ? entry[0] >> 8 === functionCode : entry[0] === shape;
+      if (could && (!oldest || entry[1].first < oldest[1].first)) oldest = entry;
+    }
+    if (!oldest) return false;
+    const [oldestShape, { first }] = oldest;
+    if (--oldest[1].count === 0) this.#byShape.delete(oldestShape);
+    for (const [other, missing] of this.#byShape) if (missing.last < first) this.#byShape.delete(other);
+    return true;
+  }
+
+  /** `request` got a reply that fits it. It is `certain` when no missing reply could have looked the same. */
+  answered(request: Request, certain: boolean): void {
+    if (certain) this.#byShape.clear();
+    else this.add(request);
+    const wasPlain = request === this.#lastFence && this.#unansweredFences % (FENCES_PER_ROUND + 1) === 0;
+    if (request === this.#lastFence && !wasPlain) this.#answersFences = true;
+    this.#answeredPlainRequest = wasPlain;
+    this.#unansweredFences = 0;
+  }
+
+  #fence(request: Request): Request {
+    this.#unansweredFences++;
+    this.#lastFence = request;
+    return request;
+  }
+}

@@ -1,0 +1,180 @@
+import { hasValidCrc } from './crc.ts';
+import { DOUBTFUL, type Framing, Inbox } from './framing.ts';
+import { MissingReplies, shapeOf } from './missing-replies.ts';
+import { EXCEPTION_FLAG, isRead, NO_DATA, type Request, replyBytes } from './request.ts';
+
+const EXCEPTION_BYTES = 5;
+const MAX_FRAME_BYTES = 260;
+const REMEMBERED_REPLIES = 4;
+/** How long after a reply an identical frame may be a copy of it. */
+const COPY_WINDOW_MS = 900;
+/** How long a bus that has repeated a frame stays under suspicion. */
+const COPY_SUSPICION_MS = 600_000;
+
+interface UnitHistory {
+  missing: MissingReplies;
+  recent: { frame: Buffer; asked: Buffer; atMs: number }[];
+}
+
+/** The length of the reply frame that would start at `at`, or 0 when none can. Needs three bytes. */
+function frameBytesAt(bytes: Buffer, at: number): number {
+  const functionCode = bytes[at + 1] as number;
+  if (functionCode & EXCEPTION_FLAG) return EXCEPTION_BYTES;
+  if (isRead(functionCode)) return 5 + (bytes[at + 2] as number);
+  return [5, 6, 15, 16].includes(functionCode) ? 8 : 0;
+}
+
+export class RtuFraming implements Framing {
+  noiseBytes = 0;
+  garbled = false;
+  readonly #inbox = new Inbox();
+  readonly #units = new Map<number, UnitHistory>();
+  #request: Request | null = null;
+  #sent: Buffer = NO_DATA;
+  #precaution: Request | null = null;
+  #doubted: Request | null = null;
+  #noiseAtBegin = 0;
+  #echoPending = false;
+  /** Whether the adapter repeats what we send. Null until a read has shown it. */
+  #echoes: boolean | null = null;
+  #lastCopyMs = Number.NEGATIVE_INFINITY;
+
+  precaution(request: Request): Request | null {
+    const { unit, functionCode, address } = request;
+    this.#precaution = this.#historyOf(unit).missing.fenceFor(request);
+    // The reply to functions 5 and 6 is the request itself, so only a read can show whether that is an echo.
+    if (this.#echoes === null && (functionCode === 5 || functionCode === 6)) {
+      this.#precaution ??= { unit, functionCode: functionCode === 5 ? 1 : 3, address, count: 1 };
+    }
+    return this.#precaution;
+  }
+
+  begin(request: Request, frame: Buffer): Buffer {
+    this.#discard(this.#inbox.length);
+    this.#request = request;
+    this.#sent = frame;
+    this.#noiseAtBegin = this.noiseBytes;
+    this.#echoPending = this.#echoes !== false || (request.functionCode !== 5 && request.functionCode !== 6);
+    this.garbled = false;
+    return frame;
+  }
+
+  receive(bytes: Buffer, length: number, nowMs: number): Buffer | typeof DOUBTFUL | null {
+    const inbox = this.#inbox;
+    inbox.append(bytes, length);
+    let answer: Buffer | typeof DOUBTFUL | null = null;
+    for (let at = 0; inbox.length - at >= EXCEPTION_BYTES; at++) {
+      const available = inbox.length - at;
+      if (this.#startsLikeEcho(at)) {
+        if (available >= this.#sent.length) {
+          this.#take(at, this.#sent.length);
+          this.#echoPending = false;
+          this.#echoes = true;
+          at = -1;
+          continue;
+        }
+        if (this.#echoes !== false) break;
+      }
+      const frameBytes = this.#units.has(inbox.bytes[at] as number) ? frameBytesAt(inbox.bytes, at) : 0;
+      if (frameBytes === 0) continue;
+      const isAwaited = this.#hasAwaitedShape(inbox.bytes, at, frameBytes);
+      if (frameBytes > available) {
+        // Register values could spell a frame of their own, so the awaited reply is not searched while it arrives.
+        if (isAwaited) break;
+      } else if (hasValidCrc(inbox.bytes, at, at + frameBytes)) {
+        answer = this.#onFrame(this.#take(at, frameBytes), isAwaited, nowMs) ?? answer;
+        at = -1;
+      } else if (isAwaited) this.garbled = true;
+    }
+    this.#discard(Math.max(0, inbox.length - MAX_FRAME_BYTES));
+    return answer;
+  }
+
+  abandon(): boolean {
+    const request = this.#request;
+    if (!request) return true;
+    this.garbled ||= this.#inbox.length >= 3;
+    this.#discard(this.#inbox.length);
+    this.#historyOf(request.unit).missing.add(request);
+    this.#end();
+    return true;
+  }
+
+  restart(): void {
+    this.abandon();
+    this.#discard(this.#inbox.length);
+    this.#echoes = null;
+  }
+
+  #historyOf(unit: number): UnitHistory {
+    const history = this.#units.get(unit) ?? { missing: new MissingReplies(), recent: [] };
+    this.#units.set(unit, history);
+    return history;
+  }
+
+  #startsLikeEcho(at: number): boolean {
+    const { bytes, length } = this.#inbox;
+    if (!this.#echoPending || bytes[at] !== this.#sent[0]) return false;
+    const compared = Math.min(length - at, this.#sent.length);
+    return bytes.compare(this.#sent, 0, compared, at, at + compared) === 0;
+  }
+
+  #hasAwaitedShape(bytes: Buffer, at: number, frameBytes: number): boolean {
+    const request = this.#request;
+    if (!request || bytes[at] !== request.unit) return false;
+    if (bytes[at + 1] === (request.functionCode | EXCEPTION_FLAG)) return true;
+    return bytes[at + 1] === request.functionCode && frameBytes === replyBytes(request);
+  }
+
+  #discard(count: number): void {
+    this.noiseBytes += count;
+    this.#inbox.drop(count);
+  }
+
+  #take(at: number, length: number): Buffer {
+    this.#discard(at);
+    const frame = Buffer.from(this.#inbox.bytes.subarray(0, length));
+    this.#inbox.drop(length);
+    return frame;
+  }
+
+  #end(): void {
+    const clean = this.noiseBytes === this.#noiseAtBegin;
+    if (this.#echoPending && clean) this.#echoes ??= false;
+    this.#echoPending = false;
+    this.#request = null;
+  }
+
+  #onFrame(frame: Buffer, isAwaited: boolean, nowMs: number): Buffer | typeof DOUBTFUL | null {
+    const { missing, recent } = this.#historyOf(frame[0] as number);
+    const functionCode = (frame[1] as number) & ~EXCEPTION_FLAG;
+    const isException = functionCode !== frame[1];
+    const twins = recent.filter((earlier) => nowMs - earlier.atMs < COPY_WINDOW_MS && earlier.frame.equals(frame));
+    const request = this.#request;
+    const asked = isAwaited ? this.#sent : NO_DATA;
+    if (recent.push({ frame, asked, atMs: nowMs }) > REMEMBERED_REPLIES) recent.shift();
+
+    if (!request || !isAwaited) {
+      this.noiseBytes += frame.length;
+      if (twins.length > 0) this.#lastCopyMs = nowMs;
+      else if (!missing.explain(functionCode, isException ? null : shapeOf(functionCode, frame.length))) {
+        this.garbled ||= frame[0] === request?.unit;
+      }
+      return null;
+    }
+    this.#end();
+    // Values that stand still repeat too. That is taken at face value only for the same request, on a bus with no record of copies.
+    const mayBeCopy =
+      isRead(functionCode) &&
+      request !== this.#precaution &&
+      request !== this.#doubted &&
+      twins.some((twin) => !twin.asked.equals(asked) || nowMs - this.#lastCopyMs < COPY_SUSPICION_MS);
+    this.#doubted = request === this.#precaution ? this.#doubted : mayBeCopy ? request : null;
+    if (mayBeCopy) {
+      missing.add(request);
+      return DOUBTFUL;
+    }
+    missing.answered(request, !missing.explain(functionCode, isException ? null : shapeOf(functionCode, frame.length)));
+    return frame;
+  }
+}

@@ -1,0 +1,238 @@
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../shared/errors.ts';
+import type { Log } from '../../shared/log.ts';
+import { Quality } from '../../shared/records/quality.ts';
+import type { Device } from '../config/site.ts';
+import type { Line } from '../modbus/line.ts';
+import { NEVER, type Timer, type Timers } from '../modbus/timers.ts';
+import { DeviceReader, type DeviceReading } from './device-reader.ts';
+import { LoadMeter } from './load.ts';
+import { PolledDevice } from './polled-device.ts';
+import type { BusStatus, Poll } from './site.ts';
+
+export interface BusHost {
+  log: Log;
+  timers: Timers;
+  /** All schedules count from here, so that equal periods fall due together. */
+  originMs: number;
+  onPoll(poll: Poll): void;
+}
+
+interface Turn {
+  /** Competes with the due times of polls. */
+  rankMs: number;
+  run(): Promise<void>;
+}
+
+const MAX_WAITING_TURNS = 256;
+const STUCK_AFTER_MS = 30_000;
+/** After asking a silent unit in vain, the other units have the bus to themselves for this many times as long. */
+const RETRY_SPACING = 4;
+/** However many units are silent, each is asked this often. */
+const MAX_UNASKED_MS = 60_000;
+
+/** The one user of a line: it decides whether a write, a technician's request or which poll goes next. */
+export class BusOwner {
+  readonly #timer: Timer;
+  readonly #load: LoadMeter;
+  readonly #turns: Turn[] = [];
+  #polled: PolledDevice[] = [];
+  #busy = false;
+  #dispatching = false;
+  #stopped = false;
+  #startedMs = 0;
+  #wakeAtMs = NEVER;
+  #nextRetryMs = 0;
+  #current!: PolledDevice;
+  #currentDueMs = 0;
+  #lastError: string | null = null;
+  #reportedOpenError: string | null = null;
+  #reportedOverload = false;
+
+  constructor(
+    readonly name: string,
+    readonly line: Line,
+    private readonly host: BusHost,
+    /** An earlier owner of the same port has let go of it. */
+    released: Promise<unknown> | null,
+  ) {
+    this.#timer = host.timers.create(() => this.#dispatch());
+    this.#load = new LoadMeter(host.timers.nowMs());
+    if (released) void this.takeTurn(true, () => released);
+  }
+
+  get polled(): readonly PolledDevice[] {
+    return this.#polled;
+  }
+
+  /** Devices whose polling did not change keep their schedule and all that was learned about them. */
+  setDevices(devices: Device[], nowMs: number): void {
+    const before = new Map(this.#polled.map((polled) => [polled.device.id, polled]));
+    const howRead = ({ unit, points, limits, timeoutMs, pauseMs, everyMs }: Device): unknown => [
+      unit,
+      points,
+      limits,
+      timeoutMs,
+      pauseMs,
+      everyMs,
+    ];
+    this.#polled = devices.map((device) => {
+      const kept = before.get(device.id);
+      if (kept && isDeepStrictEqual(howRead(kept.device), howRead(device))) return Object.assign(kept, { device });
+      return new PolledDevice(device, new DeviceReader(device, this.line.transport, this.host.timers), nowMs);
+    });
+    this.#wakeAt(nowMs);
+  }
+
+  /** Lends the line to `job`, between two polls. An urgent turn goes ahead of all that wait; another waits like a poll. */
+  takeTurn<T>(urgent: boolean, job: (line: Line) => Promise<T>): Promise<T> {
+    if (this.#turns.length >= MAX_WAITING_TURNS)
+      return Promise.reject(new Error(`too many requests are waiting for bus ${this.name}`));
+    return new Promise((resolve, reject) => {
+      const turn = { rankMs: urgent ? -NEVER : this.host.timers.nowMs(), run: () => job(this.line).then(resolve, reject) };
+      this.#turns.splice(this.#turns.findLastIndex(({ rankMs }) => rankMs <= turn.rankMs) + 1, 0, turn);
+      this.#dispatch();
+    });
+  }
+
+  status(): BusStatus {
+    const { requests, timeouts, badReplies } = this.line.counts;
+    return {
+      name: this.name,
+      open: this.line.isOpen,
+      ...this.#load.read(this.host.timers.nowMs()),
+      requests,
+      timeouts,
+      bad_replies: badReplies,
+      noise_bytes: this.line.noiseBytes,
+      last_error: this.line.openError ?? this.#lastError,
+    };
+  }
+
+  isProgressing(): boolean {
+    const expectedMs = !this.#busy ? this.#wakeAtMs : this.line.busyUntilMs === NEVER ? this.#startedMs : this.line.busyUntilMs;
+    return this.host.timers.nowMs() < expectedMs + STUCK_AFTER_MS;
+  }
+
+  /** Turns that still wait are run, and find the line closed. A poll that is cut short is not reported. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.#polled = [];
+    this.#timer.dispose();
+    await this.line.close();
+  }
+
+  #wakeAt(atMs: number): void {
+    this.#wakeAtMs = atMs;
+    if (!this.#stopped) this.#timer.set(atMs);
+  }
+
+  /** A loop rather than recursion, since a poll on a closed port ends at once. */
+  #dispatch(): void {
+    if (this.#dispatching) return;
+    this.#dispatching = true;
+    // Polls that cost no bus time must not keep the event loop from everything else.
+    let budget = this.#polled.length + 1;
+    while (!this.#busy) {
+      const nowMs = this.host.timers.nowMs();
+      const next = this.#nextDevice(nowMs);
+      const turn = this.#turns[0];
+      if (turn && (!next || turn.rankMs < next.dueMs)) this.#startTurn(nowMs);
+      else if (next && next.dueMs <= nowMs && budget-- > 0) this.#startPoll(next, nowMs);
+      else {
+        this.#wakeAt(next?.dueMs ?? NEVER);
+        break;
+      }
+    }
+    this.#dispatching = false;
+  }
+
+  /** The earliest due. A unit that may cost a timeout lets the others of its round go first. */
+  #nextDevice(nowMs: number): PolledDevice | undefined {
+    let best: PolledDevice | undefined;
+    let bestRankMs = NEVER;
+    for (const polled of this.#polled) {
+      const rankMs = polled.suspect && polled.dueMs <= nowMs ? Math.min(nowMs, polled.dueMs + 0.5) : polled.dueMs;
+      if (rankMs < bestRankMs || (rankMs === bestRankMs && this.#goesBefore(polled, best as PolledDevice))) {
+        best = polled;
+        bestRankMs = rankMs;
+      }
+    }
+    return best;
+  }
+
+  #goesBefore(a: PolledDevice, b: PolledDevice): boolean {
+    return a.suspect === b.suspect ? a.askedMs < b.askedMs : b.suspect;
+  }
+
+  #startTurn(nowMs: number): void {
+    this.#busy = true;
+    this.#startedMs = nowMs;
+    void (this.#turns.shift() as Turn).run().then(() => this.#release(this.host.timers.nowMs()));
+  }
+
+  #startPoll(polled: PolledDevice, nowMs: number): void {
+    const skippedBefore = polled.skipped;
+    const dueMs = polled.takeSlot(nowMs, this.host.originMs);
+    if (polled.skipped > skippedBefore && polled.state !== 'starting' && !polled.suspect) this.#load.noteSkip();
+    const yieldsToOthers = nowMs < this.#nextRetryMs && nowMs - polled.askedMs < MAX_UNASKED_MS;
+    if (polled.state === 'silent' && (nowMs < polled.retryAtMs || yieldsToOthers)) {
+      polled.noteBackedOff();
+      this.#emit({ device: polled.device, monoMs: nowMs, dueMs, ...polled.reader.blank(Quality.backed_off) });
+      return;
+    }
+    this.#busy = true;
+    this.#startedMs = polled.askedMs = nowMs;
+    this.#current = polled;
+    this.#currentDueMs = dueMs;
+    polled.reader.read(this.line, this.#onReading);
+  }
+
+  readonly #onReading = (reading: DeviceReading): void => {
+    const nowMs = this.host.timers.nowMs();
+    const polled = this.#current;
+    if (!this.#stopped) {
+      polled.noteReading(reading, this.line.openError !== null, this.host.log);
+      if (polled.state === 'silent') this.#backOff(polled, nowMs);
+      if (reading.error !== null) this.#lastError = `${polled.device.name}: ${reading.error}`;
+      this.#reportChanges();
+      const { values, qualities, monoMs } = reading;
+      this.#emit({ device: polled.device, monoMs, dueMs: this.#currentDueMs, values, qualities });
+    }
+    this.#release(nowMs);
+  };
+
+  #backOff(polled: PolledDevice, nowMs: number): void {
+    const hasNeighbours = this.#polled.some((other) => !other.suspect);
+    polled.backOff(nowMs, hasNeighbours);
+    if (hasNeighbours) this.#nextRetryMs = nowMs + RETRY_SPACING * (nowMs - this.#startedMs);
+  }
+
+  #release(nowMs: number): void {
+    this.#load.noteBusy(this.#startedMs, nowMs);
+    this.#busy = false;
+    this.#dispatch();
+  }
+
+  #emit(poll: Poll): void {
+    try {
+      this.host.onPoll(poll);
+    } catch (error) {
+      this.host.log.error(`A poll of ${poll.device.name} could not be handled: ${messageOf(error)}`);
+    }
+  }
+
+  #reportChanges(): void {
+    const { log } = this.host;
+    const { openError } = this.line;
+    if (openError !== this.#reportedOpenError) {
+      if (openError) log.warn(`Bus ${this.name}: ${openError}`);
+      else log.info(`Bus ${this.name} is open again`);
+      this.#reportedOpenError = openError;
+    }
+    if (this.#load.wasOverloaded && !this.#reportedOverload) {
+      log.warn(`Bus ${this.name} cannot keep up and skips polls evenly. Poll less often, raise the baud rate or split the bus.`);
+    }
+    this.#reportedOverload = this.#load.wasOverloaded;
+  }
+}

@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Log } from '../../shared/log.ts';
+import type { Device } from '../config/site.ts';
+import { Line } from '../modbus/line.ts';
+import { openLink as openRealLink } from '../modbus/open-link.ts';
+import { systemTimers, type Timers } from '../modbus/timers.ts';
+import type { OpenLink } from '../modbus/transport.ts';
+import { type BusHost, BusOwner } from './bus-owner.ts';
+import type { Poll, Site, WriteResult } from './site.ts';
+import { writeCommand } from './write.ts';
+
+export interface SiteOptions {
+  log: Log;
+  onPoll(poll: Poll): void;
+  timers?: Timers;
+  openLink?: OpenLink;
+}
+
+export function createSite({ log, onPoll, timers = systemTimers(), openLink = openRealLink }: SiteOptions): Site {
+  const stopping = new Set<Promise<void>>();
+  let owners = new Map<string, BusOwner>();
+  let host: BusHost | undefined;
+  let deviceIds: string[] = [];
+
+  function ownerOf(bus: string): BusOwner {
+    const owner = owners.get(bus);
+    if (!owner) throw new Error(`bus ${bus} is not running`);
+    return owner;
+  }
+
+  function retire(owner: BusOwner): void {
+    const stopped = owner.stop().then(() => void stopping.delete(stopped));
+    stopping.add(stopped);
+  }
+
+  return {
+    apply({ buses, devices }): void {
+      const nowMs = Math.floor(timers.nowMs());
+      host ??= { log, timers, onPoll, originMs: nowMs };
+      const kept = new Map<string, BusOwner>();
+      for (const { name, transport } of buses) {
+        const owner = owners.get(name);
+        if (owner && isDeepStrictEqual(owner.line.transport, transport)) kept.set(name, owner);
+      }
+      for (const [name, owner] of owners) if (!kept.has(name)) retire(owner);
+      const released = stopping.size > 0 ? Promise.all(stopping) : null;
+      const devicesByBus = new Map(buses.map(({ name }): [string, Device[]] => [name, []]));
+      for (const device of devices) devicesByBus.get(device.bus)?.push(device);
+      owners = new Map();
+      for (const { name, transport } of buses) {
+        const owner = kept.get(name) ?? new BusOwner(name, new Line(transport, timers, openLink), host, released);
+        owner.setDevices(devicesByBus.get(name) ?? [], nowMs);
+        owners.set(name, owner);
+      }
+      deviceIds = devices.map((device) => device.id);
+    },
+
+    async write(device, name, policy): Promise<WriteResult> {
+      const command = device.commands.get(name);
+      if (!command) return { outcome: 'failed', verified: false, attempts: 0, detail: `${device.name} has no command "${name}"` };
+      return writeCommand(async (job) => ownerOf(device.bus).takeTurn(true, job), timers, device, command, policy);
+    },
+
+    borrow: async (bus, job) => ownerOf(bus).takeTurn(false, job),
+
+    trace(bus, tracer): () => void {
+      const { tracers } = ownerOf(bus).line;
+      tracers.add(tracer);
+      return () => void tracers.delete(tracer);
+    },
+
+    status(): ReturnType<Site['status']> {
+      const nowMs = timers.nowMs();
+      const all = [...owners.values()];
+      const polledById = new Map(all.flatMap((owner) => owner.polled).map((polled) => [polled.device.id, polled]));
+      return {
+        buses: all.map((owner) => owner.status()),
+        devices: deviceIds.flatMap((id) => polledById.get(id)?.status(nowMs) ?? []),
+      };
+    },
+
+    isProgressing: () => [...owners.values()].every((owner) => owner.isProgressing()),
+
+    async stop(): Promise<void> {
+      owners.forEach(retire);
+      owners = new Map();
+      await Promise.all(stopping);
+    },
+  };
+}

@@ -1,0 +1,68 @@
+// How busy a bus is: predicted from the configuration, and measured while it runs.
+import type { SiteConfig } from '../config/site.ts';
+import { wireTimeMs } from '../modbus/transport.ts';
+import { Planner, TYPICAL_DELAY_MS } from './planner.ts';
+
+export interface PredictedLoad {
+  bus: string;
+  devices: number;
+  requests_per_second: number;
+  /** The share of time the bus will be busy; above 1 it must skip polls. Null when neither a baud rate nor a pause limits it. */
+  load: number | null;
+}
+
+export function predictLoad({ buses, devices }: SiteConfig): PredictedLoad[] {
+  return buses.map(({ name, transport }) => {
+    const own = devices.filter((device) => device.bus === name);
+    const delayMs = transport.settings ? TYPICAL_DELAY_MS : 0;
+    let requestsPerSecond = 0;
+    let load = 0;
+    for (const device of own) {
+      for (const { request } of new Planner(device, transport).plan()) {
+        requestsPerSecond += 1000 / device.everyMs;
+        load += (wireTimeMs(request, transport.settings) + delayMs + device.pauseMs) / device.everyMs;
+      }
+    }
+    return {
+      bus: name,
+      devices: own.length,
+      requests_per_second: Number(requestsPerSecond.toPrecision(3)),
+      load: transport.settings || load > 0 ? Number(load.toFixed(3)) : null,
+    };
+  });
+}
+
+const WINDOW_MS = 5000;
+/** Below this load, a skipped poll had another cause, such as a slow disk. */
+const SATURATED = 0.8;
+
+/** Measures over the current window and the one before it. */
+export class LoadMeter {
+  /** The verdict on the last whole window. */
+  wasOverloaded = false;
+  #previous = { lengthMs: 0, busyMs: 0, skips: 0 };
+  #busyMs = 0;
+  #skips = 0;
+
+  constructor(private startMs: number) {}
+
+  noteSkip(): void {
+    this.#skips++;
+  }
+
+  noteBusy(fromMs: number, toMs: number): void {
+    this.#busyMs += toMs - fromMs;
+    const lengthMs = toMs - this.startMs;
+    if (lengthMs < WINDOW_MS) return;
+    this.#previous = { lengthMs, busyMs: this.#busyMs, skips: this.#skips };
+    this.#busyMs = this.#skips = 0;
+    this.startMs = toMs;
+    this.wasOverloaded = this.read(toMs).overloaded;
+  }
+
+  read(nowMs: number): { load: number; overloaded: boolean } {
+    const lengthMs = this.#previous.lengthMs + nowMs - this.startMs;
+    const load = Math.min(1, (this.#previous.busyMs + this.#busyMs) / Math.max(1, lengthMs));
+    return { load: Number(load.toFixed(3)), overloaded: load > SATURATED && this.#previous.skips + this.#skips > 0 };
+  }
+}

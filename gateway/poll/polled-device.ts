@@ -1,0 +1,86 @@
+import type { Log } from '../../shared/log.ts';
+import { hasValue } from '../../shared/records/quality.ts';
+import type { Device } from '../config/site.ts';
+import type { DeviceReader, DeviceReading } from './device-reader.ts';
+import type { DeviceStatus } from './site.ts';
+
+const FAILURES_BEFORE_SILENT = 2;
+const MAX_BACKOFF_MS = 30_000;
+/** A silent unit waits up to this many times as long as asking it took. With no neighbour to protect, it waits less. */
+const MAX_BACKOFF_FACTOR = { shared: 16, alone: 2 };
+
+/** One device's schedule and health. */
+export class PolledDevice {
+  /** When it was last given the bus. Of two devices that are due together, the one that has waited longer goes first. */
+  askedMs = Number.NEGATIVE_INFINITY;
+  retryAtMs = 0;
+  skipped = 0;
+  state: DeviceStatus['state'] = 'starting';
+  #unansweredPolls = 0;
+  #polls = 0;
+  #failedPolls = 0;
+  #lastGoodMs: number | null = null;
+  #lastError: string | null = null;
+
+  constructor(
+    public device: Device,
+    readonly reader: DeviceReader,
+    public dueMs: number,
+  ) {}
+
+  /** Whether its last poll went unanswered. */
+  get suspect(): boolean {
+    return this.#unansweredPolls > 0;
+  }
+
+  /** Takes the latest slot that has come, skipping older ones, and returns its time. Slots lie on a grid from `originMs`. */
+  takeSlot(nowMs: number, originMs: number): number {
+    const { everyMs } = this.device;
+    const slotMs = originMs + Math.floor((nowMs - originMs) / everyMs) * everyMs;
+    const dueMs = Math.max(slotMs, this.dueMs);
+    this.skipped += Math.ceil((dueMs - this.dueMs) / everyMs);
+    this.dueMs = slotMs + everyMs;
+    this.#polls++;
+    return dueMs;
+  }
+
+  noteBackedOff(): void {
+    this.#failedPolls++;
+  }
+
+  /** `linkIsDown`: the unit could not be asked at all, which says nothing about the unit and cost no bus time. */
+  noteReading(reading: DeviceReading, linkIsDown: boolean, log: Log): void {
+    const { qualities, answered, error } = reading;
+    const gotValues = qualities === null || qualities.some(hasValue);
+    if (gotValues) this.#lastGoodMs = reading.monoMs;
+    else this.#failedPolls++;
+    this.#lastError = error ?? this.#lastError;
+    this.#unansweredPolls = answered || linkIsDown ? 0 : this.#unansweredPolls + 1;
+    const before = this.state;
+    if (this.#unansweredPolls >= FAILURES_BEFORE_SILENT) this.state = 'silent';
+    else this.state = error === null ? 'ok' : gotValues ? 'partial' : 'failing';
+    if (this.state === before || linkIsDown) return;
+    const { name, unit } = this.device;
+    if (this.state === 'silent') log.warn(`Device ${name} (unit ${unit}) is silent and will be asked less often: ${error}`);
+    else if (error !== null) log.warn(`Device ${name} (unit ${unit}): ${error}`);
+    else if (before !== 'starting') log.info(`Device ${name} answers again`);
+  }
+
+  backOff(nowMs: number, hasNeighbours: boolean): void {
+    const doubled = 2 ** Math.min(8, this.#unansweredPolls - FAILURES_BEFORE_SILENT);
+    const factor = Math.min(doubled, hasNeighbours ? MAX_BACKOFF_FACTOR.shared : MAX_BACKOFF_FACTOR.alone);
+    this.retryAtMs = nowMs + Math.min(MAX_BACKOFF_MS, factor * (nowMs - this.askedMs));
+  }
+
+  status(nowMs: number): DeviceStatus {
+    const { name, id, bus } = this.device;
+    return {
+      ...{ name, id, bus, state: this.state },
+      polls: this.#polls,
+      failed_polls: this.#failedPolls,
+      skipped_polls: this.skipped,
+      last_good_age_ms: this.#lastGoodMs === null ? null : Math.round(nowMs - this.#lastGoodMs),
+      last_error: this.#lastError,
+    };
+  }
+}

@@ -1,0 +1,114 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
+import * as z from 'zod';
+import { messageOf, UsageError } from '../../shared/errors.ts';
+import { packagePath } from '../../shared/package.ts';
+import { scaleSchema } from '../../shared/records/layout.ts';
+import { YamlFile } from '../../shared/text/yaml-file.ts';
+import { readFields } from '../config/fields.ts';
+import {
+  addressSchema,
+  type MeterKeys,
+  meterKeys,
+  oversizedPoint,
+  type Point,
+  readLimitsOf,
+  readPoints,
+  wholeNumber,
+} from '../config/points.ts';
+import { MAX_READ_REGISTERS } from '../modbus/request.ts';
+
+const CATALOGUE = packagePath('gateway/profiles/catalogue');
+
+const registerKeys = { table: z.enum(['holding', 'input']).default('holding'), address: addressSchema };
+
+const identifySchema = z.union(
+  [
+    z.strictObject({ ...registerKeys, codes: z.array(addressSchema).min(1) }),
+    z.strictObject({ ...registerKeys, registers: wholeNumber(1, MAX_READ_REGISTERS), text: z.array(z.string().min(1)).min(1) }),
+  ],
+  'needs an address with codes, or an address with registers and text',
+);
+const ratioRegisterSchema = z.strictObject({ ...registerKeys, scale: scaleSchema.default(1) });
+
+const profileKeys = {
+  description: z.string().default(''),
+  sources: z.array(z.string()).default([]),
+  checked_on_hardware: z.boolean().default(false),
+  notes: z.array(z.string()).default([]),
+  identify: identifySchema.optional(),
+  ct_ratio_register: ratioRegisterSchema.optional(),
+  vt_ratio_register: ratioRegisterSchema.optional(),
+  points: z.unknown(),
+  ...meterKeys,
+};
+
+/** A register that holds one of the model's codes, or text that contains one of its names. */
+export type Identification = z.infer<typeof identifySchema>;
+export type RatioRegister = z.infer<typeof ratioRegisterSchema>;
+
+export interface Profile {
+  name: string;
+  path: string;
+  description: string;
+  sources: string[];
+  checkedOnHardware: boolean;
+  identify: Identification | null;
+  /** Where a meter that reports secondary-side values keeps the ratios it was given. */
+  ratioRegisters: { ct: RatioRegister | null; vt: RatioRegister | null };
+  meter: MeterKeys;
+  points: Point[];
+}
+
+export function builtInProfileNames(): string[] {
+  return readdirSync(CATALOGUE)
+    .map((file) => basename(file, '.yaml'))
+    .sort();
+}
+
+/** Throws InvalidFile with every problem in the text. */
+export function parseProfile(path: string, text: string): Profile {
+  const file = new YamlFile(path, text);
+  const given = readFields(file, [], profileKeys) ?? {};
+  const points = readPoints(file, ['points']);
+  const { max_registers, max_gap, even_only, not_available, timeout, pause } = given;
+  const meter = { max_registers, max_gap, even_only, not_available, timeout, pause };
+  const objection = points?.length === 0 ? 'needs at least one point' : oversizedPoint(points ?? [], readLimitsOf(meter));
+  if (objection) file.report(['points'], objection);
+  file.throwIfInvalid();
+  return {
+    name: basename(path).replace(/\.ya?ml$/i, ''),
+    path,
+    description: given.description ?? '',
+    sources: given.sources ?? [],
+    checkedOnHardware: given.checked_on_hardware ?? false,
+    identify: given.identify ?? null,
+    ratioRegisters: { ct: given.ct_ratio_register ?? null, vt: given.vt_ratio_register ?? null },
+    meter,
+    points: points ?? [],
+  };
+}
+
+function pathOf(reference: string, folder: string): string {
+  if (/\/|\.ya?ml$/i.test(reference)) return resolve(folder, reference);
+  const names = builtInProfileNames();
+  if (names.includes(reference)) return resolve(CATALOGUE, `${reference}.yaml`);
+  const words = reference.toLowerCase().match(/[a-z]{3,}|\d{2,}/g) ?? [];
+  const likeness = (name: string): number => words.filter((word) => name.includes(word)).length;
+  const best = Math.max(1, ...names.map(likeness));
+  const similar = names.filter((name) => likeness(name) === best);
+  const advice = similar.length > 0 ? `Did you mean ${similar.join(' or ')}?` : '`holdfast profiles` lists them.';
+  throw new UsageError(`no built-in profile is named "${reference}". ${advice}`);
+}
+
+/** `reference` is a built-in name, or a path that has a slash or ends in .yaml. Throws UsageError or InvalidFile. */
+export function loadProfile(reference: string, folder = '.'): Profile {
+  const path = pathOf(reference, folder);
+  let text: string;
+  try {
+    text = readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new UsageError(`cannot read the profile: ${messageOf(error)}`);
+  }
+  return parseProfile(path, text);
+}

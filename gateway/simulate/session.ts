@@ -1,0 +1,139 @@
+// The slaves' side of one connection or serial line: it takes bytes, and sends replies with their delays and faults.
+import { hasValidCrc, sealFrame } from '../modbus/crc.ts';
+import { Inbox } from '../modbus/framing.ts';
+import { isRead } from '../modbus/request.ts';
+import { MBAP_BYTES, toTcpFrame } from '../modbus/tcp-framing.ts';
+import { NEVER, type Timer, type Timers } from '../modbus/timers.ts';
+import { characterMs, frameGapMs, type LineSettings } from '../modbus/transport.ts';
+import { exceptionFrame, type Fault, type SimulatedUnit } from './unit.ts';
+
+export interface SessionOptions {
+  framing: 'tcp' | 'rtu';
+  /** With these, frames take the time they would on a serial line. */
+  settings: LineSettings | null;
+  /** Repeat each request, as some adapters do. */
+  echo: boolean;
+  units: ReadonlyMap<number, SimulatedUnit>;
+  timers: Timers;
+  random(): number;
+  send(bytes: Buffer): void;
+  hangUp(): void;
+}
+
+const DEFAULT_LATE_MS = 1500;
+const DEVICE_FAILURE = 4;
+const MAX_WAITING_REPLIES = 1024;
+
+export class Session {
+  readonly #inbox = new Inbox();
+  readonly #waiting: { atMs: number; bytes: Buffer }[] = [];
+  readonly #timer: Timer;
+  #hung = false;
+
+  constructor(private readonly options: SessionOptions) {
+    this.#timer = options.timers.create(() => this.#sendDue());
+  }
+
+  receive(bytes: Buffer, length = bytes.length): void {
+    if (this.#hung) return;
+    const inbox = this.#inbox;
+    inbox.append(bytes, length);
+    const used = this.options.framing === 'tcp' ? this.#takeTcpRequests() : this.#takeRtuRequests();
+    inbox.drop(used);
+  }
+
+  close(): void {
+    this.#hung = true;
+    this.#timer.dispose();
+  }
+
+  #takeTcpRequests(): number {
+    const { bytes, length } = this.#inbox;
+    let at = 0;
+    while (length - at >= MBAP_BYTES && !this.#hung) {
+      const protocolAndLength = bytes.readUInt32BE(at + 2);
+      if (protocolAndLength < 2 || protocolAndLength > 254) {
+        this.options.hangUp();
+        return length;
+      }
+      const end = at + MBAP_BYTES + protocolAndLength;
+      if (end > length) break;
+      this.#onRequest(bytes.subarray(at + MBAP_BYTES, end), bytes.readUInt16BE(at));
+      at = end;
+    }
+    return at;
+  }
+
+  #takeRtuRequests(): number {
+    const { bytes, length } = this.#inbox;
+    let used = 0;
+    for (let at = 0; length - at >= 8; at++) {
+      const end = at + (bytes[at + 1] === 15 || bytes[at + 1] === 16 ? 9 + (bytes[at + 6] as number) : 8);
+      if (end > length || !hasValidCrc(bytes, at, end)) continue;
+      if (this.options.echo) this.#sendAt(0, Buffer.from(bytes.subarray(at, end)));
+      this.#onRequest(bytes.subarray(at, end - 2), 0);
+      used = end;
+      at = end - 1;
+    }
+    return Math.max(used, length - 264);
+  }
+
+  #onRequest(request: Buffer, transactionId: number): void {
+    const { units, timers, settings, framing } = this.options;
+    const unit = units.get(request[0] as number);
+    if (!unit) return;
+    unit.requests++;
+    const nowMs = timers.nowMs();
+    if (unit.silent || (unit.pauseMs > 0 && nowMs < unit.repliedMs + unit.pauseMs)) return;
+    const fault = unit.takeFault(request.length >= 4 ? request.readUInt16BE(2) : 0);
+    let frame =
+      fault?.kind === 'exception'
+        ? exceptionFrame(unit.id, request[1] as number, fault.code ?? DEVICE_FAILURE)
+        : unit.answer(request);
+    if (fault?.kind === 'drop') return;
+    if (fault?.kind === 'hang' || fault?.kind === 'disconnect') {
+      // A serial line has no connection to lose, so there both only lose the reply.
+      this.#hung = fault.kind === 'hang' && framing === 'tcp';
+      if (fault.kind === 'disconnect') this.options.hangUp();
+      return;
+    }
+    if (fault?.kind === 'short' && isRead(frame[1] as number) && frame.length > 7) {
+      frame = Buffer.from(frame.subarray(0, -2));
+      frame[2] = frame.length - 5;
+      sealFrame(frame);
+    }
+    const lateMs = fault?.kind === 'late' ? (fault.delayMs ?? DEFAULT_LATE_MS) : 0;
+    const replyMs = frame.length * characterMs(settings) + frameGapMs(settings);
+    const readyMs = nowMs + (request.length + 2) * characterMs(settings) + unit.delayMs + lateMs;
+    // On RTU a unit answers in order, so a late reply holds up its later ones.
+    unit.repliedMs = (framing === 'rtu' ? Math.max(readyMs, unit.repliedMs) : readyMs) + replyMs;
+    const bytes = framing === 'tcp' ? toTcpFrame(transactionId, frame) : frame;
+    this.#sendAt(unit.repliedMs, fault ? this.#damaged(bytes, fault) : bytes);
+    if (fault?.kind === 'duplicate') this.#sendAt(unit.repliedMs + replyMs + (fault.delayMs ?? 0), bytes);
+  }
+
+  #damaged(bytes: Buffer, { kind }: Fault): Buffer {
+    const below = (limit: number): number => Math.floor(this.options.random() * limit);
+    if (kind === 'truncate') return bytes.subarray(0, 1 + below(bytes.length - 1));
+    if (kind === 'noise') return Buffer.concat([Buffer.from(Array.from({ length: 1 + below(4) }, () => below(256))), bytes]);
+    if (kind === 'corrupt') {
+      // TCP's own checksum protects the data, so there the damage is a confused device's: unit, function or byte count.
+      const at = this.options.framing === 'tcp' ? MBAP_BYTES + below(3) : below(bytes.length);
+      bytes[at] = (bytes[at] as number) ^ (1 << below(8));
+    }
+    return bytes;
+  }
+
+  #sendAt(atMs: number, bytes: Buffer): void {
+    const waiting = this.#waiting;
+    if (waiting.length >= MAX_WAITING_REPLIES) return;
+    waiting.splice(waiting.findLastIndex((other) => other.atMs <= atMs) + 1, 0, { atMs, bytes });
+    this.#sendDue();
+  }
+
+  #sendDue(): void {
+    const nowMs = this.options.timers.nowMs();
+    while ((this.#waiting[0]?.atMs ?? NEVER) <= nowMs) this.options.send((this.#waiting.shift() as { bytes: Buffer }).bytes);
+    this.#timer.set(this.#waiting[0]?.atMs ?? NEVER);
+  }
+}

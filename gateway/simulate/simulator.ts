@@ -1,0 +1,113 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { systemTimers, type Timers } from '../modbus/timers.ts';
+import { DEFAULT_LINE_SETTINGS, type LineSettings } from '../modbus/transport.ts';
+import { loadProfile, type Profile } from '../profiles/profile.ts';
+import { SimulatedMeter } from './meter.ts';
+import { seededRandom } from './random.ts';
+import { Session, type SessionOptions } from './session.ts';
+import { SimulatedUnit } from './unit.ts';
+
+export interface WireOptions {
+  /** With a baud rate, frames take the time they would on such a line. Without, replies come at once. */
+  baud?: number;
+  parity?: LineSettings['parity'];
+  stopBits?: LineSettings['stopBits'];
+  /** Repeat each RTU request before the reply, as some adapters do. */
+  echo?: boolean;
+}
+
+export interface ListenOptions extends WireOptions {
+  /** A free one by default. */
+  port?: number;
+  host?: string;
+  /** `rtu` makes it a converter: RTU frames over TCP. */
+  framing?: 'tcp' | 'rtu';
+}
+
+function settingsOf({ baud, parity = 'none', stopBits = 1 }: WireOptions): LineSettings | null {
+  return baud ? { baud, parity, stopBits } : null;
+}
+
+/** A bus of simulated units, which any number of ports can serve. */
+export class Simulator {
+  readonly units = new Map<number, SimulatedUnit>();
+  readonly timers: Timers;
+  readonly #seed: number;
+  readonly #random: () => number;
+  readonly #profiles = new Map<string, Profile>();
+  readonly #closers: (() => unknown)[] = [];
+
+  constructor({ seed = 1, timers = systemTimers() }: { seed?: number; timers?: Timers } = {}) {
+    this.#seed = seed;
+    this.#random = seededRandom(seed);
+    this.timers = timers;
+  }
+
+  /** `profile` is a built-in name, a path, or a loaded profile. */
+  addMeter(unit: number, profile: string | Profile): SimulatedMeter {
+    const loaded = typeof profile === 'string' ? (this.#profiles.get(profile) ?? loadProfile(profile)) : profile;
+    if (typeof profile === 'string') this.#profiles.set(profile, loaded);
+    const startMs = this.timers.nowMs();
+    const meter = new SimulatedMeter(unit, loaded, this.#randomFor(unit), () => this.timers.nowMs() - startMs);
+    this.units.set(unit, meter);
+    return meter;
+  }
+
+  /** A plain bank of registers and coils. */
+  addUnit(unit: number): SimulatedUnit {
+    const bank = new SimulatedUnit(unit, this.#randomFor(unit));
+    this.units.set(unit, bank);
+    return bank;
+  }
+
+  /** Serves the units to any stream of bytes. */
+  connect(peer: Pick<SessionOptions, 'framing' | 'send' | 'hangUp'>, wire: WireOptions = {}): Session {
+    const { units, timers } = this;
+    return new Session({ ...peer, settings: settingsOf(wire), echo: wire.echo ?? false, units, timers, random: this.#random });
+  }
+
+  /** Returns the port. */
+  async listen({ port = 0, host = '127.0.0.1', framing = 'tcp', ...wire }: ListenOptions = {}): Promise<number> {
+    const sockets = new Set<Socket>();
+    const server = createServer({ noDelay: true }, (socket) => {
+      const hangUp = (): void => void socket.destroy();
+      const session = this.connect({ framing, send: (bytes) => void socket.write(bytes), hangUp }, wire);
+      sockets.add(socket);
+      socket.on('data', (bytes) => (socket.writableNeedDrain ? hangUp() : session.receive(bytes))).on('error', hangUp);
+      socket.on('close', () => {
+        sockets.delete(socket);
+        session.close();
+      });
+    });
+    await once(server.listen(port, host), 'listening');
+    this.#closers.push(() => {
+      for (const socket of sockets) socket.destroy();
+      return once(server.close(), 'close');
+    });
+    return (server.address() as AddressInfo).port;
+  }
+
+  /** Serves RTU on a serial port or one end of a pty pair, until it is closed or the port goes away. */
+  async openSerial(path: string, wire: WireOptions = {}, onLost: (reason: string) => void = () => undefined): Promise<void> {
+    const { openSerialPort } = await import('../modbus/serial-port.ts');
+    const link = await openSerialPort(path, settingsOf(wire) ?? DEFAULT_LINE_SETTINGS, {
+      onBytes: (bytes, length) => session.receive(bytes, length),
+      onLost,
+    });
+    const session = this.connect({ framing: 'rtu', send: link.write, hangUp: () => undefined }, wire);
+    this.#closers.push(() => {
+      session.close();
+      return link.close();
+    });
+  }
+
+  /** Closes every port. The units keep their state, and can be served again. */
+  async close(): Promise<void> {
+    await Promise.all(this.#closers.splice(0).map((close) => close()));
+  }
+
+  #randomFor(unit: number): () => number {
+    return seededRandom(this.#seed * 257 + unit + 1);
+  }
+}

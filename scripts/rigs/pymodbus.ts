@@ -1,0 +1,39 @@
+import { packagePath } from '../../shared/package.ts';
+import { freePort, type Running, type Scope, until } from './processes.ts';
+
+/** Debian's own Python, which is the one that has Debian's pymodbus. */
+export const PYTHON = '/usr/bin/python3';
+
+/** Words (or 0 and 1) by the address of the first. Everything else below address 20000 is 0; above, exception 2. */
+type Contents = Record<number, number[]>;
+
+export interface SlaveUnit {
+  holding?: Contents;
+  input?: Contents;
+  coil?: Contents;
+  discrete?: Contents;
+  /** A holding register that goes up by one each time it is read, so that no two polls are alike. */
+  counter?: number;
+}
+
+async function startSlave(scope: Scope, where: string[], units: Record<number, SlaveUnit>): Promise<Running> {
+  const slave = scope.start(PYTHON, [packagePath('scripts/rigs/pymodbus-slave.py'), ...where, JSON.stringify(units)]);
+  await until('pymodbus is ready', () => slave.output.stdout.includes('ready') || slave.output.status !== null);
+  if (slave.output.status !== null) throw new Error(`pymodbus did not start:\n${slave.output.stderr}`);
+  return slave;
+}
+
+/** An independent Modbus TCP slave on loopback. With `rtu` framing it plays a converter. */
+export async function startPymodbusTcp(
+  scope: Scope,
+  units: Record<number, SlaveUnit>,
+  framing: 'tcp' | 'rtu' = 'tcp',
+): Promise<Running & { port: number }> {
+  const port = await freePort();
+  return { ...(await startSlave(scope, [framing === 'tcp' ? 'tcp' : 'rtu_over_tcp', String(port)], units)), port };
+}
+
+/** An independent RTU slave on one end of a serial line. */
+export function startPymodbusSerial(scope: Scope, path: string, units: Record<number, SlaveUnit>): Promise<Running> {
+  return startSlave(scope, ['rtu', path], units);
+}
