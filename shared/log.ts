@@ -51,3 +51,9 @@ export function createLog({ write, journald = false, nowMs = (): number => perfo
 }
 
 export const silentLog: Log = { info() {}, warn() {}, error() {} };
+
+export function standardErrorLog(): Log {
+  // A log reader that has gone away must not take the daemon with it.
+  process.stderr.on('error', () => {});
+  return createLog({ write: (line) => process.stderr.write(line), journald: Boolean(process.env.JOURNAL_STREAM) });
+}

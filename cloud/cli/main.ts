@@ -1,7 +1,24 @@
 import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
-import { runProgram } from '../../shared/text/command-line.ts';
+import { examples, runProgram } from '../../shared/text/command-line.ts';
+import { addDataCommands } from './data-commands.ts';
+import { addRegistryCommands } from './registry-commands.ts';
+import { addRuleCommands } from './rule-commands.ts';
 
-const program = new Command('holdfast-cloud').version(VERSION);
+const program = new Command('holdfast-cloud')
+  .description('Stores what Holdfast gateways measure in PostgreSQL, exactly once.')
+  .version(VERSION)
+  .addHelpText(
+    'after',
+    examples(
+      'export DATABASE_URL=postgres://holdfast@localhost/holdfast',
+      'holdfast-cloud serve',
+      'holdfast-cloud gateway add pump-07',
+    ),
+  );
+
+addRegistryCommands(program);
+addDataCommands(program);
+addRuleCommands(program);
 
 await runProgram(program);

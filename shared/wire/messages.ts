@@ -15,7 +15,10 @@ const milliseconds = z
   .int()
   .min(-(2 ** 47))
   .max(2 ** 47);
-const range = z.tuple([seq.min(1), seq]).refine(([first, last]) => first <= last);
+const range = z
+  .tuple([seq.min(1), seq])
+  .refine(([first, last]) => first <= last)
+  .readonly();
 
 const epochFactsSchema = z.object({
   id: epochIdSchema,

@@ -1,0 +1,113 @@
+create function holdfast.clock_name(corrected boolean) returns text language sql immutable parallel safe
+return case corrected when true then 'corrected' when false then 'unsynced' else 'synced' end;
+
+create function holdfast.quality_name(code integer) returns text language sql immutable parallel safe
+return case code
+  when 0 then 'good' when 1 then 'rounded' when 2 then 'stepped_back' when 3 then 'implausible'
+  when 16 then 'timeout' when 17 then 'exception' when 18 then 'not_available' when 19 then 'bad_reply'
+  when 20 then 'disconnected' when 21 then 'backed_off' else 'unknown' end;
+
+create function holdfast.widen_in_any_session(single real) returns double precision
+language sql immutable strict parallel safe set extra_float_digits = 1
+return single::text::double precision;
+
+-- 230.1, where a plain cast gives 230.10000610351562. A session that prints floats rounded takes the slower way.
+create function holdfast.widen(single real) returns double precision language sql stable parallel safe
+return case when current_setting('extra_float_digits')::integer > 0
+  then single::text::double precision else holdfast.widen_in_any_session(single) end;
+
+-- In decimal arithmetic, so that 0.1 times 3 is 0.3. A float that would overflow must not fail a whole query.
+create function holdfast.times_ratio(raw double precision, ratio numeric) returns double precision
+language sql immutable strict parallel safe
+return case when ratio = 1 then raw when abs(raw) > 1e280 then null when abs(raw) < 1e-280 then 0
+  else (raw::numeric * ratio)::double precision end;
+
+-- Every value with its keys, and the ratio of its own time: null where a CT ratio is needed and not known.
+create view holdfast.poll_values as
+select
+  p.gateway_key, p.epoch_key, p.seq, p.device_key, p.layout_key, p.event_time, p.received_time, p.original_time, p.corrected,
+  lp.variable, lp.unit, lp.counter,
+  coalesce(p.doubles[lp.position], holdfast.widen(p.singles[lp.position])) as raw_value,
+  coalesce(get_byte(p.qualities, lp.position - 1), 0) as quality_code,
+  case when lp.ct then coalesce(
+    (select r.ratio from holdfast.ratios r where r.device_key = p.device_key and r.kind = 'ct' and r.valid_from <= p.event_time
+     order by r.valid_from desc limit 1), l.ct_ratio)::numeric else 1 end
+  * case when lp.vt then coalesce(
+    (select r.ratio from holdfast.ratios r where r.device_key = p.device_key and r.kind = 'vt' and r.valid_from <= p.event_time
+     order by r.valid_from desc limit 1), l.vt_ratio)::numeric else 1 end as ratio,
+  lp.ct or lp.vt as has_ratio
+from holdfast.polls p
+join holdfast.layouts l on l.key = p.layout_key
+join holdfast.layout_points lp on lp.layout_key = p.layout_key;
+
+create view readings as
+select
+  g.id as gateway_id, e.id as epoch, v.seq, d.id as device_id, v.variable, v.event_time, v.received_time,
+  case when v.has_ratio then holdfast.times_ratio(v.raw_value, v.ratio) else v.raw_value end as value,
+  v.raw_value, v.unit,
+  case when v.has_ratio and v.quality_code < 16 and v.ratio is null then 'uncalibrated'
+    else holdfast.quality_name(v.quality_code) end as quality,
+  holdfast.clock_name(v.corrected) as clock,
+  coalesce(v.original_time, v.event_time) as original_time
+from holdfast.poll_values v
+join holdfast.gateways g on g.key = v.gateway_key
+join holdfast.epochs e on e.key = v.epoch_key
+join holdfast.devices d on d.key = v.device_key;
+
+create view records as
+select
+  g.id as gateway_id, e.id as epoch, r.seq, r.kind, r.event_time, r.received_time,
+  holdfast.clock_name(r.corrected) as clock, coalesce(r.original_time, r.event_time) as original_time, r.digest, r.body
+from (
+  select gateway_key, epoch_key, seq, 'reading'::text as kind, event_time, received_time, corrected, original_time, digest, null::jsonb as body
+  from holdfast.polls
+  union all
+  select gateway_key, epoch_key, seq, kind, event_time, received_time, corrected, original_time, digest, body from holdfast.events
+) r
+join holdfast.gateways g on g.key = r.gateway_key
+join holdfast.epochs e on e.key = r.epoch_key and e.gateway_key = g.key;
+
+create view conflicts as
+select g.id as gateway_id, e.id as epoch, c.seq, c.received_time, c.digest
+from holdfast.conflicting_records c
+join holdfast.gateways g on g.key = c.gateway_key
+join holdfast.epochs e on e.key = c.epoch_key;
+
+create view parked as
+select g.id as gateway_id, e.id as epoch, p.seq, p.kind, p.device_id, p.reason, p.received_time, p.digest
+from holdfast.parked_records p
+join holdfast.gateways g on g.key = p.gateway_key
+join holdfast.epochs e on e.key = p.epoch_key;
+
+-- What was declared lost, and what lies beyond the part of an ended epoch that its gateway still holds.
+create view holdfast.lost_ranges as
+select e.gateway_key, e.key as epoch_key, unnest(d.seqs - e.stored) as seqs, d.reason
+from holdfast.epochs e join holdfast.declared_losses d on d.epoch_key = e.key
+union all
+select e.gateway_key, e.key,
+  unnest(int8multirange(int8range(e.held_through + 1, case when e.end_seq >= e.accepted_seq then e.end_seq + 1 end)) - e.stored - e.lost),
+  'store_lost'
+from holdfast.epochs e
+where e.held_through is not null;
+
+-- A lost range has no times of its own, so from_time and to_time are those of the polls on either side of it.
+create view losses as
+select
+  g.id as gateway_id, e.id as epoch, lower(l.seqs) as first_seq, upper(l.seqs) - 1 as last_seq, l.reason,
+  greatest(coalesce(upper(l.seqs), e.accepted_seq + 1) - lower(l.seqs), 0) as records,
+  (select p.event_time from holdfast.polls p where p.gateway_key = g.key and (p.epoch_key, p.seq) < (e.key, lower(l.seqs))
+   order by p.epoch_key desc, p.seq desc limit 1) as from_time,
+  (select p.event_time from holdfast.polls p where p.gateway_key = g.key and (p.epoch_key, p.seq) > (e.key, lower(l.seqs))
+   order by p.epoch_key, p.seq limit 1) as to_time
+from holdfast.lost_ranges l
+join holdfast.gateways g on g.key = l.gateway_key
+join holdfast.epochs e on e.key = l.epoch_key
+union all
+select
+  g.id, e.id, null, null, v.body ->> 'reason', (v.body ->> 'polls')::bigint,
+  v.event_time - (v.body ->> 'firstAgoMs')::bigint * interval '1 millisecond',
+  v.event_time - (v.body ->> 'lastAgoMs')::bigint * interval '1 millisecond'
+from holdfast.events v
+join holdfast.gateways g on g.key = v.gateway_key
+join holdfast.epochs e on e.key = v.epoch_key
+where v.kind = 'refused';

@@ -1,0 +1,85 @@
+// What every route under /api/v1 shares: roles, validation, errors and the OpenAPI document.
+import swagger from '@fastify/swagger';
+import type {
+  FastifyBaseLogger,
+  FastifyError,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import { jsonSchemaTransform, serializerCompiler, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
+import { messageOf, UsageError } from '../../shared/errors.ts';
+import type { Log } from '../../shared/log.ts';
+import { VERSION } from '../../shared/package.ts';
+import type { Sql } from '../db/database.ts';
+import { type Caller, callerOf, ROLES, type Role } from './tokens.ts';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    role?: Role;
+  }
+  interface FastifyRequest {
+    caller: Caller;
+  }
+}
+
+export type Api = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+export const API_PREFIX = '/api/v1';
+
+/** Status 404 over HTTP, and 1 from the CLI. A UsageError is 400 and 2. */
+export class NotFound extends Error {}
+
+function statusOf(error: FastifyError): number {
+  if (error instanceof NotFound) return 404;
+  return error instanceof UsageError ? 400 : (error.statusCode ?? 500);
+}
+
+export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promise<Api> {
+  scope.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
+  scope.addHook('onRoute', (route) => {
+    // Forgetting the role must stop the server from starting, not open the route.
+    if (!route.config?.role) throw new Error(`${route.method} ${route.url} names no role`);
+    route.schema = { ...route.schema, 'x-role': route.config.role } as typeof route.schema;
+  });
+  await scope.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Holdfast', version: VERSION },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+      security: [{ token: [] }],
+    },
+    transform: jsonSchemaTransform,
+  });
+  scope.addHook('onRequest', async (request, reply) => {
+    reply.header('cache-control', 'no-store');
+    const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    const caller = token ? await callerOf(db, token) : null;
+    const needed = request.routeOptions.config.role ?? 'admin';
+    if (!caller) {
+      return reply
+        .code(401)
+        .header('www-authenticate', 'Bearer')
+        .send({ error: 'Send a valid token as "Authorization: Bearer".' });
+    }
+    if (ROLES.indexOf(caller.role) < ROLES.indexOf(needed))
+      return reply.code(403).send({ error: `This needs the ${needed} role.` });
+    request.caller = caller;
+  });
+  scope.setErrorHandler((error: FastifyError, request, reply) => {
+    const status = statusOf(error);
+    if (status >= 500) log.error(`${request.method} ${request.routeOptions.url} failed: ${messageOf(error)}`);
+    return reply
+      .code(status)
+      .send({ error: status >= 500 ? 'The request failed on the server. Its log says why.' : error.message });
+  });
+  scope.get('/openapi.json', { config: { role: 'viewer' }, schema: { summary: 'This document' } }, () => scope.swagger());
+  return scope.withTypeProvider<ZodTypeProvider>();
+}

@@ -1,0 +1,30 @@
+import { UsageError } from '../../shared/errors.ts';
+import type { Sql } from '../db/database.ts';
+import { hashToken, newToken } from '../secrets.ts';
+
+/** Each role may do all that those before it may. */
+export const ROLES = ['viewer', 'operator', 'admin'] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Caller {
+  name: string;
+  role: Role;
+}
+
+/** Returns the token, which is not kept and cannot be shown again. */
+export async function addApiToken(sql: Sql, name: string, role: Role): Promise<string> {
+  const token = newToken('hfa');
+  const added = await sql.query(
+    'insert into holdfast.api_tokens (name, role, token_hash) values ($1, $2, $3) on conflict (name) do nothing returning name',
+    [name, role, hashToken(token)],
+  );
+  if (added.length === 0) throw new UsageError(`A token named ${name} exists. Remove it first, or choose another name.`);
+  return token;
+}
+
+export async function callerOf(sql: Sql, token: string): Promise<Caller | null> {
+  const [caller] = await sql.query<Caller>('select name, role from holdfast.api_tokens where token_hash = $1', [
+    hashToken(token),
+  ]);
+  return caller ?? null;
+}

@@ -1,0 +1,41 @@
+import type { Block } from '../../shared/codec/block.ts';
+import type { EventKind } from '../../shared/records/record.ts';
+import type { MessageOf } from '../../shared/wire/messages.ts';
+import type { Transaction } from '../db/database.ts';
+import type { Epoch } from './ledger.ts';
+
+/** An event that has just been inserted into `holdfast.events`. Its place in the stream is (epoch.key, seq). */
+export interface StoredEvent {
+  epoch: Epoch;
+  seq: number;
+  kind: EventKind;
+  body: unknown;
+  /** For alarms and command results: the device, which this gateway owns and which is active. */
+  deviceKey: number | null;
+  eventMs: number;
+  receivedMs: number;
+  clock: 'synced' | 'corrected' | 'unsynced';
+}
+
+export interface StoredBatch {
+  epoch: Epoch;
+  /** The devices of which new readings were stored. */
+  devices: string[];
+  /** The records that were new, parked ones included. */
+  fresh: Block[];
+  /** Resends of stored readings: how many, by device and by how long ago the first copy arrived. */
+  duplicates: { device: string; ageMs: number; count: number }[];
+}
+
+/** Thrown by `storeEvent` for an event that can never be stored as it is. The event is parked with this message. */
+export class Unstorable extends Error {}
+
+/** How modules take part in ingest. Only `storeEvent` is waited for; the others must return at once and never throw. */
+export interface IngestHooks {
+  /** Runs once per event, in the transaction that stores it. Events may arrive out of stream order. */
+  storeEvent?(tx: Transaction, event: StoredEvent): Promise<void>;
+  /** After COMMIT. */
+  onStored?(batch: StoredBatch): void;
+  /** After each heartbeat, the first of which follows every hello at once. */
+  onHeartbeat?(gateway: string, heartbeat: MessageOf<'heartbeat'>): void;
+}

@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { Malformed } from '../../shared/codec/bits.ts';
+import { type Layout, type LayoutPoint, layoutSchema } from '../../shared/records/layout.ts';
+import type { Transaction } from '../db/database.ts';
+import type { Epoch } from './ledger.ts';
+import { type Ownership, PARK_REASON_SQL, registerDevices } from './ownership.ts';
+
+/** What storing a reading needs to know of its layout. */
+export interface ResolvedLayout extends Ownership {
+  number: number;
+  key: number;
+  device: string | null;
+  width: number;
+  /** Null when every point is an unscaled float32. */
+  scaling: Pick<LayoutPoint, 'type' | 'scale'>[] | null;
+}
+
+function parseLayout(text: string): Layout | null {
+  try {
+    const layout = layoutSchema.parse(JSON.parse(text));
+    return new Set(layout.points.map(({ name }) => name)).size === layout.points.length ? layout : null;
+  } catch {
+    return null;
+  }
+}
+
+function rowOf([number, text]: [number, string]): object {
+  const layout = parseLayout(text);
+  const isPlain = layout?.points.every(({ type, scale }) => type === 'f32' && scale === 1);
+  return {
+    ...layout,
+    number,
+    hash: createHash('sha256').update(text).digest('hex'),
+    body: Buffer.from(text).toString('base64'),
+    scaling: isPlain ? undefined : layout?.points.map(({ type, scale }) => ({ type, scale })),
+  };
+}
+
+const GIVEN = `jsonb_to_recordset($1::text::jsonb) as given (number integer, hash text, body text, device text, name text,
+  profile text, "everyMs" integer, "ctRatio" float8, "vtRatio" float8, points jsonb, scaling jsonb)`;
+
+/** Stores layouts, binds them to their numbers in this epoch, and registers their devices. */
+export async function registerLayouts(tx: Transaction, epoch: Epoch, texts: [number: number, text: string][]): Promise<void> {
+  const given = JSON.stringify(texts.map(rowOf));
+  await tx.query(
+    `with added as (
+       insert into holdfast.layouts (hash, body, device_id, name, profile, every_ms, ct_ratio, vt_ratio, width, scaling)
+       select decode(hash, 'hex'), decode(body, 'base64'), device, name, profile, "everyMs", "ctRatio", "vtRatio",
+         jsonb_array_length(points), scaling
+       from ${GIVEN} where not exists (select from holdfast.layouts l where l.hash = decode(given.hash, 'hex')) order by hash
+       on conflict (hash) do nothing returning key, hash
+     )
+     insert into holdfast.layout_points (layout_key, position, variable, unit, ct, vt, counter)
+     select distinct added.key, position, point ->> 'name', point ->> 'unit',
+       (point -> 'ct')::boolean, (point -> 'vt')::boolean, (point -> 'counter')::boolean
+     from added join ${GIVEN} on decode(given.hash, 'hex') = added.hash,
+       jsonb_array_elements(given.points) with ordinality as points (point, position)`,
+    [given],
+  );
+  const bound = await tx.query<{ device: string | null; changed: boolean }>(
+    `with wanted as (
+       select given.number, l.key, l.device_id from ${GIVEN} join holdfast.layouts l on l.hash = decode(given.hash, 'hex')
+     ), added as (
+       insert into holdfast.epoch_layouts (epoch_key, number, layout_key) select $2, number, key from wanted on conflict do nothing
+     )
+     select wanted.device_id as device, coalesce(el.layout_key <> wanted.key, false) as changed
+     from wanted left join holdfast.epoch_layouts el on el.epoch_key = $2 and el.number = wanted.number`,
+    [given, epoch.key],
+  );
+  if (bound.some(({ changed }) => changed)) throw new Malformed('a layout number was given another meaning');
+  await registerDevices(
+    tx,
+    epoch,
+    bound.flatMap(({ device }) => device ?? []),
+  );
+  // A gateway numbers a device's layouts in the order it used them, so a backlog never brings an old one back.
+  await tx.query(
+    `update holdfast.devices d set layout_key = newest.key, layout_place = newest.place
+     from (
+       select distinct on (l.device_id) l.device_id, l.key, array[el.epoch_key, el.number] as place
+       from holdfast.epoch_layouts el join holdfast.layouts l on l.key = el.layout_key
+       where el.epoch_key = $2 order by l.device_id, el.number desc
+     ) newest
+     where d.id = newest.device_id and d.gateway_key = $1 and d.layout_place < newest.place`,
+    [epoch.gatewayKey, epoch.key],
+  );
+}
+
+/** Read afresh for every batch: a cache would outlive a restore of the database, and file readings under wrong keys. */
+export async function resolveLayouts(tx: Transaction, epoch: Epoch, numbers: number[]): Promise<Map<number, ResolvedLayout>> {
+  if (numbers.length === 0) return new Map();
+  const rows = await tx.query<ResolvedLayout>(
+    `select el.number, l.key, l.device_id as device, l.width, l.scaling, d.key as "deviceKey",
+       case when l.device_id is null then 'invalid_layout' else ${PARK_REASON_SQL} end as "parkReason"
+     from holdfast.epoch_layouts el
+     join holdfast.layouts l on l.key = el.layout_key
+     left join holdfast.devices d on d.id = l.device_id
+     where el.epoch_key = $2 and el.number = any($3::integer[])`,
+    [epoch.gatewayKey, epoch.key, numbers],
+  );
+  return new Map(rows.map((row) => [row.number, row]));
+}

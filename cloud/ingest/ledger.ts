@@ -1,0 +1,71 @@
+// The per-epoch account of what is stored or lost. It is locked and changed in the transaction that stores the records.
+import { Malformed } from '../../shared/codec/bits.ts';
+import { gaps, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
+import type { LossReason } from '../../shared/records/events.ts';
+import type { Ledger } from '../../shared/wire/messages.ts';
+import type { Transaction } from '../db/database.ts';
+import { formatMultirange, parseMultirange } from '../db/multirange.ts';
+
+export interface Epoch {
+  key: number;
+  id: string;
+  gatewayKey: number;
+  gateway: string;
+  bootId: string;
+  trueOffsetMs: number | null;
+  stored: RangeSet;
+  lost: RangeSet;
+}
+
+/** Ten times what a gateway lets itself make. */
+const MAX_RANGES = 20_000;
+const MAX_RANGES_REPORTED = 4000;
+
+/** Null for an epoch that was never announced, or whose gateway is revoked. */
+export async function lockEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
+  const [row] = await tx.query<Omit<Epoch, 'stored' | 'lost'> & { stored: string; lost: string }>(
+    `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.true_offset_ms as "trueOffsetMs",
+       e.stored::text, e.lost::text
+     from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
+     where g.id = $1 and g.revoked_at is null and e.id = $2
+     for no key update of e`,
+    [gateway, id],
+  );
+  return row ? { ...row, stored: parseMultirange(row.stored), lost: parseMultirange(row.lost) } : null;
+}
+
+function extended(ranges: RangeSet, range: Range): RangeSet {
+  const result = union(ranges, [range]);
+  if (result.length > MAX_RANGES) throw new Malformed(`the epoch would have more than ${MAX_RANGES} holes`);
+  return result;
+}
+
+/** Returns the new `through`. */
+export async function markStored(tx: Transaction, epoch: Epoch, range: Range, nowMs: number): Promise<number> {
+  const stored = extended(epoch.stored, range);
+  await tx.query(
+    `update holdfast.epochs set stored = $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3), received_at = $4
+     where key = $1`,
+    [epoch.key, formatMultirange(stored), range[1], new Date(nowMs)],
+  );
+  return through(union(stored, epoch.lost));
+}
+
+/** The first reason given for a seq stands. Returns the new `through`. */
+export async function markLost(tx: Transaction, epoch: Epoch, range: Range, reason: LossReason): Promise<number> {
+  const lost = extended(epoch.lost, range);
+  await tx.query(
+    `with ledger as (
+       update holdfast.epochs set lost = $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3) where key = $1
+     )
+     insert into holdfast.declared_losses as d (epoch_key, reason, seqs) values ($1, $4, $5::text::int8multirange)
+     on conflict (epoch_key, reason) do update set seqs = d.seqs + excluded.seqs`,
+    [epoch.key, formatMultirange(lost), range[1], reason, formatMultirange(gaps(epoch.lost, range))],
+  );
+  return through(union(epoch.stored, lost));
+}
+
+export function ledgerOf(epoch: string, settled: RangeSet): Ledger {
+  const contiguous = through(settled);
+  return { epoch, through: contiguous, ranges: settled.filter(([first]) => first > contiguous).slice(-MAX_RANGES_REPORTED) };
+}

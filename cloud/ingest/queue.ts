@@ -1,0 +1,114 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../shared/errors.ts';
+import { MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
+import { type Message, UNADDRESSED } from '../../shared/wire/messages.ts';
+import { answerFrame, type IngestParts } from './answer.ts';
+
+export const INGEST_WORKERS = 6;
+const MAX_GATEWAY_FRAMES = 256;
+const MAX_GATEWAY_BYTES = 4 * 2 ** 20;
+const MAX_TOTAL_BYTES = 64 * 2 ** 20;
+const DATABASE_PROBE_EVERY_MS = 500;
+
+interface Line {
+  gateway: string;
+  frames: Buffer[];
+  bytes: number;
+}
+
+/**
+ * Takes each gateway's messages in order, and the gateways in turn. It is bounded: what does not fit is dropped,
+ * which loses nothing, since only an ack releases a record from its outbox.
+ */
+export class IngestQueue {
+  readonly #lines = new Map<string, Line>();
+  /** Lines with frames and no worker, longest waiting first. */
+  readonly #waiting = new Set<Line>();
+  readonly #workers = new Set<Promise<void>>();
+  /** Gateways left unanswered while the database was failing. */
+  readonly #unanswered = new Set<string>();
+  #totalBytes = 0;
+  #closed = false;
+
+  constructor(
+    private readonly parts: IngestParts,
+    private readonly send: (gateway: string, message: Message) => void,
+  ) {}
+
+  receive(gateway: string, payload: Buffer): void {
+    if (this.#closed) return;
+    const known = this.#lines.get(gateway);
+    const line = known ?? { gateway, frames: [], bytes: 0 };
+    const lineIsFull = line.frames.length >= MAX_GATEWAY_FRAMES || line.bytes + payload.length > MAX_GATEWAY_BYTES;
+    if (payload.length > MAX_FRAME_BYTES || lineIsFull || this.#totalBytes + payload.length > MAX_TOTAL_BYTES) {
+      this.parts.metrics.refused.inc({ reason: payload.length > MAX_FRAME_BYTES ? 'oversized' : 'queue_full' });
+      return;
+    }
+    line.frames.push(payload);
+    this.#account(line, payload.length);
+    if (known) return;
+    this.#lines.set(gateway, line);
+    this.#waiting.add(line);
+    this.#startWorker();
+  }
+
+  /** Takes nothing more, and resolves when all that was received has been answered. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    while (this.#workers.size > 0) await Promise.all(this.#workers);
+  }
+
+  #account(line: Line, bytes: number): void {
+    line.bytes += bytes;
+    this.#totalBytes += bytes;
+    this.parts.metrics.queuedBytes.set(this.#totalBytes);
+  }
+
+  #startWorker(): void {
+    const [line] = this.#waiting;
+    if (!line || this.#workers.size >= INGEST_WORKERS) return;
+    this.#waiting.delete(line);
+    const worker = this.#answerNext(line).then(() => {
+      this.#workers.delete(worker);
+      if (line.frames.length > 0) this.#waiting.add(line);
+      else this.#lines.delete(line.gateway);
+      this.#startWorker();
+    });
+    this.#workers.add(worker);
+  }
+
+  async #answerNext(line: Line): Promise<void> {
+    const payload = line.frames.shift();
+    if (!payload) return;
+    this.#account(line, -payload.length);
+    try {
+      const answer = await answerFrame(this.parts, line.gateway, payload);
+      if (answer) this.send(line.gateway, answer);
+    } catch (error) {
+      this.parts.metrics.databaseErrors.inc();
+      this.parts.log.error(`Not acknowledging, because the database failed: ${messageOf(error)}`);
+      line.frames = [];
+      this.#account(line, -line.bytes);
+      const isFirst = this.#unanswered.size === 0;
+      this.#unanswered.add(line.gateway);
+      if (isFirst) void this.#greetWhenDatabaseReturns();
+    }
+  }
+
+  /** Spares gateways the rest of their backoff, and has them compare ledgers in case the database was restored. */
+  async #greetWhenDatabaseReturns(): Promise<void> {
+    for (let wasDown = false; !this.#closed; wasDown = true) {
+      const isUp = await this.parts.db.query('select').then(
+        () => true,
+        () => false,
+      );
+      if (isUp) {
+        // After a failure with the database up, an immediate resend would only fail again, in a loop.
+        if (wasDown) for (const gateway of this.#unanswered) this.send(gateway, { type: 'greet', ...UNADDRESSED });
+        break;
+      }
+      await sleep(DATABASE_PROBE_EVERY_MS, undefined, { ref: false });
+    }
+    this.#unanswered.clear();
+  }
+}

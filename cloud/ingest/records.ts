@@ -1,0 +1,84 @@
+// Stores records that the ledger says are new: each becomes a poll, an event, or a parked record.
+import { type Block, encodeBlock } from '../../shared/codec/block.ts';
+import { digestOf } from '../../shared/records/digest.ts';
+import type { StreamRecord } from '../../shared/records/record.ts';
+import type { Transaction } from '../db/database.ts';
+import { storeEvent } from './events.ts';
+import type { IngestHooks } from './hooks.ts';
+import { type ResolvedLayout, resolveLayouts } from './layouts.ts';
+import type { Epoch } from './ledger.ts';
+import { copyChunks, misfit, POLLS_TARGET, type PollRow } from './poll-rows.ts';
+import { isStorableTime } from './true-time.ts';
+
+export interface StoreContext {
+  tx: Transaction;
+  epoch: Epoch;
+  receivedMs: number;
+  hooks: IngestHooks[];
+}
+
+export interface Parked {
+  seq: number;
+  record: StreamRecord;
+  reason: string;
+  device: string | null;
+}
+
+/** The gateway took for granted an epoch or a layout that this database does not have. It has to say hello again. */
+export class OutOfStep extends Error {}
+
+/** A record as JSON for `jsonb_to_recordset`, whole enough to be decoded again. */
+export function keptCopy(epoch: Epoch, seq: number, record: StreamRecord): { seq: number; digest: number; block: string } {
+  return { seq, digest: digestOf(record), block: encodeBlock(epoch.id, { firstSeq: seq, records: [record] }).toString('base64') };
+}
+
+async function layoutsOf({ tx, epoch }: StoreContext, blocks: Block[]): Promise<Map<number, ResolvedLayout>> {
+  const numbers = new Set<number>();
+  for (const { records } of blocks) for (const record of records) if (record.kind === 'reading') numbers.add(record.layout);
+  const layouts = await resolveLayouts(tx, epoch, [...numbers]);
+  if (layouts.size < numbers.size) throw new OutOfStep('a layout is missing');
+  return layouts;
+}
+
+async function park({ tx, epoch, receivedMs }: StoreContext, parked: Parked[]): Promise<void> {
+  const rows = parked.map(({ seq, record, reason, device }) => ({
+    ...keptCopy(epoch, seq, record),
+    kind: record.kind,
+    reason,
+    device,
+  }));
+  await tx.query(
+    `insert into holdfast.parked_records (gateway_key, epoch_key, seq, kind, device_id, reason, received_time, digest, block)
+     select $1, $2, seq, kind, device, reason, $3, digest, decode(block, 'base64')
+     from jsonb_to_recordset($4::text::jsonb) as given (seq bigint, kind text, device text, reason text, digest bigint, block text)`,
+    [epoch.gatewayKey, epoch.key, new Date(receivedMs), JSON.stringify(rows)],
+  );
+}
+
+/** The caller holds the epoch's lock. Returns what was parked, and the devices that have new readings. */
+export async function storeRecords(context: StoreContext, blocks: Block[]): Promise<{ parked: Parked[]; devices: string[] }> {
+  const layouts = await layoutsOf(context, blocks);
+  const polls: PollRow[] = [];
+  const parked: Parked[] = [];
+  for (const { firstSeq, records } of blocks) {
+    for (let index = 0; index < records.length; index++) {
+      const record = records[index] as StreamRecord;
+      const seq = firstSeq + index;
+      if (!isStorableTime(record)) {
+        parked.push({ seq, record, reason: 'time_out_of_range', device: null });
+      } else if (record.kind === 'reading') {
+        const layout = layouts.get(record.layout) as ResolvedLayout;
+        const reason = layout.parkReason ?? misfit(record, layout);
+        if (reason) parked.push({ seq, record, reason, device: layout.device });
+        else polls.push({ seq, reading: record, layout });
+      } else {
+        const refusal = await storeEvent(context, seq, record);
+        if (refusal) parked.push({ seq, record, ...refusal });
+      }
+    }
+  }
+  if (polls.length > 0) await context.tx.copy(POLLS_TARGET, copyChunks(polls, context.epoch, context.receivedMs));
+  if (parked.length > 0) await park(context, parked);
+  const devices = [...layouts.values()].flatMap(({ device, parkReason }) => (device && !parkReason ? [device] : []));
+  return { parked, devices: [...new Set(devices)] };
+}

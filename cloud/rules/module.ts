@@ -1,0 +1,5 @@
+import type { CloudContext, CloudModule } from '../module.ts';
+
+export function startRules(_context: CloudContext): CloudModule {
+  return {};
+}

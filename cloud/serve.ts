@@ -1,0 +1,104 @@
+// Wires the cloud together, and owns the order in which its parts start and stop.
+import type { AddressInfo } from 'node:net';
+import Fastify, { type FastifyInstance } from 'fastify';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { Log } from '../shared/log.ts';
+import { encodeFrame } from '../shared/wire/frame.ts';
+import { startApi } from './api/module.ts';
+import { serveConsole } from './console/serve.ts';
+import type { Database } from './db/database.ts';
+import { API_PREFIX, setUpApi } from './http/api.ts';
+import { ingestMetrics } from './ingest/metrics.ts';
+import { IngestQueue } from './ingest/queue.ts';
+import { Quota } from './ingest/quota.ts';
+import type { CloudModule, GatewayLink } from './module.ts';
+import { startEmbeddedBroker } from './mqtt/embedded.ts';
+import type { TlsIdentity } from './mqtt/transport.ts';
+import { isGatewayToken } from './registry/gateways.ts';
+import { startRules } from './rules/module.ts';
+
+export interface CloudOptions {
+  /** Both are migrated. They may be the same, as they are with PGlite. */
+  ingestDb: Database;
+  db: Database;
+  log: Log;
+  host: string;
+  mqttPort: number;
+  httpPort: number;
+  tls?: TlsIdentity | null;
+  quotaValuesPerSecond?: number;
+  /** Adds routes of the caller's own, outside the API. */
+  extendHttp?(http: FastifyInstance): void;
+}
+
+export interface Cloud {
+  mqttPort: number;
+  httpPort: number;
+  /** Finishes what is in flight. The databases stay open. */
+  stop(): Promise<void>;
+}
+
+export const DEFAULT_QUOTA_VALUES_PER_SECOND = 10_000_000;
+const MAX_BODY_BYTES = 4 * 2 ** 20;
+
+export async function startCloud(options: CloudOptions): Promise<Cloud> {
+  const { ingestDb, db, log, host, tls = null } = options;
+  const metrics = new Registry();
+  collectDefaultMetrics({ register: metrics });
+  const counters = ingestMetrics(metrics);
+  const modules: CloudModule[] = [];
+  const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
+
+  let transport: Awaited<ReturnType<typeof startEmbeddedBroker>> | undefined;
+  const gateways: GatewayLink = {
+    send: (gateway, message) => transport?.send(gateway, encodeFrame(message)),
+    reaches: (gateway) => transport?.reaches(gateway) ?? false,
+    disconnect: (gateway) => transport?.disconnect(gateway),
+  };
+  const queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks: modules, quota, nowMs: Date.now }, gateways.send);
+
+  const http = Fastify({ https: tls, bodyLimit: MAX_BODY_BYTES, requestTimeout: 30_000 }) as unknown as FastifyInstance;
+  http.get('/healthz', () => ({ status: 'ok' }));
+  http.get('/readyz', async (_, reply) => {
+    const database = await ingestDb.query('select').then(
+      () => true,
+      () => false,
+    );
+    const mqtt = transport?.isReady() ?? false;
+    return reply.code(database && mqtt ? 200 : 503).send({ database, mqtt });
+  });
+  http.get('/metrics', async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()));
+  serveConsole(http);
+  options.extendHttp?.(http);
+
+  async function stop(): Promise<void> {
+    await queue.close();
+    await transport?.close();
+    await http.close();
+    for (const module of modules) await module.stop?.();
+  }
+
+  try {
+    await http.register(
+      async (scope) => {
+        const context = { db, log, metrics, gateways, api: await setUpApi(scope, db, log) };
+        modules.push(startApi(context), startRules(context));
+      },
+      { prefix: API_PREFIX },
+    );
+    // Only now, with every module's hooks in place, may a record be stored.
+    transport = await startEmbeddedBroker({
+      host,
+      port: options.mqttPort,
+      tls,
+      authenticate: (gateway, token) => isGatewayToken(ingestDb, gateway, token),
+      onFrame: (gateway, payload) => queue.receive(gateway, payload),
+      onRefused: (reason) => counters.refused.inc({ reason }),
+    });
+    await http.listen({ host, port: options.httpPort });
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { mqttPort: transport.port, httpPort: (http.server.address() as AddressInfo).port, stop };
+}

@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+
+/**
+ * `down` refuses and resets connections. `blackhole` swallows everything without a word, as a dead mobile link does.
+ * `one_way` lets what the client sends through, and swallows the answers.
+ */
+export type LinkState = 'up' | 'down' | 'blackhole' | 'one_way';
+
+export interface LinkShape {
+  bytesPerSecond: number;
+  roundTripMs: number;
+}
+
+export interface Link {
+  port: number;
+  /** TCP payload that has crossed, from and to the client. */
+  bytes: { up: number; down: number };
+  set(state: LinkState): void;
+  close(): void;
+}
+
+/** Delivers chunks in order, no faster than the link carries them. */
+function shaped(shape: LinkShape, deliver: (chunk: Buffer) => void): (chunk: Buffer) => void {
+  const PACKET_BYTES = 1400;
+  const queue: { atMs: number; packet: Buffer }[] = [];
+  let busyUntilMs = 0;
+  function deliverDue(): void {
+    while (queue[0] && queue[0].atMs <= performance.now()) deliver(queue.shift()?.packet as Buffer);
+    if (queue[0]) setTimeout(deliverDue, queue[0].atMs - performance.now()).unref();
+  }
+  return (chunk) => {
+    const wasIdle = queue.length === 0;
+    for (let offset = 0; offset < chunk.length; offset += PACKET_BYTES) {
+      const packet = chunk.subarray(offset, offset + PACKET_BYTES);
+      busyUntilMs = Math.max(busyUntilMs, performance.now()) + (packet.length / shape.bytesPerSecond) * 1000;
+      queue.push({ atMs: busyUntilMs + shape.roundTripMs / 2, packet });
+    }
+    if (wasIdle) deliverDue();
+  };
+}
+
+/** A TCP proxy on loopback that stands for the uplink. `target` is asked for each new connection. */
+export async function startLink(target: () => number, shape?: LinkShape): Promise<Link> {
+  const bytes = { up: 0, down: 0 };
+  const sockets = new Set<Socket>();
+  /** Connections that have lost bytes. TCP would never deliver what follows, so they end when the link returns. */
+  const broken = new Set<Socket>();
+  let state: LinkState = 'up';
+
+  function carry(from: Socket, to: Socket, direction: 'up' | 'down'): void {
+    const deliver = (chunk: Buffer): void => {
+      bytes[direction] += chunk.length;
+      to.write(chunk);
+    };
+    const send = shape ? shaped(shape, deliver) : deliver;
+    sockets.add(from.setNoDelay(true));
+    from.on('data', (chunk: Buffer) => {
+      if (state === 'blackhole' || (state === 'one_way' && direction === 'down')) broken.add(to);
+      if (!broken.has(to)) send(chunk);
+    });
+    from.on('error', () => from.destroy());
+    from.on('close', () => {
+      sockets.delete(from);
+      broken.delete(from);
+      if (state === 'blackhole' && !to.destroyed) broken.add(to);
+      else to.destroySoon();
+    });
+  }
+
+  const server = createServer((client) => {
+    if (state === 'down') return void client.resetAndDestroy();
+    const upstream = connect(target(), '127.0.0.1');
+    carry(client, upstream, 'up');
+    carry(upstream, client, 'down');
+  });
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
+
+  function set(next: LinkState): void {
+    state = next;
+    for (const socket of next === 'down' ? sockets : next === 'up' ? broken : []) socket.destroy();
+  }
+
+  return {
+    port: (server.address() as AddressInfo).port,
+    bytes,
+    set,
+    close() {
+      set('down');
+      server.close();
+    },
+  };
+}

@@ -1,0 +1,97 @@
+import { chmodSync, chownSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pg from 'pg';
+import { freePort, mustRun, type Running, type Scope, type StartOptions, until } from './processes.ts';
+
+const DEBIAN_FOLDER = '/usr/lib/postgresql';
+const newest = existsSync(DEBIAN_FOLDER) ? readdirSync(DEBIAN_FOLDER).sort().at(-1) : undefined;
+
+/** Debian keeps the server's programs off the PATH. */
+export function postgresTool(name: string): string {
+  return newest ? join(DEBIAN_FOLDER, newest, 'bin', name) : name;
+}
+
+export interface Postgres {
+  /** The database named `postgres`. */
+  url: string;
+  port: number;
+  pid(): number;
+  /** Makes an empty database and returns its URL. */
+  createDatabase(): Promise<string>;
+  /** SIGKILL for every process of the server. */
+  kill(): Promise<void>;
+  start(): Promise<void>;
+}
+
+/** One query on a connection of its own, so it works across restarts. bigint comes as text. */
+export async function queryOnce<Row = Record<string, unknown>>(url: string, text: string, values?: unknown[]): Promise<Row[]> {
+  const client = new pg.Client(url).on('error', () => {});
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+async function unprivileged(folder: string): Promise<StartOptions> {
+  if (process.getuid?.() !== 0) return { cwd: folder };
+  const [uid, gid] = [Number(await mustRun('id', ['-u', 'nobody'])), Number(await mustRun('id', ['-g', 'nobody']))];
+  chownSync(folder, uid, gid);
+  chmodSync(folder, 0o755);
+  return { uid, gid, cwd: folder };
+}
+
+/** A real server on a free port and a temporary folder. `settings` are server parameters, such as `fsync: 'off'`. */
+export async function startPostgres(scope: Scope, settings: Record<string, string> = {}): Promise<Postgres> {
+  const folder = scope.folder();
+  const data = join(folder, 'data');
+  const user = await unprivileged(folder);
+  const port = await freePort();
+  const url = `postgres://holdfast@127.0.0.1:${port}/postgres`;
+  await mustRun(
+    postgresTool('initdb'),
+    ['-D', data, '-U', 'holdfast', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'],
+    user,
+  );
+  const parameters = {
+    port,
+    listen_addresses: '127.0.0.1',
+    unix_socket_directories: '',
+    dynamic_shared_memory_type: 'mmap',
+    ...settings,
+  };
+  const args = ['-D', data, ...Object.entries(parameters).flatMap(([name, value]) => ['-c', `${name}=${value}`])];
+  let server: Running;
+  let databases = 0;
+
+  async function start(): Promise<void> {
+    server = scope.start(postgresTool('postgres'), args, user);
+    await until('PostgreSQL answers', () => {
+      // It refuses to start while a process of the killed server lingers.
+      if (server.output.status !== null) server = scope.start(postgresTool('postgres'), args, user);
+      return queryOnce(url, 'select 1');
+    });
+    const running = server;
+    scope.defer(() => running.stop('SIGQUIT'));
+  }
+
+  await start();
+  return {
+    url,
+    port,
+    pid: () => server.pid,
+    start,
+    async createDatabase() {
+      const name = `db${++databases}`;
+      await queryOnce(url, `create database ${name}`);
+      return url.replace(/postgres$/, name);
+    },
+    async kill() {
+      server.signal('SIGSTOP');
+      const children = readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8').split(' ').filter(Boolean);
+      for (const child of children) process.kill(Number(child), 'SIGKILL');
+      await server.stop('SIGKILL');
+    },
+  };
+}
