@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { type CommandBody, fitText } from '../../shared/rules/events.ts';
 import type { WritePolicy } from '../poll/site.ts';
 import type { RuleHost } from '../rules/host.ts';
-import type { Target } from './target.ts';
+import { sameWrite, shareRegister, type Target } from './target.ts';
 
 export type Intent = Pick<CommandBody, 'id' | 'source' | 'device' | 'name' | 'alarm'>;
 type Outcome = Pick<CommandBody, 'outcome' | 'detail'> & Partial<Pick<CommandBody, 'verified' | 'attempts'>>;
@@ -31,7 +31,7 @@ export function newIntent(source: 'rule' | 'cli', { device, name }: Target, alar
 }
 
 export function createRunner({ journal, site, log }: RuleHost): Runner {
-  const writing = new Map<Promise<CommandBody>, string>();
+  const writing = new Map<Promise<CommandBody>, Target>();
   const keyOf = ({ source, id }: Intent): string => `${OPEN_PREFIX}${source}/${id}`;
 
   function finish(intent: Intent, { outcome, detail, verified = false, attempts = 0 }: Outcome): CommandBody {
@@ -44,21 +44,27 @@ export function createRunner({ journal, site, log }: RuleHost): Runner {
     return body;
   }
 
-  async function attempt(intent: Intent, { device, name }: Target, policy: WritePolicy): Promise<CommandBody> {
-    const crowded = [...writing.values()].filter((id) => id === device.id).length >= MAX_WRITES_WAITING;
-    const outcome: Outcome = crowded
-      ? { outcome: 'refused', detail: `${MAX_WRITES_WAITING} writes to ${device.name} are already waiting` }
-      : await site.write(device, name, policy);
-    const body = finish(intent, outcome);
-    journal.commit();
-    return body;
+  async function send(target: Target, policy: WritePolicy): Promise<Outcome> {
+    const { device, name } = target;
+    if ([...writing.values()].filter((other) => other.device.id === device.id).length >= MAX_WRITES_WAITING) {
+      return { outcome: 'refused', detail: `${MAX_WRITES_WAITING} writes to ${device.name} are already waiting` };
+    }
+    // Otherwise the retry of an earlier "start" could land after this "stop".
+    const contrary = [...writing].filter(([, other]) => shareRegister(other, target) && !sameWrite(other, target));
+    if (contrary.length > 0) await Promise.all(contrary.map(([result]) => result));
+    return site.write(device, name, policy);
   }
 
   return {
     intend: (intent, target) => journal.saveState(keyOf(intent), { intent, idempotent: target.write.idempotent }),
     write(intent, target, policy): Promise<CommandBody> {
-      const result = attempt(intent, target, policy).finally(() => writing.delete(result));
-      writing.set(result, target.device.id);
+      const result: Promise<CommandBody> = send(target, policy).then((outcome) => {
+        writing.delete(result);
+        const body = finish(intent, outcome);
+        journal.commit();
+        return body;
+      });
+      writing.set(result, target);
       return result;
     },
     finish,

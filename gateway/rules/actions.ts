@@ -1,7 +1,7 @@
 // The commands that alarms run: who may write a register, and what a crash leaves to finish.
 import type { Firing } from '../../shared/rules/evaluate.ts';
 import { INTERRUPTED, type Intent, newIntent, type Runner } from '../commands/runner.ts';
-import { findCommand, shareRegister, type Target } from '../commands/target.ts';
+import { findCommand, sameWrite, shareRegister, type Target } from '../commands/target.ts';
 import type { Device } from '../config/site.ts';
 import { groupKey } from './saved.ts';
 import type { LiveGroup } from './watch.ts';
@@ -41,10 +41,6 @@ function holderOf(target: Target, writer: LiveGroup, inForce: InForce): { group:
     if (held && shareRegister(held, target)) return { group, target: held };
   }
   return null;
-}
-
-function sameWrite({ write: a }: Target, { write: b }: Target): boolean {
-  return a.address === b.address && a.type === b.type && a.value === b.value;
 }
 
 export function createActions(runner: Runner): Actions {

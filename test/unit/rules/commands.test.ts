@@ -29,10 +29,23 @@ describe("a rule's command", () => {
     expect(await rig.outcomes()).toEqual(['pulse unknown']);
   });
 
-  test('runs on a reset, and at each repeat', () => {
+  test('runs on a reset, and at each repeat', async () => {
     const rig = new Rig([guard('stop', { on_reset: { command: 'start' }, multi_trigger: true, cooldown: '2s' })]);
     rig.feed('V', [400, 400, 400, 0]);
-    expect(rig.written()).toEqual(['stop', 'stop', 'start']);
+    expect(await rig.outcomes()).toEqual(['stop done', 'stop done', 'start done']);
+  });
+
+  test('is not begun while a contrary write to its register may still be retried', async () => {
+    const rig = new Rig([guard('start', { on_reset: { command: 'stop' } })]);
+    let finishStart = () => {};
+    rig.writeResult = new Promise((resolve) => {
+      finishStart = () => resolve({ outcome: 'done', verified: true, attempts: 2, detail: '' });
+    });
+    rig.feed('V', [400, 0]);
+    await rig.outcomes();
+    expect(rig.written()).toEqual(['start']);
+    finishStart();
+    expect(await rig.outcomes()).toEqual(['start done', 'stop done']);
   });
 
   test('waits in a bounded queue for a dead device, without holding up another', async () => {
@@ -125,10 +138,11 @@ describe('a held register', () => {
     expect(await rig.outcomes()).toEqual(['stop done', expected]);
   });
 
-  test('is free once its group resets, even in the same window; other registers are free throughout', () => {
+  test('is free once its group resets, even in the same window; other registers are free throughout', async () => {
     const others = [guard('horn', { name: 'C' }), guard('pump.stop', { name: 'D' })];
     const rig = new Rig([guard('start', { name: 'B', ...onI }), guard('stop'), ...others]);
     rig.feed(null, [{ V: 400 }, { I: 60 }]);
+    await rig.outcomes();
     expect(rig.written()).toEqual(['stop', 'horn', 'stop', 'start']);
   });
 

@@ -99,6 +99,17 @@ describe('a restart', () => {
     expect(rig.feed('status', [0x0111])).toBe('T');
   });
 
+  test('remembers when a break began, and when one ended', () => {
+    const rig = new Rig([{ when: [lasting('3s')] }, { name: 'S', when: [step()] }]);
+    rig.feed(null, [...times(5, { I: 60 }), ...times(3, null)]);
+    rig.crash();
+    rig.feed(null, [null, { I: 60, status: 0x0101 }]);
+    expect(rig.view().rules[0].counter_ms).toBe(1000);
+    rig.feed('status', [...times(9, null), 0x0101]);
+    rig.crash();
+    expect(rig.feed('status', [null, 0x0111])).toBe('.T');
+  });
+
   test('counts a new silence from the start, and keeps one that was found', () => {
     const rig = new Rig([{ when: [gap('3s')] }]);
     rig.feed('V', [1, null]);
