@@ -1,9 +1,9 @@
 // Readings from a CSV file: an export with a row for each value, or a spreadsheet with a column for each variable.
-import { messageOf, UsageError } from '../../../shared/errors.ts';
+import { UsageError } from '../../../shared/errors.ts';
 import { columnKey, readSheet, type Sheet, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import { AmbiguousDate, type DateOrder, dateOrderOf, parseTime } from '../../../shared/text/time.ts';
 import { findDevice } from '../../commands/target.ts';
 import type { Device } from '../../config/site.ts';
+import { TIME_COLUMN, type TimeColumnOptions, timeReader } from './row-times.ts';
 
 export interface Sample {
   timeMs: number;
@@ -21,18 +21,15 @@ export interface History {
   present: Set<string>;
 }
 
-export interface HistoryOptions {
+export interface HistoryOptions extends TimeColumnOptions {
   /** Every device of the gateway. */
   devices: Device[];
   /** The devices to read, and the variables needed of each. */
   wanted: Map<Device, string[]>;
   /** Whether the user chose the one device in `wanted`. */
   chosen: boolean;
-  dateOrder?: DateOrder;
-  utc?: boolean;
 }
 
-const TIME_COLUMN = /^(eventtime|timestamp|dateandtime|datetime|time|ts|date)(utc|gmt|local)?$/;
 const NO_VALUE = /^(|-+|–|—|#?n\/?a|nan|null|none|#[a-z/0]+[!?])$/i;
 const TRUTH: Record<string, number> = { true: 1, false: 0, on: 1, off: 0, yes: 1, no: 0 };
 
@@ -55,38 +52,6 @@ function openSheet(name: string, text: string, wanted: HistoryOptions['wanted'])
       ((keys.includes('variable') && keys.includes('value')) || keys.some((key) => known.has(key))),
     description: `a "time" column, and either "variable" and "value" or columns named after variables${needed && ` (${needed})`}`,
   });
-}
-
-function timeReader(sheet: Sheet, { dateOrder, utc }: HistoryOptions): (row: SheetRow) => number {
-  const keys = sheet.header.cells.map(columnKey);
-  const find = (name: RegExp): number => keys.findIndex((key) => name.test(TIME_COLUMN.exec(key)?.[1] ?? ''));
-  const [date, time] = [
-    find(/^date$/),
-    [/^eventtime$/, /^(timestamp|date(and)?time|ts)$/, /^time$/].map(find).find((at) => at >= 0) ?? -1,
-  ];
-  const textOf = ({ cells }: SheetRow): string => {
-    const text = cells[time < 0 ? date : time] ?? '';
-    return date >= 0 && time >= 0 && /^\d\d?:/.test(text) ? `${cells[date]} ${text}` : text;
-  };
-  const zone = utc || /(utc|gmt)$/.test(`${keys[time] ?? keys[date]}`) ? 'utc' : 'local';
-  let order = dateOrder;
-  let sought = false;
-  let last = { text: '\n', ms: 0 };
-  return (row) => {
-    const text = textOf(row);
-    if (text === last.text) return last.ms;
-    if (!sought && !order && /^\D*\d\d?[./-]/.test(text)) {
-      const telling = sheet.rows.find((other) => dateOrderOf(textOf(other)));
-      order = telling && dateOrderOf(textOf(telling));
-      sought = true;
-    }
-    try {
-      last = { text, ms: parseTime(text, { dateOrder: order, zone }) };
-      return last.ms;
-    } catch (error) {
-      throw sheet.error(row, `${messageOf(error)}${error instanceof AmbiguousDate ? ' Or give --date-order dmy or mdy.' : ''}`);
-    }
-  };
 }
 
 function valueIn(sheet: Sheet, row: SheetRow, column: number): number {
@@ -190,10 +155,10 @@ function readWide({ sheet, isGood, sampleAt }: RowReader, rows: SheetRow[], vari
 
 export function readHistory(name: string, text: string, options: HistoryOptions): Map<Device, History> {
   const sheet = openSheet(name, text, options.wanted);
+  const timeOf = timeReader(sheet, options);
   if (sheet.rows.length === 0) throw new UsageError(`${name} has no readings below its header.`);
   const [variableColumn, qualityColumn, epochColumn] = [sheet.column('variable'), sheet.column('quality'), sheet.column('epoch')];
   const isLong = variableColumn >= 0 && sheet.column('value') >= 0;
-  const timeOf = timeReader(sheet, options);
   const reader: RowReader = {
     sheet,
     isGood: ({ cells }) => /^(good|ok|)$/i.test(cells[qualityColumn] ?? ''),
