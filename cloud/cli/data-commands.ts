@@ -1,3 +1,8 @@
 import type { Command } from 'commander';
+import { addAuditCommand } from './audit.ts';
+import { addTokenCommand } from './token.ts';
 
-export function addDataCommands(_program: Command): void {}
+export function addDataCommands(program: Command): void {
+  addTokenCommand(program);
+  addAuditCommand(program);
+}

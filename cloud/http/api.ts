@@ -13,6 +13,7 @@ import { messageOf, UsageError } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Sql } from '../db/database.ts';
+import { NotFound } from './not-found.ts';
 import { type Caller, callerOf, ROLES, type Role } from './tokens.ts';
 
 declare module 'fastify' {
@@ -34,8 +35,7 @@ export type Api = FastifyInstance<
 
 export const API_PREFIX = '/api/v1';
 
-/** Status 404 over HTTP, and 1 from the CLI. A UsageError is 400 and 2. */
-export class NotFound extends Error {}
+export { NotFound };
 
 function statusOf(error: FastifyError): number {
   if (error instanceof NotFound) return 404;

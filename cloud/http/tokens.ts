@@ -1,6 +1,7 @@
 import { UsageError } from '../../shared/errors.ts';
 import type { Sql } from '../db/database.ts';
 import { hashToken, newToken } from '../secrets.ts';
+import { NotFound } from './not-found.ts';
 
 /** Each role may do all that those before it may. */
 export const ROLES = ['viewer', 'operator', 'admin'] as const;
@@ -27,4 +28,14 @@ export async function callerOf(sql: Sql, token: string): Promise<Caller | null> 
     hashToken(token),
   ]);
   return caller ?? null;
+}
+
+export function listApiTokens(sql: Sql): Promise<(Caller & { created_at: Date })[]> {
+  return sql.query('select name, role, created_at from holdfast.api_tokens order by name');
+}
+
+/** It stops working at once, on every replica. */
+export async function removeApiToken(sql: Sql, name: string): Promise<void> {
+  const removed = await sql.query('delete from holdfast.api_tokens where name = $1 returning name', [name]);
+  if (removed.length === 0) throw new NotFound(`There is no token named ${name}. To see them all: holdfast-cloud token list`);
 }

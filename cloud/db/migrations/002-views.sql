@@ -22,33 +22,35 @@ language sql immutable strict parallel safe
 return case when ratio = 1 then raw when abs(raw) > 1e280 then null when abs(raw) < 1e-280 then 0
   else (raw::numeric * ratio)::double precision end;
 
--- Every value with its keys, and the ratio of its own time: null where a CT ratio is needed and not known.
+-- Every value with its keys. The ratio is that of its own time, and null where a CT ratio is needed and not known.
 create view holdfast.poll_values as
 select
-  p.gateway_key, p.epoch_key, p.seq, p.device_key, p.layout_key, p.event_time, p.received_time, p.original_time, p.corrected,
-  lp.variable, lp.unit, lp.counter,
-  coalesce(p.doubles[lp.position], holdfast.widen(p.singles[lp.position])) as raw_value,
-  coalesce(get_byte(p.qualities, lp.position - 1), 0) as quality_code,
-  case when lp.ct then coalesce(
-    (select r.ratio from holdfast.ratios r where r.device_key = p.device_key and r.kind = 'ct' and r.valid_from <= p.event_time
-     order by r.valid_from desc limit 1), l.ct_ratio)::numeric else 1 end
-  * case when lp.vt then coalesce(
-    (select r.ratio from holdfast.ratios r where r.device_key = p.device_key and r.kind = 'vt' and r.valid_from <= p.event_time
-     order by r.valid_from desc limit 1), l.vt_ratio)::numeric else 1 end as ratio,
-  lp.ct or lp.vt as has_ratio
-from holdfast.polls p
-join holdfast.layouts l on l.key = p.layout_key
-join holdfast.layout_points lp on lp.layout_key = p.layout_key;
+  gateway_key, epoch_key, seq, device_key, layout_key, event_time, received_time, position, variable, unit, counter, raw_value,
+  case when ct or vt then holdfast.times_ratio(raw_value, ct_ratio * vt_ratio) else raw_value end as value,
+  case when quality_code < 16 and ct and ct_ratio is null then 'uncalibrated' else holdfast.quality_name(quality_code) end as quality,
+  holdfast.clock_name(corrected) as clock,
+  coalesce(original_time, event_time) as original_time
+from (
+  select
+    p.gateway_key, p.epoch_key, p.seq, p.device_key, p.layout_key, p.event_time, p.received_time, p.original_time, p.corrected,
+    lp.position, lp.variable, lp.unit, lp.counter, lp.ct, lp.vt,
+    coalesce(p.doubles[lp.position], holdfast.widen(p.singles[lp.position])) as raw_value,
+    coalesce(get_byte(p.qualities, lp.position - 1), 0) as quality_code,
+    case when lp.ct then coalesce(
+      (select r.ratio from holdfast.ratios r where r.device_key = p.device_key and r.kind = 'ct' and r.valid_from <= p.event_time
+       order by r.valid_from desc limit 1), l.ct_ratio)::numeric else 1 end as ct_ratio,
+    case when lp.vt then coalesce(
+      (select r.ratio from holdfast.ratios r where r.device_key = p.device_key and r.kind = 'vt' and r.valid_from <= p.event_time
+       order by r.valid_from desc limit 1), l.vt_ratio)::numeric else 1 end as vt_ratio
+  from holdfast.polls p
+  join holdfast.layouts l on l.key = p.layout_key
+  join holdfast.layout_points lp on lp.layout_key = p.layout_key
+) v;
 
 create view readings as
 select
   g.id as gateway_id, e.id as epoch, v.seq, d.id as device_id, v.variable, v.event_time, v.received_time,
-  case when v.has_ratio then holdfast.times_ratio(v.raw_value, v.ratio) else v.raw_value end as value,
-  v.raw_value, v.unit,
-  case when v.has_ratio and v.quality_code < 16 and v.ratio is null then 'uncalibrated'
-    else holdfast.quality_name(v.quality_code) end as quality,
-  holdfast.clock_name(v.corrected) as clock,
-  coalesce(v.original_time, v.event_time) as original_time
+  v.value, v.raw_value, v.unit, v.quality, v.clock, v.original_time
 from holdfast.poll_values v
 join holdfast.gateways g on g.key = v.gateway_key
 join holdfast.epochs e on e.key = v.epoch_key

@@ -1,0 +1,144 @@
+// Accounts for every seq of every epoch, by comparing the ledger with the rows that are really there.
+import * as z from 'zod';
+import { countOf, type Range, union } from '../../shared/ranges.ts';
+import type { Sql } from '../db/database.ts';
+import { parseMultirange } from '../db/multirange.ts';
+import { gatewayKeyOf } from './lookup.ts';
+
+const countsSchema = z.object({
+  accepted: z.number().describe('The sum of the next six'),
+  stored: z.number(),
+  expired: z.number().describe('Stored, and since removed by retention'),
+  parked: z.number(),
+  pending: z.number().describe('Still on the gateway'),
+  lost: z.number().describe('Lost with a reason'),
+  unexplained: z.number().describe('The ledger and the rows disagree'),
+  conflicts: z.number(),
+  uncertain_times: z.number().describe('Stored with a clock that was never synced or corrected'),
+  not_compared: z.number().describe('Taken on the word of the ledger, without a look at the rows'),
+});
+
+const epochAuditSchema = countsSchema.extend({
+  gateway_id: z.string(),
+  epoch: z.string(),
+  number: z.number(),
+  lost_by_reason: z.record(z.string(), z.number()),
+  open_ended_loss: z.boolean().describe('More may be lost than is counted: the end of the epoch is not known'),
+  unexplained_ranges: z.array(z.array(z.number())).describe('The first of them, each as its first and last seq'),
+});
+
+export const auditSchema = z.object({
+  ok: z.boolean().describe('Nothing is unexplained'),
+  totals: countsSchema,
+  epochs: z.array(epochAuditSchema),
+});
+
+type Counts = z.infer<typeof countsSchema>;
+export type EpochAudit = z.infer<typeof epochAuditSchema>;
+export type Audit = z.infer<typeof auditSchema>;
+
+interface EpochRow extends Pick<EpochAudit, 'gateway_id' | 'epoch' | 'number' | 'conflicts' | 'open_ended_loss'> {
+  key: number;
+  /** The end of the ledger or of the rows, whichever is further. */
+  lastSeq: number;
+}
+
+type Stretch = Record<'stored' | 'expired' | 'parked' | 'pending' | 'unexplained', string> & {
+  uncertain: number;
+  lost: Record<string, string> | null;
+  /** Where the next thing to compare lies, going down. */
+  nextSeq: number;
+};
+
+const SEQS_PER_QUERY = 250_000;
+const MAX_RANGES_LISTED = 20;
+const COUNTS = countsSchema.keyof().options;
+const TABLES = ['polls', 'events', 'parked_records'];
+const OF_EPOCH = 'gateway_key = e.gateway_key and epoch_key = e.key';
+const SEQS = `coalesce(range_agg(int8range(seq, seq + 1)), '{}')`;
+const IN_PIECE = `from holdfast.polls where ${OF_EPOCH} and seq >= lower(piece) and seq < upper(piece)`;
+
+// One statement, so one snapshot: ingest and retention may run meanwhile. Polls are listed only where their count is wrong.
+const STRETCH = `
+  select (((polls + events) * live) - odd)::text as stored, ((parked * live) - odd)::text as parked,
+    ((e.expired * span) - odd)::text as expired, (accepted - e.stored - known.lost - odd)::text as pending, odd::text as unexplained,
+    (select jsonb_object_agg(reason, seqs::text) from (
+       select reason, (range_agg(seqs) * accepted) - odd as seqs from holdfast.lost_ranges where epoch_key = e.key group by reason
+     ) reasons) as lost,
+    case when e.true_offset_ms is null and $4 then (
+      select count(*) from (select gateway_key, epoch_key, seq, corrected from holdfast.polls
+        union all select gateway_key, epoch_key, seq, corrected from holdfast.events) r
+      where ${OF_EPOCH} and seq between $2 and $3 and not corrected
+    ) else 0 end as uncertain,
+    coalesce(greatest(${TABLES.map((table) => `(select max(seq) from holdfast.${table} where ${OF_EPOCH} and seq < $2)`).join(', ')}), 0) as "nextSeq"
+  from holdfast.epochs e,
+    lateral (select int8multirange(int8range($2::bigint, $3::bigint + 1)) as span offset 0) s,
+    lateral (select (e.stored - e.expired) * span as live, int8multirange(int8range(1, e.accepted_seq + 1)) * span as accepted,
+      (select ${SEQS} from holdfast.events where ${OF_EPOCH} and seq between $2 and $3) as events,
+      (select ${SEQS} from holdfast.parked_records where ${OF_EPOCH} and seq between $2 and $3) as parked,
+      (select coalesce(range_agg(seqs), '{}') from holdfast.lost_ranges where epoch_key = e.key) as lost offset 0) known,
+    lateral (select live - events - parked as expected offset 0) x,
+    lateral (
+      select case when $4 then (
+        select coalesce(range_agg(case when (select count(*) ${IN_PIECE}) = upper(piece) - lower(piece) then int8multirange(piece)
+          else (select ${SEQS} ${IN_PIECE}) end), '{}')
+        from (select unnest(expected) union all select unnest(span - expected)) pieces (piece)
+      ) else expected end as polls offset 0
+    ) found,
+    lateral (
+      select (live - polls - events - parked) + (polls + events + parked - live) + polls * events + (polls + events) * parked
+        + (e.lost * span - e.stored - known.lost) as odd offset 0
+    ) verdict
+  where e.key = $1`;
+
+async function auditEpoch(sql: Sql, { key, lastSeq, ...named }: EpochRow, budget: { seqs: number }): Promise<EpochAudit> {
+  const audit: EpochAudit = { ...named, ...sumOf([]), conflicts: named.conflicts, lost_by_reason: {}, unexplained_ranges: [] };
+  let unexplained: readonly Range[] = [];
+  for (let last = lastSeq, nextRowSeq = lastSeq; last >= 1; ) {
+    const compare = budget.seqs > 0;
+    // A stretch with no rows, such as one that has expired, goes in one step.
+    const first = compare ? Math.max(1, Math.min(last, nextRowSeq) - SEQS_PER_QUERY + 1) : 1;
+    const [stretch] = (await sql.query<Stretch>(STRETCH, [key, first, last, compare])) as [Stretch];
+    for (const name of ['stored', 'expired', 'parked', 'pending', 'unexplained'] as const) {
+      audit[name] += countOf(parseMultirange(stretch[name]));
+    }
+    for (const [reason, seqs] of Object.entries(stretch.lost ?? {})) {
+      const count = countOf(parseMultirange(seqs));
+      if (count > 0) audit.lost_by_reason[reason] = (audit.lost_by_reason[reason] ?? 0) + count;
+      audit.lost += count;
+    }
+    const stored = countOf(parseMultirange(stretch.stored));
+    if (compare) budget.seqs -= stored;
+    else audit.not_compared += stored;
+    audit.uncertain_times += stretch.uncertain;
+    unexplained = union(unexplained, parseMultirange(stretch.unexplained)).slice(0, MAX_RANGES_LISTED);
+    last = first - 1;
+    nextRowSeq = stretch.nextSeq;
+  }
+  audit.accepted = audit.stored + audit.expired + audit.parked + audit.pending + audit.lost + audit.unexplained;
+  return { ...audit, unexplained_ranges: unexplained.map((range) => [...range]) };
+}
+
+function sumOf(audits: Counts[]): Counts {
+  return Object.fromEntries(COUNTS.map((name) => [name, audits.reduce((sum, audit) => sum + audit[name], 0)])) as Counts;
+}
+
+/** Compares newest first. Beyond `maxCompared` records the ledger is believed, and `not_compared` says for how many. */
+export async function auditGateways(sql: Sql, gatewayId?: string, maxCompared = Number.POSITIVE_INFINITY): Promise<Audit> {
+  const gatewayKey = gatewayId === undefined ? null : await gatewayKeyOf(sql, gatewayId);
+  const rows = await sql.query<EpochRow>(
+    `select g.id as gateway_id, e.id as epoch, e.number, e.key,
+       greatest(e.accepted_seq, upper(e.stored) - 1,
+         ${TABLES.map((table) => `(select max(seq) from holdfast.${table} where ${OF_EPOCH})`).join(', ')}) as "lastSeq",
+       (select count(*) from holdfast.conflicting_records where ${OF_EPOCH}) as conflicts,
+       e.held_through is not null and coalesce(e.end_seq < e.accepted_seq, true) as open_ended_loss
+     from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
+     where $1::integer is null or g.key = $1 order by g.id desc, e.key desc`,
+    [gatewayKey],
+  );
+  const budget = { seqs: maxCompared };
+  const epochs: EpochAudit[] = [];
+  for (const row of rows) epochs.push(await auditEpoch(sql, row, budget));
+  const totals = sumOf(epochs);
+  return { ok: totals.unexplained === 0, totals, epochs: epochs.reverse() };
+}

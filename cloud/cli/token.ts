@@ -1,0 +1,36 @@
+import { type Command, Option } from 'commander';
+import { plainText } from '../../shared/records/layout.ts';
+import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken } from '../http/tokens.ts';
+import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+
+const tokenName = parsedBy(plainText(64).min(1, 'must not be empty'));
+
+export function addTokenCommand(program: Command): void {
+  const token = program
+    .command('token')
+    .description('give and take away access to the API and the console')
+    .addHelpText('after', examples('holdfast-cloud token add maria --role operator', 'holdfast-cloud token remove maria'));
+  cloudCommand(token, 'add', 'make a token and print it, this once')
+    .argument('<name>', 'who or what will use it', tokenName)
+    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).default('viewer'))
+    .action(async (name: string, options: DatabaseOptions & { role: Role }) => {
+      const secret = await withDatabase(options, (db) => addApiToken(db, name, options.role));
+      printResult(options, { name, role: options.role, token: secret }, () => secret);
+    });
+  cloudCommand(token, 'list', 'show names and roles').action(async (options: DatabaseOptions) => {
+    printResult(options, await withDatabase(options, listApiTokens), (tokens) =>
+      formatTable([
+        ['NAME', 'ROLE', 'CREATED'],
+        ...tokens.map(({ name, role, created_at }) => [name, role, created_at.toISOString()]),
+      ]),
+    );
+  });
+  cloudCommand(token, 'remove', 'end its access at once')
+    .argument('<name>', 'its name', tokenName)
+    .action(async (name: string, options: DatabaseOptions) => {
+      await withDatabase(options, (db) => removeApiToken(db, name));
+      printResult(options, { name, removed: true }, () => `Removed the token of ${name}.`);
+    });
+}
