@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import type { Message } from '../shared/wire/messages.ts';
+import type { GuardedRedis } from './cache/redis.ts';
 import type { Database } from './db/database.ts';
 import type { Api } from './http/api.ts';
 import type { IngestHooks } from './ingest/hooks.ts';
@@ -8,12 +9,16 @@ import type { Transport } from './mqtt/transport.ts';
 
 export interface GatewayLink extends Pick<Transport, 'reaches' | 'disconnect'> {
   send(gateway: string, message: Message): void;
+  /** True behind an existing broker, where every replica reaches every gateway. */
+  isShared: boolean;
 }
 
 /** What a module beside ingest is given. */
 export interface CloudContext {
   /** Not the connections that ingest uses, so nothing done here can hold up an ack. */
   db: Database;
+  /** Null when the cloud runs without one. */
+  redis: GuardedRedis | null;
   log: Log;
   metrics: Registry;
   /** Routes added here are under /api/v1, are described in the OpenAPI document, and name the role they need. */

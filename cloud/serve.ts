@@ -5,6 +5,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
 import { startApi } from './api/module.ts';
+import { connectRedis } from './cache/redis.ts';
 import { serveConsole } from './console/serve.ts';
 import type { Database } from './db/database.ts';
 import { API_PREFIX, setUpApi } from './http/api.ts';
@@ -21,6 +22,7 @@ export interface CloudOptions {
   /** Both are migrated. They may be the same, as they are with PGlite. */
   ingestDb: Database;
   db: Database;
+  redisUrl?: string;
   log: Log;
   host: string;
   mqttPort: number;
@@ -46,6 +48,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   const counters = ingestMetrics(metrics);
+  const redis = options.redisUrl ? connectRedis(options.redisUrl, log) : null;
   const modules: CloudModule[] = [];
   const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
 
@@ -54,6 +57,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     send: (gateway, message) => transport?.send(gateway, encodeFrame(message)),
     reaches: (gateway) => transport?.reaches(gateway) ?? false,
     disconnect: (gateway) => transport?.disconnect(gateway),
+    isShared: false,
   };
   const queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks: modules, quota, nowMs: Date.now }, gateways.send);
 
@@ -76,12 +80,13 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     await transport?.close();
     await http.close();
     for (const module of modules) await module.stop?.();
+    redis?.close();
   }
 
   try {
     await http.register(
       async (scope) => {
-        const context = { db, log, metrics, gateways, api: await setUpApi(scope, db, log) };
+        const context = { db, redis, log, metrics, gateways, api: await setUpApi(scope, db, log) };
         modules.push(startApi(context), startRules(context));
       },
       { prefix: API_PREFIX },

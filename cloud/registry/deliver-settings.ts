@@ -1,0 +1,64 @@
+// Sends a gateway its settings when they change, and again whenever its heartbeat shows that it lacks them.
+import { UNADDRESSED } from '../../shared/wire/messages.ts';
+import { NO_SETTINGS } from '../../shared/wire/settings.ts';
+import type { CloudContext, CloudModule } from '../module.ts';
+import { startChores } from './chores.ts';
+import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsNewerThan, touchSettings } from './settings.ts';
+
+const GATEWAYS_PER_STEP = 200;
+
+export function startSettingsDelivery({ db, log, gateways }: CloudContext): CloudModule {
+  async function send(due: { id: string; held: number }[]): Promise<void> {
+    for (const { id, held } of due) {
+      const settings = await settingsNewerThan(db, id, held);
+      if (settings) gateways.send(id, { type: 'settings', ...UNADDRESSED, settings });
+    }
+  }
+
+  async function sendWhereBehind(ids: string[]): Promise<void> {
+    await send(
+      await db.query(
+        `select id, applied_settings_version as held from holdfast.gateways
+         where id = any($1::text[]) and settings_version > applied_settings_version`,
+        [ids],
+      ),
+    );
+  }
+
+  /** Behind a shared broker every replica reaches every gateway, and the site should pay for one copy only. */
+  async function sendIfFirst(ids: string[]): Promise<void> {
+    await send(
+      await db.query(
+        `update holdfast.gateways set announced_settings_version = settings_version
+         where key in (
+           select key from holdfast.gateways where id = any($1::text[]) and announced_settings_version < settings_version
+           order by key for no key update)
+         returning id, applied_settings_version as held`,
+        [ids],
+      ),
+    );
+  }
+
+  async function afterHeartbeats(ids: string[]): Promise<void> {
+    // A device that has registered itself since brings the default limit, which may now be the smallest.
+    const outgrown = await db.query<{ key: number }>(
+      `select key from holdfast.gateways g
+       where id = any($1::text[]) and case when max_payload_bytes > $2 then max_payload_bytes > ${SMALLEST_PAYLOAD_SQL} end`,
+      [ids, NO_SETTINGS.maxPayloadBytes],
+    );
+    for (const { key } of outgrown) await touchSettings(db, [key]);
+    await sendWhereBehind(ids);
+  }
+
+  const common = { what: 'send settings', log, idsPerStep: GATEWAYS_PER_STEP };
+  const changed = startChores({ ...common, work: gateways.isShared ? sendIfFirst : sendWhereBehind });
+  const heard = startChores({ ...common, work: afterHeartbeats });
+  // A notice that was missed is made good by the next heartbeat.
+  db.listen(SETTINGS_CHANNEL, (gateway) => {
+    if (gateway !== null && gateways.reaches(gateway)) changed.add(gateway);
+  });
+  return {
+    onHeartbeat: (gateway) => heard.add(gateway),
+    stop: async () => void (await Promise.all([changed.stop(), heard.stop()])),
+  };
+}

@@ -1,0 +1,62 @@
+// What the cloud decides for each gateway: its version, and the message that carries it.
+import { DEFAULT_COMMAND_POLICY, type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
+import type { Sql } from '../db/database.ts';
+import { assignedGroups } from '../rules/assigned.ts';
+
+/** Its payload is a gateway's id. */
+export const SETTINGS_CHANNEL = 'holdfast_settings';
+
+/** SQL: the smallest batch limit among the devices of gateway `g`. */
+export const SMALLEST_PAYLOAD_SQL = `coalesce(
+  (select min(d.max_payload_bytes) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null),
+  ${NO_SETTINGS.maxPayloadBytes})`;
+
+/**
+ * Call it after changing anything that these gateways are told, in the same transaction. Versions follow the clock,
+ * so that a change made after a restore is newer than whatever the backup lacks.
+ */
+export async function touchSettings(sql: Sql, gatewayKeys: number[]): Promise<void> {
+  await sql.query(
+    `with touched as (
+       update holdfast.gateways g set max_payload_bytes = ${SMALLEST_PAYLOAD_SQL}, settings_version = greatest(
+         settings_version + 1, applied_settings_version + 1, (extract(epoch from clock_timestamp()) * 1000)::bigint)
+       where key in (select key from holdfast.gateways where key = any($1::integer[]) order by key for no key update)
+       returning id
+     )
+     select pg_notify('${SETTINGS_CHANNEL}', id) from touched`,
+    [gatewayKeys],
+  );
+}
+
+const ratiosSql = (kind: string): string => `(
+  select coalesce(jsonb_agg(jsonb_build_object(
+    'fromMs', round(greatest(extract(epoch from r.valid_from), 0) * 1000), 'ratio', r.ratio) order by r.valid_from), '[]')
+  from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}')`;
+
+function isDefault({ ct, vt, groups, commandTimeoutMs, commandMaxRetry }: DeviceSettings): boolean {
+  return (
+    ct.length + vt.length + groups.length === 0 &&
+    commandTimeoutMs === DEFAULT_COMMAND_POLICY.commandTimeoutMs &&
+    commandMaxRetry === DEFAULT_COMMAND_POLICY.commandMaxRetry
+  );
+}
+
+/** Null unless the gateway's settings are newer than `heldVersion`. Devices for which nothing is set are left out. */
+export async function settingsNewerThan(sql: Sql, gateway: string, heldVersion: number): Promise<Settings | null> {
+  // The version is read first: content newer than its version is sent again, but older content would stay.
+  const [head] = await sql.query<{ key: number; version: number; maxPayloadBytes: number }>(
+    `select key, settings_version as version, max_payload_bytes as "maxPayloadBytes" from holdfast.gateways
+     where id = $1 and revoked_at is null and settings_version > $2`,
+    [gateway, heldVersion],
+  );
+  if (!head) return null;
+  const rows = await sql.query<Omit<DeviceSettings, 'groups'>>(
+    `select id, ${ratiosSql('ct')} as ct, ${ratiosSql('vt')} as vt,
+       default_timeout_ms as "commandTimeoutMs", max_retry as "commandMaxRetry"
+     from holdfast.devices d where gateway_key = $1 and removed_at is null order by id`,
+    [head.key],
+  );
+  const groups = await assignedGroups(sql, head.key);
+  const devices = rows.map((row) => ({ ...row, groups: groups.get(row.id) ?? [] })).filter((device) => !isDefault(device));
+  return { version: head.version, maxPayloadBytes: head.maxPayloadBytes, devices };
+}
