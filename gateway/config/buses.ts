@@ -30,6 +30,7 @@ export const endpointSchema = z.string(ENDPOINT_ADVICE).transform((text, context
 
 export const baudSchema = wholeNumber(300, 4_000_000);
 export const stopBitsSchema = z.literal([1, 2], 'must be 1 or 2');
+export const lineSettingsSchema = z.object({ baud: baudSchema, parity: z.enum(PARITIES), stopBits: stopBitsSchema });
 
 const busKeys = {
   rtu: z.string().min(1).optional(),

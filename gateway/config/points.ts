@@ -49,6 +49,7 @@ export function wholeNumber(least: number, most: number): z.ZodType<number, numb
 }
 
 export const addressSchema = wholeNumber(0, 0xffff);
+export const unitSchema = wholeNumber(0, 255);
 export const timeoutSchema = durationBetween(10, 60_000);
 export const pauseSchema = durationBetween(0, 10_000);
 

@@ -16,7 +16,7 @@ import {
   type ReadLimits,
   readLimitsOf,
   readPoints,
-  wholeNumber,
+  unitSchema,
   withSentinels,
 } from './points.ts';
 
@@ -43,13 +43,12 @@ export interface SiteConfig {
 }
 
 const MAX_DEVICES = 10_000;
-export const MAX_SERIAL_UNIT = 247;
 
 const deviceKeys = {
   name: deviceIdSchema,
   id: deviceIdSchema.optional(),
   bus: z.string(),
-  unit: wholeNumber(0, 255),
+  unit: unitSchema,
   every: durationBetween(1, 86_400_000).prefault('1s'),
   profile: z.string().min(1).optional(),
   points: z.unknown(),

@@ -191,7 +191,8 @@ export class BusOwner {
   readonly #onReading = (reading: DeviceReading): void => {
     const nowMs = this.host.timers.nowMs();
     const polled = this.#current;
-    if (!this.#stopped) {
+    // A reload may have replaced the device while it was being read. Its successor is polled at once.
+    if (this.#polled.includes(polled)) {
       polled.noteReading(reading, this.line.openError !== null, this.host.log);
       if (polled.state === 'silent') this.#backOff(polled, nowMs);
       if (reading.error !== null) this.#lastError = `${polled.device.name}: ${reading.error}`;

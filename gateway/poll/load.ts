@@ -1,6 +1,7 @@
 // How busy a bus is: predicted from the configuration, and measured while it runs.
 import type { SiteConfig } from '../config/site.ts';
-import { wireTimeMs } from '../modbus/transport.ts';
+import { type Transport, wireTimeMs } from '../modbus/transport.ts';
+import type { Readable } from './device-reader.ts';
 import { Planner, TYPICAL_DELAY_MS } from './planner.ts';
 
 export interface PredictedLoad {
@@ -11,17 +12,25 @@ export interface PredictedLoad {
   load: number | null;
 }
 
+/** The requests of one poll, and how long they will occupy the bus. */
+export function pollCost(device: Readable, transport: Transport): { requests: number; busyMs: number } {
+  const plan = new Planner(device, transport).plan();
+  const waitMs = (transport.settings ? TYPICAL_DELAY_MS : 0) + device.pauseMs;
+  return {
+    requests: plan.length,
+    busyMs: plan.reduce((sum, { request }) => sum + wireTimeMs(request, transport.settings) + waitMs, 0),
+  };
+}
+
 export function predictLoad({ buses, devices }: SiteConfig): PredictedLoad[] {
   return buses.map(({ name, transport }) => {
     const own = devices.filter((device) => device.bus === name);
-    const delayMs = transport.settings ? TYPICAL_DELAY_MS : 0;
     let requestsPerSecond = 0;
     let load = 0;
     for (const device of own) {
-      for (const { request } of new Planner(device, transport).plan()) {
-        requestsPerSecond += 1000 / device.everyMs;
-        load += (wireTimeMs(request, transport.settings) + delayMs + device.pauseMs) / device.everyMs;
-      }
+      const { requests, busyMs } = pollCost(device, transport);
+      requestsPerSecond += (1000 * requests) / device.everyMs;
+      load += busyMs / device.everyMs;
     }
     return {
       bus: name,

@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import * as z from 'zod';
-import { messageOf, UsageError } from '../../shared/errors.ts';
+import { UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
 import { scaleSchema } from '../../shared/records/layout.ts';
 import { YamlFile } from '../../shared/text/yaml-file.ts';
@@ -16,6 +16,7 @@ import {
   readPoints,
   wholeNumber,
 } from '../config/points.ts';
+import { readUserFile } from '../config/user-file.ts';
 import { MAX_READ_REGISTERS } from '../modbus/request.ts';
 
 const CATALOGUE = packagePath('gateway/profiles/catalogue');
@@ -104,11 +105,5 @@ function pathOf(reference: string, folder: string): string {
 /** `reference` is a built-in name, or a path that has a slash or ends in .yaml. Throws UsageError or InvalidFile. */
 export function loadProfile(reference: string, folder = '.'): Profile {
   const path = pathOf(reference, folder);
-  let text: string;
-  try {
-    text = readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new UsageError(`cannot read the profile: ${messageOf(error)}`);
-  }
-  return parseProfile(path, text);
+  return parseProfile(path, readUserFile(path));
 }

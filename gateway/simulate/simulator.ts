@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { realpathSync } from 'node:fs';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { systemTimers, type Timers } from '../modbus/timers.ts';
 import { DEFAULT_LINE_SETTINGS, type LineSettings } from '../modbus/transport.ts';
@@ -95,7 +96,9 @@ export class Simulator {
       onBytes: (bytes, length) => session.receive(bytes, length),
       onLost,
     });
-    const session = this.connect({ framing: 'rtu', send: link.write, hangUp: () => undefined }, wire);
+    // A real port takes its time by itself; only a pty needs that modelled.
+    const modelled = realpathSync(path).startsWith('/dev/pts/') ? wire : { echo: wire.echo };
+    const session = this.connect({ framing: 'rtu', send: link.write, hangUp: () => undefined }, modelled);
     this.#closers.push(() => {
       session.close();
       return link.close();

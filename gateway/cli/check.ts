@@ -1,0 +1,65 @@
+import type { Command } from 'commander';
+import { examples, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import type { Config } from '../config/load.ts';
+import type { PredictedLoad } from '../poll/load.ts';
+import { type CommonOptions, gatewayCommand } from './options.ts';
+
+interface Checked {
+  valid: true;
+  file: string;
+  buses: PredictedLoad[];
+  warnings: string[];
+}
+
+/** Above this, one timeout is enough to make polls late. */
+const TIGHT_LOAD = 0.85;
+
+function warningsFor({ devices }: Config, loads: PredictedLoad[]): string[] {
+  const warnings = devices.length === 0 ? ['There are no devices yet. `holdfast scan` finds them.'] : [];
+  for (const { bus, load } of loads) {
+    if (load === null || load <= TIGHT_LOAD) continue;
+    const effect =
+      load > 1 ? `cannot keep up and will skip about ${Math.round(100 - 100 / load)}% of its polls` : 'has little time to spare';
+    warnings.push(`Bus ${bus} ${effect}. Poll less often, raise the baud rate or split the bus.`);
+  }
+  for (const { name, layout } of devices) {
+    if (layout.ctRatio !== null || !layout.points.some((point) => point.ct)) continue;
+    warnings.push(`CT_CONFIG_MISS: ${name} needs a ct_ratio, here or in the cloud. Until then its CT values are uncalibrated.`);
+  }
+  return warnings;
+}
+
+function forPeople({ file, buses, warnings }: Checked): string {
+  const rows = buses.map(({ bus, devices, requests_per_second, load }) => [
+    bus,
+    devices,
+    requests_per_second,
+    load === null ? null : `${Math.round(100 * load)}%`,
+  ]);
+  const table = rows.length > 0 ? [formatTable([['BUS', 'DEVICES', 'REQUESTS/S', 'PREDICTED LOAD'], ...rows])] : [];
+  return [`${file} is valid.`, ...table, ...warnings.map((warning) => `Warning: ${warning}`)].join('\n');
+}
+
+export function addCheckCommand(program: Command): void {
+  gatewayCommand(program, 'check', 'validate the configuration, listing all errors, and predict the load on each bus')
+    .addHelpText('after', examples('holdfast check', 'holdfast check --config gateway.yaml --json'))
+    .action(async (options: CommonOptions) => {
+      const { loadConfig } = await import('../config/load.ts');
+      const { predictLoad } = await import('../poll/load.ts');
+      const { InvalidFile } = await import('../../shared/text/yaml-file.ts');
+      try {
+        const config = loadConfig(options.config);
+        const buses = predictLoad(config);
+        printResult<Checked>(
+          options,
+          { valid: true, file: options.config, buses, warnings: warningsFor(config, buses) },
+          forPeople,
+        );
+      } catch (error) {
+        if (options.json && error instanceof InvalidFile)
+          printResult(options, { valid: false, problems: error.problems }, String);
+        throw error;
+      }
+    });
+}

@@ -1,0 +1,52 @@
+import type { Command } from 'commander';
+import { examples } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import type { Serving, SimulateOptions } from '../simulate/serve.ts';
+
+function forPeople({ listening, units }: Serving): string {
+  const ports = Object.entries(listening).flatMap(([kind, where]) => (where ? `Serving ${kind} on ${where}` : []));
+  return [formatTable([['UNIT', 'PROFILE'], ...units.map(({ unit, profile }) => [unit, profile])]), ...ports].join('\n');
+}
+
+async function simulate(meters: string[], options: SimulateOptions & { json?: boolean }): Promise<void> {
+  const { serveSimulation } = await import('../simulate/serve.ts');
+  const print = (event: object, text: string): void => console.log(options.json ? JSON.stringify(event) : text);
+  const serving = await serveSimulation(meters, options, {
+    onWrite: (unit, { table, address, values }) =>
+      print({ write: { unit, table, address, values } }, `Unit ${unit}: ${table} ${address} = ${values.join(' ')}`),
+    onPortLost(reason): void {
+      console.error(`${options.rtu}: ${reason}`);
+      process.exit(1);
+    },
+  });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(0));
+  print(serving, forPeople(serving));
+}
+
+export function addSimulateCommand(program: Command): void {
+  program
+    .command('simulate')
+    .description('serve simulated meters over TCP or a serial port')
+    .argument('[meters...]', 'profiles, as PROFILE or UNITS=PROFILE (default: one eastron-sdm630)')
+    .option('--tcp <port>', 'serve Modbus TCP; 0 picks a free port (default: 5020, if nothing else is served)')
+    .option('--rtu-over-tcp <port>', 'serve RTU frames over TCP, like a converter')
+    .option('--rtu <path>', 'serve RTU on a serial port or pty')
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--baud <rate>', 'frames take as long as they would at this rate')
+    .option('--parity <parity>', 'none, even or odd', 'none')
+    .option('--stop-bits <bits>', '1 or 2', '1')
+    .option('--delay <duration>', 'how long a meter takes to answer')
+    .option('--echo', 'repeat each RTU request, as some adapters do')
+    .option('--seed <number>', 'for noise and faults', '1')
+    .option('--scenario <file>', 'units and timed faults, in YAML')
+    .option('--json', 'print JSON, one line for the start and one for each write')
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast simulate',
+        'holdfast simulate 1-20=eastron-sdm630 chint-dtsu666-101e --tcp 5020',
+        'holdfast simulate --rtu /tmp/meters --baud 9600 --scenario faults.yaml',
+      ),
+    )
+    .action(simulate);
+}

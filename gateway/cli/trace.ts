@@ -1,0 +1,25 @@
+import type { Command } from 'commander';
+import { examples } from '../../shared/text/command-line.ts';
+import type { TracedFrame } from '../commission/workbench.ts';
+import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { formatFrame } from './bus-options.ts';
+import { type CommonOptions, gatewayCommand } from './options.ts';
+
+export function addTraceCommand(program: Command): void {
+  gatewayCommand(program, 'trace [bus]', "show the running daemon's frames on a bus: its polls, and its commands")
+    .option('--frames <count>', 'stop after this many', '1000')
+    .addHelpText('after', examples('holdfast trace rs485', 'holdfast trace --frames 20 --json'))
+    .action(async (name: string | undefined, options: CommonOptions & { frames: string }) => {
+      const { loadConfig } = await import('../config/load.ts');
+      const { configuredBus } = await import('../commission/choose-bus.ts');
+      const config = loadConfig(options.config);
+      const params = { bus: configuredBus(config, name).name, frames: Number(options.frames) };
+      const print = ({ frame }: { frame: TracedFrame }): void =>
+        console.log(options.json ? JSON.stringify(frame) : formatFrame(frame));
+      await askDaemon(config.dataDir, 'trace', params, print).catch((error) => {
+        throw error instanceof DaemonNotRunning
+          ? new Error(`${error.message} Use \`holdfast read DEVICE --trace\` instead.`)
+          : error;
+      });
+    });
+}

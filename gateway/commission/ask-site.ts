@@ -1,0 +1,42 @@
+import { silentLog } from '../../shared/log.ts';
+import type { SiteConfig } from '../config/site.ts';
+import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { siteHandlers } from './handlers.ts';
+import type { ReadResult } from './read.ts';
+import type { ScanProgress } from './scan.ts';
+import type { TracedFrame } from './workbench.ts';
+
+export interface SiteUpdate {
+  frame?: TracedFrame;
+  scan?: ScanProgress;
+}
+
+/** `dataDir` is null for a bus that no daemon can own, because it is in no configuration. */
+export type SiteToAsk = SiteConfig & { dataDir: string | null };
+
+/** Goes through the daemon if one runs, since a bus has one master. Otherwise opens the bus for the length of the call. */
+export async function askSite<Result>(
+  config: SiteToAsk,
+  method: 'read' | 'scan' | 'probe',
+  params: object,
+  onUpdate: (update: SiteUpdate) => void = () => undefined,
+): Promise<Result> {
+  try {
+    if (config.dataDir !== null) return await askDaemon<Result, SiteUpdate>(config.dataDir, method, params, onUpdate);
+  } catch (error) {
+    if (!(error instanceof DaemonNotRunning)) throw error;
+  }
+  const { createSite } = await import('../poll/create-site.ts');
+  const site = createSite({ log: silentLog, onPoll: () => undefined });
+  site.apply({ buses: config.buses, devices: [] });
+  try {
+    const call = { progress: (update: unknown) => onUpdate(update as SiteUpdate), signal: new AbortController().signal };
+    return (await siteHandlers(site, () => config)[method]?.(params, call)) as Result;
+  } finally {
+    await site.stop();
+  }
+}
+
+export function readDeviceNow(config: SiteToAsk, device: string): Promise<ReadResult> {
+  return askSite<ReadResult>(config, 'read', { device });
+}

@@ -1,0 +1,99 @@
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import { VALUE_TYPES, type ValueType } from '../../shared/records/layout.ts';
+import { Quality } from '../../shared/records/quality.ts';
+import { float32Decimal, timesPowerOfTen } from '../../shared/records/values.ts';
+import { lineSettingsSchema } from '../config/buses.ts';
+import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../config/points.ts';
+import { bitAt, ORDERS, type Order, REGISTERS_OF, registerReader } from '../modbus/registers.ts';
+import { holdsBits, MAX_READ_REGISTERS, readRequest, TABLES, type Table } from '../modbus/request.ts';
+import { borrowerOf, busNamed, parseParams, type Workbench } from './workbench.ts';
+
+export interface Decoding {
+  address: number;
+  type: ValueType;
+  order: Order;
+  /** Text where JSON has no number for it: a 64-bit integer, NaN or an infinity. */
+  value: number | string;
+  plausible: boolean;
+  /** The scale that makes it the expected value. */
+  scale?: number;
+}
+
+export interface ProbeResult {
+  unit: number;
+  table: Table;
+  /** Words, or 0 and 1. */
+  registers: { address: number; value: number }[];
+  decodings: Decoding[];
+}
+
+const paramsSchema = z.object({
+  bus: z.string(),
+  unit: unitSchema,
+  table: z.enum(TABLES),
+  address: addressSchema,
+  count: wholeNumber(1, MAX_READ_REGISTERS),
+  expect: z.number('must be a number such as 230.1').optional(),
+  settings: lineSettingsSchema.optional(),
+  timeout: timeoutSchema.optional(),
+  trace: z.boolean().default(false),
+});
+
+const EXPECTED_TOLERANCE = 0.02;
+const SCALE_EXPONENTS = [0, -1, -2, -3, -4, 1, 2, 3];
+
+/** Wrongly ordered bytes almost always give a huge or tiny float, or a larger integer than the right order does. */
+function isPlausible(type: ValueType, value: number, inOtherOrders: number[]): boolean {
+  const size = Math.abs(value);
+  if (type.startsWith('f')) return size >= 1e-3 && size < 1e9;
+  const limit = { 1: 1e4, 2: 1e8, 4: 1e12 }[REGISTERS_OF[type]] ?? 0;
+  return size > 0 && size < limit && inOtherOrders.every((other) => size <= Math.abs(other));
+}
+
+function decodingsAt(data: Buffer, offset: number, address: number, type: ValueType, expected?: number): Decoding[] {
+  const orders: readonly Order[] = REGISTERS_OF[type] === 1 ? ['ABCD', 'BADC'] : ORDERS;
+  const raws = orders.map((order) => registerReader(type, order)(data, offset));
+  const numbers = raws.map((raw) => (type === 'f32' && Number.isFinite(raw) ? float32Decimal(Number(raw)) : Number(raw)));
+  return orders.map((order, index) => {
+    const number = numbers[index] as number;
+    const exact = typeof raws[index] === 'bigint' ? Number.isSafeInteger(number) : Number.isFinite(number);
+    const decoding = { address, type, order, value: exact ? number : String(raws[index]) };
+    if (expected === undefined) return { ...decoding, plausible: isPlausible(type, number, numbers) };
+    const exponent = SCALE_EXPONENTS.find(
+      (power) => Math.abs(timesPowerOfTen(number, power) - expected) <= EXPECTED_TOLERANCE * Math.abs(expected),
+    );
+    return exponent === undefined
+      ? { ...decoding, plausible: false }
+      : { ...decoding, plausible: true, scale: timesPowerOfTen(1, exponent) };
+  });
+}
+
+export async function probeRegisters(bench: Workbench, params: unknown): Promise<ProbeResult> {
+  const { bus: name, unit, table, address, count, expect, settings, timeout, trace } = parseParams(paramsSchema, params);
+  if (address + count > 0x10000) throw new UsageError('The range ends beyond address 65535. Give a smaller --count.');
+  const bus = busNamed(bench.config, name);
+  const device = bench.config.devices.find((candidate) => candidate.bus === name && candidate.unit === unit);
+  const access = { timeoutMs: timeout ?? (device ?? bus).timeoutMs, pauseMs: (device ?? bus).pauseMs, settings, uncounted: true };
+  const borrow = borrowerOf(bench, name, trace);
+  const { quality, data, detail } = await borrow((line) => line.ask(readRequest(unit, table, address, count), access));
+  if (quality === Quality.disconnected) throw new Error(detail);
+  if (quality !== Quality.good) {
+    const advice =
+      quality === Quality.exception
+        ? 'Try another --table, address or --count; addresses start at 0.'
+        : 'Check the wiring, baud rate and parity; `holdfast scan` finds the units that answer.';
+    throw new Error(`Unit ${unit}, ${table} ${address}: ${detail}. ${advice}`);
+  }
+  const bits = holdsBits(table);
+  const registers = Array.from({ length: count }, (_, index) => ({
+    address: address + index,
+    value: bits ? bitAt(data, index) : data.readUInt16BE(2 * index),
+  }));
+  const decodings = (bits ? [] : registers).flatMap((register, index) =>
+    VALUE_TYPES.filter((type) => type !== 'bool' && index + REGISTERS_OF[type] <= count).flatMap((type) =>
+      decodingsAt(data, 2 * index, register.address, type, expect),
+    ),
+  );
+  return { unit, table, registers, decodings };
+}

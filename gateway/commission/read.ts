@@ -1,0 +1,59 @@
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
+import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
+import { findDevice } from '../commands/target.ts';
+import { borrowerOf, parseParams, readOnce, type Workbench } from './workbench.ts';
+
+export interface ReadValue {
+  value: number | null;
+  /** After the point's scale, before any CT or VT ratio. */
+  raw_value: number | null;
+  unit: string;
+  quality: string;
+}
+
+export interface ReadResult {
+  device: string;
+  id: string;
+  values: Record<string, ReadValue>;
+  ct_ratio: number | null;
+  vt_ratio: number;
+  warnings: 'CT_CONFIG_MISS'[];
+  /** The last thing that went wrong. */
+  error: string | null;
+}
+
+const paramsSchema = z.object({ device: z.string(), trace: z.boolean().default(false) });
+
+/** Reads a device now. Nothing is recorded. */
+export async function readDevice(bench: Workbench, params: unknown): Promise<ReadResult> {
+  const { device: name, trace } = parseParams(paramsSchema, params);
+  const device = findDevice(name, bench.config.devices);
+  if (typeof device === 'string') throw new UsageError(device);
+  const reading = await readOnce(borrowerOf(bench, device.bus, trace), device);
+  const ratios = bench.ratiosOf(device);
+  const values = device.points.map((point, position): [string, ReadValue] => {
+    const quality = reading.qualities?.[position] ?? Quality.good;
+    const raw = hasValue(quality) ? scaledValue(reading.values[position] as number, point) : null;
+    const value = raw === null ? null : calibratedValue(raw, point, ratios);
+    return [
+      point.name,
+      {
+        value,
+        raw_value: raw,
+        unit: point.unit,
+        quality: raw !== null && value === null ? 'uncalibrated' : qualityName(quality),
+      },
+    ];
+  });
+  return {
+    device: device.name,
+    id: device.id,
+    values: Object.fromEntries(values),
+    ct_ratio: ratios.ct,
+    vt_ratio: ratios.vt,
+    warnings: ratios.ct === null && device.points.some((point) => point.ct) ? ['CT_CONFIG_MISS'] : [],
+    error: reading.error,
+  };
+}

@@ -1,0 +1,89 @@
+// What read, scan and probe share: borrowing a bus from its owner, and tracing its frames.
+import { once } from 'node:events';
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import type { Ratios } from '../../shared/records/values.ts';
+import { monotonicMs } from '../clock/monotonic.ts';
+import type { Bus, Device, SiteConfig } from '../config/site.ts';
+import type { ControlCall } from '../control/socket.ts';
+import type { Access, Line, Tracer } from '../modbus/line.ts';
+import { DeviceReader, type DeviceReading, type Readable } from '../poll/device-reader.ts';
+import type { Site } from '../poll/site.ts';
+
+export interface Workbench {
+  site: Site;
+  config: SiteConfig;
+  ratiosOf(device: Device): Ratios;
+  call: ControlCall;
+}
+
+export interface TracedFrame {
+  /** Since the trace began. */
+  at_ms: number;
+  direction: Parameters<Tracer>[0];
+  hex: string;
+}
+
+/** Runs a job on the bus, in its turn among the polls. */
+export type Borrow = <T>(job: (line: Line) => Promise<T>) => Promise<T>;
+
+export function parseParams<T>(schema: z.ZodType<T>, params: unknown): T {
+  const result = schema.safeParse(params);
+  if (result.success) return result.data;
+  // Parameters are named after the options they come from.
+  throw new UsageError(result.error.issues.map(({ path, message }) => `--${String(path[0] ?? '')}: ${message}`).join('\n'));
+}
+
+export function busNamed({ buses }: SiteConfig, name: string): Bus {
+  const bus = buses.find((candidate) => candidate.name === name);
+  if (bus) return bus;
+  const known = buses.map((candidate) => candidate.name).join(', ') || 'none';
+  throw new UsageError(`No bus is named "${name}" (there is: ${known}). After adding one, reload a running daemon with SIGHUP.`);
+}
+
+function tracerFor(call: ControlCall): Tracer {
+  const startMs = monotonicMs();
+  return (direction, bytes) => {
+    const hex = bytes
+      .toString('hex')
+      .toUpperCase()
+      .replace(/(..)(?!$)/g, '$1 ');
+    call.progress({ frame: { at_ms: Number((monotonicMs() - startMs).toFixed(1)), direction, hex } satisfies TracedFrame });
+  };
+}
+
+export function borrowerOf({ site, call }: Workbench, bus: string, trace: boolean): Borrow {
+  const tracer = tracerFor(call);
+  return (job) =>
+    site.borrow(bus, async (line) => {
+      call.signal.throwIfAborted();
+      if (trace) line.tracers.add(tracer);
+      return job(line).finally(() => line.tracers.delete(tracer));
+    });
+}
+
+export function readOnce(borrow: Borrow, device: Readable & Access): Promise<DeviceReading> {
+  return borrow(
+    (line) => new Promise((resolve) => new DeviceReader(device, line.transport, { nowMs: monotonicMs }).read(line, resolve)),
+  );
+}
+
+/** The daemon does not wait for a slow reader, so this bounds what it may have to hold for one. */
+const MAX_TRACED_FRAMES = 20_000;
+
+/** Reports all traffic on a bus, until the caller hangs up or `frames` have passed. */
+export async function traceBus({ site, config, call }: Workbench, params: unknown): Promise<void> {
+  const schema = z.object({ bus: z.string(), frames: z.int().min(1).max(MAX_TRACED_FRAMES).default(MAX_TRACED_FRAMES) });
+  const { bus, frames } = parseParams(schema, params);
+  const tracer = tracerFor(call);
+  let left = frames;
+  await new Promise<void>((resolve) => {
+    const untrace = site.trace(busNamed(config, bus).name, (direction, bytes) => {
+      tracer(direction, bytes);
+      if (--left === 0) end();
+    });
+    const end = (): void => resolve(untrace());
+    if (call.signal.aborted) end();
+    else void once(call.signal, 'abort').then(end);
+  });
+}

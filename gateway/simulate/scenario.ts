@@ -1,0 +1,143 @@
+// A YAML file that says which units a simulator has, and what happens to them when.
+import { dirname } from 'node:path';
+import * as z from 'zod';
+import { messageOf } from '../../shared/errors.ts';
+import { VALUE_TYPES } from '../../shared/records/layout.ts';
+import { durationBetween, durationSchema } from '../../shared/text/units.ts';
+import { YamlFile, type YamlPath } from '../../shared/text/yaml-file.ts';
+import { unitListSchema } from '../commission/option-values.ts';
+import { readFields } from '../config/fields.ts';
+import { addressSchema, pauseSchema, wholeNumber } from '../config/points.ts';
+import { integerRange, ORDERS, REGISTERS_OF } from '../modbus/registers.ts';
+import { TABLES } from '../modbus/request.ts';
+import { loadProfile } from '../profiles/profile.ts';
+import { SimulatedMeter } from './meter.ts';
+import type { Simulator } from './simulator.ts';
+import { FAULT_KINDS, type SimulatedUnit } from './unit.ts';
+
+const MAX_TIME_MS = 20 * 86_400_000;
+
+const registerSchema = z
+  .strictObject({
+    table: z.enum(TABLES),
+    address: addressSchema,
+    type: z.enum(VALUE_TYPES).default('u16'),
+    order: z.enum(ORDERS).default('ABCD'),
+    value: z.union([z.number(), z.nan(), z.boolean().transform(Number)], 'must be a number, true or false'),
+  })
+  .refine(({ address, type }) => address + REGISTERS_OF[type] <= 0x10000, 'ends beyond address 65535')
+  .refine(({ type, value }) => {
+    const range = integerRange(type);
+    return !range || (Number.isInteger(value) && value >= range[0] && value <= range[1]);
+  }, 'has a value that does not fit its type');
+
+const unitsSchema = z.strictObject({
+  unit: unitListSchema,
+  profile: z.string().optional(),
+  registers: z.array(registerSchema).default([]),
+  holes: z.array(addressSchema).default([]),
+  delay: durationBetween(0, 60_000).optional(),
+  pause: pauseSchema.optional(),
+});
+
+const stepSchema = z
+  .strictObject({
+    unit: unitListSchema,
+    at: durationBetween(0, MAX_TIME_MS).prefault('0s'),
+    for: durationBetween(1, MAX_TIME_MS).optional(),
+    set: z.record(z.string(), z.union([z.number(), z.nan()], 'must be a number, or .nan for "not available"')).optional(),
+    registers: z.array(registerSchema).optional(),
+    fault: z.enum(['silent', ...FAULT_KINDS]).optional(),
+    delay: durationSchema.optional(),
+    code: wholeNumber(1, 255).optional(),
+    times: z.int().min(1).optional(),
+    rate: z.number().min(0).max(1).optional(),
+    address: addressSchema.optional(),
+  })
+  .refine((step) => step.set ?? step.registers ?? step.fault, 'needs set, registers or fault');
+
+type Step = z.infer<typeof stepSchema>;
+
+/** Returns what undoes it. */
+function setRegisters(unit: SimulatedUnit, registers: z.infer<typeof registerSchema>[]): (() => void)[] {
+  return registers.map(({ table, address, type, order, value }) => {
+    const words = Array.from({ length: REGISTERS_OF[type] }, (_, index) => unit.get(table, address + index));
+    unit.set(table, address, value, type, order);
+    return () => unit.setWords(table, address, words);
+  });
+}
+
+/** Returns what undoes it. */
+function perform(
+  unit: SimulatedUnit,
+  { set = {}, registers = [], fault, delay, code, times, rate, address }: Step,
+): (() => void)[] {
+  const undo = setRegisters(unit, registers);
+  for (const [variable, value] of Object.entries(set)) {
+    (unit as SimulatedMeter).override(variable, value);
+    undo.push(() => (unit as SimulatedMeter).override(variable, null));
+  }
+  if (fault === 'silent') {
+    unit.silent = true;
+    undo.push(() => Object.assign(unit, { silent: false }));
+  } else if (fault) undo.push(unit.inject({ kind: fault, delayMs: delay, code, times, rate, address }));
+  return undo;
+}
+
+function addUnits(simulator: Simulator, file: YamlFile, path: YamlPath): void {
+  const given = file.parse(path, unitsSchema);
+  if (!given) return;
+  try {
+    const profile = given.profile === undefined ? null : loadProfile(given.profile, dirname(file.name));
+    for (const id of given.unit) {
+      if (simulator.units.has(id)) file.report([...path, 'unit'], `there is already a unit ${id}`);
+      const unit = profile ? simulator.addMeter(id, profile) : simulator.addUnit(id);
+      unit.delayMs = given.delay ?? 0;
+      unit.pauseMs = given.pause ?? 0;
+      for (const hole of given.holes) unit.holes.add(hole);
+      setRegisters(unit, given.registers);
+    }
+  } catch (error) {
+    file.report([...path, 'profile'], messageOf(error));
+  }
+}
+
+function readStep({ units }: Simulator, file: YamlFile, path: YamlPath): Step[] {
+  const step = file.parse(path, stepSchema);
+  for (const id of step?.unit ?? []) {
+    const unit = units.get(id);
+    if (!unit) file.report([...path, 'unit'], `there is no unit ${id}`);
+    const known = unit instanceof SimulatedMeter ? unit.profile.points.map((point) => point.name) : [];
+    for (const variable of unit ? Object.keys(step?.set ?? {}) : []) {
+      if (!known.includes(variable)) file.report([...path, 'set', variable], `unit ${id} has no such variable`);
+    }
+  }
+  return step ? [step] : [];
+}
+
+/** Adds the file's units, and returns the function that starts its script. Throws InvalidFile. */
+export function loadScenario(simulator: Simulator, name: string, text: string): () => void {
+  const file = new YamlFile(name, text);
+  const listSchema = z.array(z.unknown(), 'must be a list').default([]);
+  const { units = [], script = [] } = readFields(file, [], { units: listSchema, script: listSchema }) ?? {};
+  for (const index of units.keys()) addUnits(simulator, file, ['units', index]);
+  const steps = script.flatMap((_, index) => readStep(simulator, file, ['script', index]));
+  file.throwIfInvalid();
+
+  const { timers } = simulator;
+  const after = (atMs: number, action: () => unknown): void =>
+    atMs <= timers.nowMs() ? void action() : timers.create(action).set(atMs);
+  return () => {
+    const startMs = timers.nowMs();
+    for (const step of steps) {
+      let undo: (() => void)[] = [];
+      after(startMs + step.at, () => {
+        undo = step.unit.flatMap((id) => perform(simulator.units.get(id) as SimulatedUnit, step));
+      });
+      if (step.for === undefined) continue;
+      after(startMs + step.at + step.for, () => {
+        for (const action of undo) action();
+      });
+    }
+  };
+}
