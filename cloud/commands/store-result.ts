@@ -1,0 +1,21 @@
+import type { CommandBody } from '../../shared/rules/events.ts';
+import type { Sql } from '../db/database.ts';
+import type { StoredEvent } from '../ingest/hooks.ts';
+
+/** The first result stands, unless a later one shows that the command did reach the bus. */
+export async function storeCommandResult(tx: Sql, event: StoredEvent, deviceKey: number, result: CommandBody): Promise<void> {
+  const { source, id, name, outcome, verified, attempts, detail, alarm } = result;
+  await tx.query(
+    `insert into holdfast.commands as c
+       (gateway_key, device_key, place, finished_at, source, id, name, outcome, verified, attempts, detail, alarm_name)
+     values ($1, $2, $3::bigint[], $4, $5, $6, $7, $8, $9, $10, $11, $12)
+     on conflict (device_key, id, source) do update set
+       place = excluded.place, finished_at = excluded.finished_at, outcome = excluded.outcome, verified = excluded.verified,
+       attempts = excluded.attempts, detail = excluded.detail
+     where c.outcome is null or (c.outcome in ('expired', 'refused', 'unknown') and excluded.attempts > c.attempts)`,
+    [
+      ...[event.epoch.gatewayKey, deviceKey, [event.epoch.key, event.seq], new Date(event.eventMs)],
+      ...[source, id, name, outcome, verified, attempts, detail, alarm?.name ?? null],
+    ],
+  );
+}

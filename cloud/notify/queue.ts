@@ -1,0 +1,34 @@
+import type { AlarmBody } from '../../shared/rules/events.ts';
+import type { Sql } from '../db/database.ts';
+
+interface Alarm {
+  key: number;
+  gatewayKey: number;
+  deviceKey: number;
+  historical: boolean;
+}
+
+/** SQL: whether the `publish` field of device `d` lets out the messages of a group with this bit. */
+export function publishesSql(bit: string): string {
+  return `coalesce((d.publish::bigint >> ${bit}) & 1 = 1, true)`;
+}
+
+/** One delivery for each contact to be told; for a historical alarm, a line in their summary. Returns whether there is any. */
+export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<AlarmBody['action']>): Promise<boolean> {
+  if (action.notify.length === 0) return false;
+  const told = await tx.query(
+    `with told as (
+       select c.key, ${publishesSql('$5::integer')} as published
+       from holdfast.contacts c, holdfast.gateways g, holdfast.devices d
+       where g.key = $2 and d.key = $3 and c.removed_at is null and c.roles && $4::text[] and (c.gateways is null or g.id = any(c.gateways))
+     ), for_summary as (
+       insert into holdfast.summary_items (gateway_key, contact_key, transition_key) select $2, key, $1::bigint from told where published and $6
+     ), by_itself as (
+       insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, status)
+       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end from told where not (published and $6)
+     )
+     select from told where published limit 1`,
+    [alarm.key, alarm.gatewayKey, alarm.deviceKey, action.notify, action.publishBit, alarm.historical],
+  );
+  return told.length > 0;
+}

@@ -1,0 +1,43 @@
+import type { AlarmBody } from '../../shared/rules/events.ts';
+import type { Sql } from '../db/database.ts';
+import type { StoredEvent } from '../ingest/hooks.ts';
+import { historicalAfterMs } from './environment.ts';
+import { addTransition, type Place } from './transitions.ts';
+
+/** Infinity when the time of an earlier boot is unknown. */
+async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs }: StoredEvent): Promise<number> {
+  if (clock !== 'unsynced') return Date.now() - eventMs;
+  // The date is not to be trusted, but within the running boot the monotonic clock still tells an age.
+  const [running] = await tx.query<{ happened: Date | null }>(
+    `select newest.last_alive_at + (v.mono_ms - newest.last_mono_ms) * interval '1 millisecond' as happened
+     from holdfast.events v, (select * from holdfast.epochs where gateway_key = $1 order by key desc limit 1) newest
+     where (v.gateway_key, v.epoch_key, v.seq) = ($1, $2, $3) and newest.boot_id = $4`,
+    [epoch.gatewayKey, epoch.key, seq, epoch.bootId],
+  );
+  return running?.happened ? Date.now() - running.happened.getTime() : Number.POSITIVE_INFINITY;
+}
+
+export async function storeAlarm(tx: Sql, event: StoredEvent, deviceKey: number, alarm: AlarmBody): Promise<void> {
+  const { epoch, seq, eventMs, clock, receivedMs } = event;
+  const place: Place = [epoch.key, seq];
+  const historical = (await ageMsOf(tx, event)) > historicalAfterMs();
+  await addTransition(tx, { ...alarm, gatewayKey: epoch.gatewayKey, deviceKey, place, eventMs, clock, receivedMs, historical });
+  const removed = alarm.reason === 'removed';
+  await tx.query(
+    `insert into holdfast.group_states as s (device_key, origin, name, place, triggered, trigger_count, cleared_place)
+     values ($1, $2, $3, $4::bigint[], $5, $6, $7::bigint[])
+     on conflict (device_key, origin, name) do update set
+       place = excluded.place, triggered = excluded.triggered, trigger_count = excluded.trigger_count,
+       cleared_place = greatest(s.cleared_place, excluded.cleared_place)
+     where s.place < excluded.place`,
+    [
+      deviceKey,
+      alarm.origin,
+      alarm.name,
+      place,
+      alarm.transition === 'trigger',
+      removed ? 0 : alarm.triggerCount,
+      removed ? place : [0, 0],
+    ],
+  );
+}

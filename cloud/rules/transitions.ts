@@ -1,0 +1,50 @@
+// Adds a transition to the history, and queues its messages in the same transaction.
+import type { AlarmBody } from '../../shared/rules/events.ts';
+import type { Sql } from '../db/database.ts';
+import { queueMessages } from '../notify/queue.ts';
+import { announce } from './notices.ts';
+
+/** A record's position in its gateway's stream. */
+export type Place = [epochKey: number, seq: number];
+
+export const REASONS = [
+  'rules',
+  'disabled',
+  'outside_validity',
+  'removed',
+  'gateway_silent',
+  'gateway_back',
+  'state_lost',
+] as const;
+
+export interface NewTransition
+  extends Pick<AlarmBody, 'device' | 'origin' | 'name' | 'transition' | 'repeat' | 'causes' | 'action'> {
+  gatewayKey: number;
+  deviceKey: number;
+  /** Null when the cloud judged it. */
+  place: Place | null;
+  reason: (typeof REASONS)[number];
+  eventMs: number;
+  clock: string;
+  receivedMs: number;
+  historical: boolean;
+}
+
+/** Returns its key. */
+export async function addTransition(tx: Sql, given: NewTransition): Promise<number> {
+  const { gatewayKey, deviceKey, action, historical } = given;
+  const [added] = await tx.query<{ key: number }>(
+    `insert into holdfast.transitions (gateway_key, device_key, origin, name, place, transition, repeat, reason, causes, inbox, template,
+       event_time, clock, received_time, historical)
+     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key`,
+    [
+      ...[gatewayKey, deviceKey, given.origin, given.name, given.place, given.transition, given.repeat, given.reason],
+      ...[JSON.stringify(given.causes), action?.inbox ?? false, action?.template ?? null],
+      ...[new Date(given.eventMs), given.clock, new Date(given.receivedMs), historical],
+    ],
+  );
+  const { key } = added as { key: number };
+  const queued = action !== null && (await queueMessages(tx, { key, gatewayKey, deviceKey, historical }, action));
+  await announce(tx, `device ${given.device}`, ...(queued ? [historical ? ('summary' as const) : ('delivery' as const)] : []));
+  return key;
+}
