@@ -7,9 +7,9 @@ export interface Framing {
   /** Whether something came that looked like the awaited answer but was damaged. */
   readonly garbled: boolean;
   /** A read that has to be answered before the answer to `request` could be trusted, or null. */
-  precaution(request: Request): Request | null;
+  precaution(request: Request, nowMs: number): Request | null;
   /** Starts waiting for an answer. Takes the request's RTU frame and returns the bytes to send. */
-  begin(request: Request, frame: Buffer, nowMs: number): Buffer;
+  begin(request: Request, frame: Buffer): Buffer;
   /** The answer as an RTU frame once it is complete, or DOUBTFUL when the request has to be asked again. */
   receive(bytes: Buffer, length: number, nowMs: number): Buffer | typeof DOUBTFUL | null;
   /** Stops waiting. Returns whether the stream is still fit for use. */

@@ -31,6 +31,7 @@ const MAX_REOPEN_WAIT_MS = 2000;
 const QUIET_MS = 40;
 /** A timer this late means that the whole process stood still, and perhaps the other end with it. */
 const STALL_MS = 25;
+const STALL_GRACE_MS = 100;
 /** A socket whose cable was pulled looks just like a silent meter. */
 const TIMEOUTS_BEFORE_RECONNECT = 2;
 const MAX_FRAMES_PER_REQUEST = 8;
@@ -184,10 +185,10 @@ export class Line {
       this.#fail(Quality.bad_reply, 'no reply could be told from an earlier one');
       return;
     }
-    this.#onWire = this.#framing.precaution(this.#request) ?? this.#request;
+    this.#onWire = this.#framing.precaution(this.#request, nowMs) ?? this.#request;
     this.#sent ||= this.#onWire === this.#request;
     this.#frame = this.#codec.encode(this.#onWire);
-    const bytes = this.#framing.begin(this.#onWire, this.#frame, nowMs);
+    const bytes = this.#framing.begin(this.#onWire, this.#frame);
     if (!this.#access.uncounted) this.counts.requests++;
     for (const tracer of this.tracers) tracer('sent', bytes);
     this.#wait('awaiting', nowMs + wireTimeMs(this.#onWire, this.#settings) + this.#access.timeoutMs);
@@ -238,7 +239,7 @@ export class Line {
     const nowMs = this.timers.nowMs();
     if (nowMs - this.busyUntilMs > STALL_MS && !this.#stallForgiven) {
       this.#stallForgiven = true;
-      this.#setDeadline(nowMs + this.#access.timeoutMs);
+      this.#setDeadline(nowMs + STALL_GRACE_MS);
     } else if (this.#phase === 'opening') {
       this.#opening?.abort();
       this.#onOpenFailure('no answer to the connection request');

@@ -41,7 +41,7 @@ export class MissingReplies {
   #answeredPlainRequest = false;
 
   /** A read to send first when the answer to `request` could be mistaken for a missing one. Its own answer is discarded. */
-  fenceFor(request: Request): Request | null {
+  fenceFor(request: Request, shapesToAvoid: () => number[]): Request | null {
     const missing = this.#byShape.get(shapeOfAnswer(request));
     if (!missing) return null;
     const turn = this.#unansweredFences % (FENCES_PER_ROUND + 1);
@@ -55,9 +55,11 @@ export class MissingReplies {
       return null;
     }
     let skip = turn % FENCES_PER_ROUND;
+    const avoided = shapesToAvoid();
     for (const candidate of fenceCandidates(request)) {
-      const proves = (this.#byShape.get(shapeOfAnswer(candidate))?.first ?? Number.POSITIVE_INFINITY) > missing.last;
-      if (proves && skip-- === 0) return this.#fence(candidate);
+      const shape = shapeOfAnswer(candidate);
+      const proves = (this.#byShape.get(shape)?.first ?? Number.POSITIVE_INFINITY) > missing.last;
+      if (proves && !avoided.includes(shape) && skip-- === 0) return this.#fence(candidate);
     }
     return this.#fence({ ...request });
   }

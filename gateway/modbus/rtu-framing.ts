@@ -1,19 +1,17 @@
 import { hasValidCrc } from './crc.ts';
 import { DOUBTFUL, type Framing, Inbox } from './framing.ts';
 import { MissingReplies, shapeOf } from './missing-replies.ts';
+import { RecentReplies } from './recent-replies.ts';
 import { EXCEPTION_FLAG, isRead, NO_DATA, type Request, replyBytes } from './request.ts';
 
 const EXCEPTION_BYTES = 5;
 const MAX_FRAME_BYTES = 260;
-const REMEMBERED_REPLIES = 4;
-/** How long after a reply an identical frame may be a copy of it. */
-const COPY_WINDOW_MS = 900;
 /** How long a bus that has repeated a frame stays under suspicion. */
 const COPY_SUSPICION_MS = 600_000;
 
 interface UnitHistory {
   missing: MissingReplies;
-  recent: { frame: Buffer; asked: Buffer; atMs: number }[];
+  recent: RecentReplies;
 }
 
 /** The length of the reply frame that would start at `at`, or 0 when none can. Needs three bytes. */
@@ -25,23 +23,28 @@ function frameBytesAt(bytes: Buffer, at: number): number {
 }
 
 export class RtuFraming implements Framing {
-  noiseBytes = 0;
   garbled = false;
+  #noise = 0;
   readonly #inbox = new Inbox();
   readonly #units = new Map<number, UnitHistory>();
   #request: Request | null = null;
   #sent: Buffer = NO_DATA;
   #precaution: Request | null = null;
-  #doubted: Request | null = null;
+  #doubted: { request: Request; frame: Buffer } | null = null;
   #noiseAtBegin = 0;
   #echoPending = false;
   /** Whether the adapter repeats what we send. Null until a read has shown it. */
   #echoes: boolean | null = null;
   #lastCopyMs = Number.NEGATIVE_INFINITY;
 
-  precaution(request: Request): Request | null {
+  get noiseBytes(): number {
+    return this.#noise + (this.#request ? 0 : this.#inbox.length);
+  }
+
+  precaution(request: Request, nowMs: number): Request | null {
     const { unit, functionCode, address } = request;
-    this.#precaution = this.#historyOf(unit).missing.fenceFor(request);
+    const { missing, recent } = this.#historyOf(unit);
+    this.#precaution = missing.fenceFor(request, () => (this.#makesCopies(nowMs) ? recent.shapes(nowMs) : []));
     // The reply to functions 5 and 6 is the request itself, so only a read can show whether that is an echo.
     if (this.#echoes === null && (functionCode === 5 || functionCode === 6)) {
       this.#precaution ??= { unit, functionCode: functionCode === 5 ? 1 : 3, address, count: 1 };
@@ -53,7 +56,7 @@ export class RtuFraming implements Framing {
     this.#discard(this.#inbox.length);
     this.#request = request;
     this.#sent = frame;
-    this.#noiseAtBegin = this.noiseBytes;
+    this.#noiseAtBegin = this.#noise;
     this.#echoPending = this.#echoes !== false || (request.functionCode !== 5 && request.functionCode !== 6);
     this.garbled = false;
     return frame;
@@ -96,6 +99,7 @@ export class RtuFraming implements Framing {
     this.garbled ||= this.#inbox.length >= 3;
     this.#discard(this.#inbox.length);
     this.#historyOf(request.unit).missing.add(request);
+    this.#doubted = null;
     this.#end();
     return true;
   }
@@ -107,9 +111,13 @@ export class RtuFraming implements Framing {
   }
 
   #historyOf(unit: number): UnitHistory {
-    const history = this.#units.get(unit) ?? { missing: new MissingReplies(), recent: [] };
+    const history = this.#units.get(unit) ?? { missing: new MissingReplies(), recent: new RecentReplies() };
     this.#units.set(unit, history);
     return history;
+  }
+
+  #makesCopies(nowMs: number): boolean {
+    return nowMs - this.#lastCopyMs < COPY_SUSPICION_MS;
   }
 
   #startsLikeEcho(at: number): boolean {
@@ -127,7 +135,7 @@ export class RtuFraming implements Framing {
   }
 
   #discard(count: number): void {
-    this.noiseBytes += count;
+    this.#noise += count;
     this.#inbox.drop(count);
   }
 
@@ -139,7 +147,7 @@ export class RtuFraming implements Framing {
   }
 
   #end(): void {
-    const clean = this.noiseBytes === this.#noiseAtBegin;
+    const clean = this.#noise === this.#noiseAtBegin;
     if (this.#echoPending && clean) this.#echoes ??= false;
     this.#echoPending = false;
     this.#request = null;
@@ -148,33 +156,31 @@ export class RtuFraming implements Framing {
   #onFrame(frame: Buffer, isAwaited: boolean, nowMs: number): Buffer | typeof DOUBTFUL | null {
     const { missing, recent } = this.#historyOf(frame[0] as number);
     const functionCode = (frame[1] as number) & ~EXCEPTION_FLAG;
-    const isException = functionCode !== frame[1];
-    const twins = recent.filter((earlier) => nowMs - earlier.atMs < COPY_WINDOW_MS && earlier.frame.equals(frame));
+    const shape = functionCode === frame[1] ? shapeOf(functionCode, frame.length) : null;
     const request = this.#request;
-    const asked = isAwaited ? this.#sent : NO_DATA;
-    if (recent.push({ frame, asked, atMs: nowMs }) > REMEMBERED_REPLIES) recent.shift();
-
+    const seen = recent.note(frame, isAwaited ? this.#sent : NO_DATA, nowMs);
     if (!request || !isAwaited) {
-      this.noiseBytes += frame.length;
-      if (twins.length > 0) this.#lastCopyMs = nowMs;
-      else if (!missing.explain(functionCode, isException ? null : shapeOf(functionCode, frame.length))) {
-        this.garbled ||= frame[0] === request?.unit;
-      }
+      this.#noise += frame.length;
+      if (seen !== 'new') this.#lastCopyMs = nowMs;
+      else if (!missing.explain(functionCode, shape)) this.garbled ||= frame[0] === request?.unit;
       return null;
     }
     this.#end();
-    // Values that stand still repeat too. That is taken at face value only for the same request, on a bus with no record of copies.
-    const mayBeCopy =
-      isRead(functionCode) &&
-      request !== this.#precaution &&
-      request !== this.#doubted &&
-      twins.some((twin) => !twin.asked.equals(asked) || nowMs - this.#lastCopyMs < COPY_SUSPICION_MS);
-    this.#doubted = request === this.#precaution ? this.#doubted : mayBeCopy ? request : null;
-    if (mayBeCopy) {
+    if (this.#mayBeCopy(request, frame, seen, nowMs)) {
       missing.add(request);
       return DOUBTFUL;
     }
-    missing.answered(request, !missing.explain(functionCode, isException ? null : shapeOf(functionCode, frame.length)));
+    missing.answered(request, !missing.explain(functionCode, shape));
     return frame;
+  }
+
+  /** Values that stand still repeat too, so a doubted frame is believed when asking again brings the same. */
+  #mayBeCopy(request: Request, frame: Buffer, seen: ReturnType<RecentReplies['note']>, nowMs: number): boolean {
+    const busMakesCopies = this.#makesCopies(nowMs);
+    if (request === this.#precaution) return seen !== 'new' && busMakesCopies;
+    const confirmed = this.#doubted?.request === request && this.#doubted.frame.equals(frame);
+    const suspect = seen === 'other_request' || (seen === 'same_request' && busMakesCopies);
+    this.#doubted = suspect && !confirmed && isRead(request.functionCode) ? { request, frame } : null;
+    return this.#doubted !== null;
   }
 }

@@ -1,5 +1,5 @@
 import { sealFrame } from './crc.ts';
-import { type Framing, Inbox } from './framing.ts';
+import { DOUBTFUL, type Framing, Inbox } from './framing.ts';
 import { EXCEPTION_FLAG, isRead, type Request, replyBytes } from './request.ts';
 
 /** Transaction id, protocol id and length. */
@@ -23,6 +23,9 @@ export class TcpFraming implements Framing {
   readonly #inbox = new Inbox();
   #request: Request | null = null;
   #id = 0;
+  /** The awaited frame came in pieces, and one of them began like a frame of its own. */
+  #spliced = false;
+  #doubtedId = -1;
 
   precaution(): null {
     return null;
@@ -30,14 +33,18 @@ export class TcpFraming implements Framing {
 
   begin(request: Request, frame: Buffer): Buffer {
     this.#request = request;
-    this.garbled = false;
+    this.garbled = this.#spliced = false;
     this.#id = (this.#id + 1) & 0xffff;
     return toTcpFrame(this.#id, frame);
   }
 
-  receive(bytes: Buffer, length: number): Buffer | null {
+  receive(bytes: Buffer, length: number): Buffer | typeof DOUBTFUL | null {
     const inbox = this.#inbox;
-    if (inbox.length > 0) inbox.append(bytes, length);
+    const wasRead = this.#request !== null && isRead(this.#request.functionCode);
+    if (inbox.length > 0) {
+      this.#spliced ||= this.#mayBeginFrame(bytes, length);
+      inbox.append(bytes, length);
+    }
     const [input, end] = inbox.length > 0 ? [inbox.bytes, inbox.length] : [bytes, length];
     let answer: Buffer | null = null;
     let at = 0;
@@ -56,7 +63,10 @@ export class TcpFraming implements Framing {
     }
     if (input !== bytes) inbox.drop(at);
     else if (at < end) inbox.append(bytes.subarray(at), end - at);
-    return answer;
+    if (!answer || !this.#spliced || !wasRead || this.#id === this.#doubtedId + 1) return answer;
+    // It may be a frame that was cut short, made up to its length by the start of a late one. Asking once more settles that.
+    this.#doubtedId = this.#id;
+    return DOUBTFUL;
   }
 
   abandon(): boolean {
@@ -70,6 +80,11 @@ export class TcpFraming implements Framing {
     this.noiseBytes += this.#inbox.length;
     this.#inbox.length = 0;
     this.#request = null;
+  }
+
+  #mayBeginFrame(bytes: Buffer, length: number): boolean {
+    const highByteAge = ((this.#id >> 8) - (bytes[0] as number)) & 0xff;
+    return highByteAge <= RECENT_IDS >> 8 && bytes.subarray(2, Math.min(length, 5)).every((byte) => byte === 0);
   }
 
   #isHeader(input: Buffer, at: number): boolean {

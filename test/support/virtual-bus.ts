@@ -1,0 +1,109 @@
+import { describeSettings } from '../../gateway/modbus/transport.ts';
+import { Simulator } from '../../gateway/simulate/simulator.ts';
+import { testScope } from './scope.ts';
+import { startSite } from './site.ts';
+
+/** Time that moves only when told to, from one timer to the next. */
+export function virtualTimers() {
+  const entries = new Set();
+  let nowMs = 1_000_000;
+  async function run(ms, isDone = () => false) {
+    const endMs = nowMs + ms;
+    for (;;) {
+      // Opening a link and taking a turn are short chains of promises.
+      for (let link = 0; link < 16; link++) await null;
+      let next = { atMs: Infinity };
+      for (const entry of entries) if (entry.atMs < next.atMs) next = entry;
+      if (isDone()) return;
+      if (next.atMs > endMs) break;
+      nowMs = Math.max(nowMs, next.atMs);
+      next.atMs = Infinity;
+      next.onDue();
+    }
+    nowMs = endMs;
+  }
+  return {
+    nowMs: () => nowMs,
+    create(onDue) {
+      const entry = { atMs: Infinity, onDue };
+      entries.add(entry);
+      return { set: (atMs) => Object.assign(entry, { atMs }), dispose: () => entries.delete(entry) };
+    },
+    run,
+    /** Runs until the promise has settled, for an hour at most. */
+    async until(promise) {
+      let settled = false;
+      Promise.allSettled([promise]).then(() => {
+        settled = true;
+      });
+      await run(3_600_000, () => settled);
+      if (!settled) throw new Error('still pending after an hour');
+      return promise;
+    },
+  };
+}
+
+const BUSES = { rtu: { rtu: '/dev/ttyVIRTUAL' }, tcp: { tcp: '127.0.0.1:502' }, rtu_over_tcp: { rtu_over_tcp: '127.0.0.1:502' } };
+
+/**
+ * The production bus code and the simulator, joined by a wire of bytes in virtual time.
+ * `wire.tamper` turns what the meters send into the chunks that arrive.
+ */
+export function virtualBus(kind = 'rtu', { seed = 1, ...wireOptions } = {}) {
+  const timers = virtualTimers();
+  const simulator = new Simulator({ seed, timers });
+  const wire = { plugged: true, opened: 0, sent: [], tamper: (bytes) => [bytes], meterSettings: null, lose() {}, arrive() {} };
+
+  async function openLink(transport, events) {
+    if (!wire.plugged) throw new Error('no such port');
+    wire.opened++;
+    let open = true;
+    const inFlight = [];
+    const deliver = timers.create(() => {
+      for (const chunk of inFlight.splice(0)) if (open) chunk ? events.onBytes(chunk, chunk.length) : events.onLost('lost');
+    });
+    wire.arrive = (chunk) => {
+      inFlight.push(chunk);
+      deliver.set(timers.nowMs() + 0.1);
+    };
+    const arrive = wire.arrive;
+    wire.lose = () => arrive(null);
+    const peer = {
+      framing: kind === 'tcp' ? 'tcp' : 'rtu',
+      send: (bytes) => wire.tamper(Buffer.from(bytes)).forEach(arrive),
+      hangUp: wire.lose,
+    };
+    const session = simulator.connect(peer, { baud: kind === 'rtu' ? 9600 : undefined, ...wireOptions });
+    const understood = !wire.meterSettings || wire.meterSettings === describeSettings(transport.settings);
+    return {
+      write(bytes) {
+        wire.sent.push(Buffer.from(bytes));
+        if (understood) session.receive(bytes);
+      },
+      async close() {
+        open = false;
+        deliver.dispose();
+        session.close();
+      },
+    };
+  }
+
+  function start(devices, bus = {}) {
+    const given = { buses: { bus: { ...BUSES[kind], ...bus } }, devices: devices.map((device) => ({ bus: 'bus', ...device })) };
+    return { given, ...startSite(testScope(), given, { timers, openLink }) };
+  }
+  return { timers, simulator, wire, start, run: timers.run };
+}
+
+/** A device named after its unit, with a u16 point `aN` at each address. */
+export function bankDevice(unit, addresses, more = {}) {
+  const points = addresses.map((address) => ({ name: `a${address}`, table: 'holding', address, type: 'u16' }));
+  return { name: `unit${unit}`, unit, points, ...more };
+}
+
+/** A unit whose holding registers contain their own address plus 1000. */
+export function addBank(simulator, id) {
+  const unit = simulator.addUnit(id);
+  for (let address = 0; address < 3000; address++) unit.set('holding', address, address + 1000);
+  return unit;
+}
