@@ -3,11 +3,10 @@ import { codeOf } from '../../shared/errors.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { refusedEventSchema } from '../../shared/records/events.ts';
-import type { EventKind, GatewayEvent } from '../../shared/records/record.ts';
+import { type EventKind, eventMsOf, type GatewayEvent, trustOf } from '../../shared/records/record.ts';
 import { type StoredEvent, Unstorable } from './hooks.ts';
 import { claimDevice } from './ownership.ts';
 import type { StoreContext } from './records.ts';
-import { eventMsOf } from './true-time.ts';
 
 const ofDeviceSchema = z.object({ device: deviceIdSchema });
 const anyBodySchema = z.object({});
@@ -59,7 +58,7 @@ export async function storeEvent(
   const { body, device } = parsed;
   const { deviceKey = null, parkReason = null } = device === null ? {} : await claimDevice(tx, epoch, device);
   if (parkReason) return { reason: parkReason, device };
-  const clock = event.synced ? 'synced' : epoch.trueOffsetMs === null ? 'unsynced' : 'corrected';
+  const clock = trustOf(event, epoch.trueOffsetMs);
   const eventMs = eventMsOf(event, epoch.trueOffsetMs);
   await tx.script('savepoint event');
   try {

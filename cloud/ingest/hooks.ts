@@ -1,5 +1,5 @@
 import type { Block } from '../../shared/codec/block.ts';
-import type { EventKind } from '../../shared/records/record.ts';
+import type { ClockTrust, EventKind } from '../../shared/records/record.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Transaction } from '../db/database.ts';
 import type { Epoch } from './ledger.ts';
@@ -14,7 +14,7 @@ export interface StoredEvent {
   deviceKey: number | null;
   eventMs: number;
   receivedMs: number;
-  clock: 'synced' | 'corrected' | 'unsynced';
+  clock: ClockTrust;
 }
 
 export interface StoredBatch {

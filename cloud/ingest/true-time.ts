@@ -4,10 +4,6 @@ import type { Transaction } from '../db/database.ts';
 /** The years from about 2500 BC to AD 6400. PostgreSQL and JavaScript hold them all. */
 const MAX_TIME_MS = 2 ** 47;
 
-export function eventMsOf({ synced, wallMs, monoMs }: Stamp, trueOffsetMs: number | null): number {
-  return synced || trueOffsetMs === null ? wallMs : monoMs + trueOffsetMs;
-}
-
 export function isStorableTime({ wallMs, monoMs }: Stamp): boolean {
   return Math.abs(wallMs) < MAX_TIME_MS && monoMs >= 0 && monoMs < MAX_TIME_MS / 4;
 }

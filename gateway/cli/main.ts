@@ -1,7 +1,21 @@
 import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
-import { runProgram } from '../../shared/text/command-line.ts';
+import { examples, runProgram } from '../../shared/text/command-line.ts';
+import { addOutboxCommands } from './outbox.ts';
+import { addRuleCommands } from './rule-commands.ts';
+import { addRunCommand } from './run.ts';
+import { addSiteCommands } from './site-commands.ts';
+import { addStatusCommand } from './status.ts';
 
-const program = new Command('holdfast').version(VERSION);
+const program = new Command('holdfast')
+  .description('Reads meters over Modbus, and delivers every accepted reading exactly once.')
+  .version(VERSION)
+  .addHelpText('after', examples('holdfast demo', 'holdfast scan --help', 'holdfast status --watch'));
+
+addRunCommand(program);
+addStatusCommand(program);
+addSiteCommands(program);
+addRuleCommands(program);
+addOutboxCommands(program);
 
 await runProgram(program);

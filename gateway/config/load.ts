@@ -1,11 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import { messageOf, UsageError } from '../../shared/errors.ts';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { isLoopback } from '../../shared/loopback.ts';
 import { durationBetween, sizeSchema } from '../../shared/text/units.ts';
-import { YamlFile } from '../../shared/text/yaml-file.ts';
+import { dataDirOf, openConfig } from './file.ts';
 import { type LocalRules, readRules } from './rules.ts';
 import { readSite, type SiteConfig } from './site.ts';
 
@@ -71,22 +69,14 @@ const sectionsSchema = z.strictObject(
   'must hold settings such as "id: pump-07". `holdfast init` writes a starter file.',
 );
 
-function readText(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new UsageError(`Cannot read the configuration: ${messageOf(error)}\nName it with --config, or run \`holdfast init\`.`);
-  }
-}
-
 /** Throws InvalidFile with every problem in the file, and in the profiles it names. */
 export function loadConfig(givenPath: string): Config {
   const path = resolve(givenPath);
   const beside = (relative: string): string => resolve(dirname(path), relative);
-  const file = new YamlFile(givenPath, readText(path));
+  const file = openConfig(givenPath);
   file.parse([], sectionsSchema);
   const id = file.parse(['id'], gatewayIdSchema) ?? 'gateway';
-  const dataDir = file.parse(['data_dir'], z.string().min(1).optional()) ?? '/var/lib/holdfast';
+  const dataDir = dataDirOf(file);
   const cloud = file.parse(['cloud'], cloudSchema.nullish());
   const outbox = file.parse(['outbox'], outboxSchema.nullish()) ?? outboxSchema.parse({});
   const metrics = file.parse(['metrics'], metricsSchema.nullish()) ?? null;
@@ -96,7 +86,7 @@ export function loadConfig(givenPath: string): Config {
   return {
     path,
     id,
-    dataDir: beside(dataDir),
+    dataDir,
     cloud: cloud
       ? {
           url: cloud.url,

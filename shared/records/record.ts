@@ -34,3 +34,15 @@ export interface GatewayEvent extends Stamp {
 
 /** A record's seq is not a field: it follows from the record's place in a block. */
 export type StreamRecord = Reading | GatewayEvent;
+
+/** How far an event time can be trusted. */
+export type ClockTrust = 'synced' | 'corrected' | 'unsynced';
+
+/** `trueOffsetMs` is true time minus monotonic time in the record's boot, if known. */
+export function eventMsOf({ synced, wallMs, monoMs }: Stamp, trueOffsetMs: number | null): number {
+  return synced || trueOffsetMs === null ? wallMs : monoMs + trueOffsetMs;
+}
+
+export function trustOf({ synced }: Stamp, trueOffsetMs: number | null): ClockTrust {
+  return synced ? 'synced' : trueOffsetMs === null ? 'unsynced' : 'corrected';
+}

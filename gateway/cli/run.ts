@@ -1,0 +1,42 @@
+import type { Command } from 'commander';
+import { standardErrorLog } from '../../shared/log.ts';
+import { examples } from '../../shared/text/command-line.ts';
+import { stopRequested } from '../../shared/text/signals.ts';
+import { type CommonOptions, gatewayCommand } from './options.ts';
+
+async function run({ config: path }: CommonOptions): Promise<void> {
+  const stopping = stopRequested();
+  // Until the daemon is up, SIGHUP must not have its default effect of ending the process.
+  let reloads: Promise<unknown> = Promise.resolve();
+  let reload = async (): Promise<void> => {};
+  process.on('SIGHUP', () => {
+    reloads = reloads.then(() => reload());
+  });
+  const [{ loadConfig }, { Daemon }, { feedWatchdog, notifySystemd }] = await Promise.all([
+    import('../config/load.ts'),
+    import('../daemon.ts'),
+    import('../systemd.ts'),
+  ]);
+  const config = loadConfig(path);
+  const log = standardErrorLog();
+  // Readings are for the service's user and group alone.
+  process.umask(process.umask(0o027) | 0o027);
+  const daemon = new Daemon(config, log);
+  reload = () => daemon.reload(() => loadConfig(path));
+  await daemon.listen();
+  log.info(`Gateway ${config.id} is polling ${config.devices.length} devices, in epoch ${daemon.status().epoch}`);
+  notifySystemd('READY=1');
+  feedWatchdog(() => daemon.isProgressing());
+
+  await stopping;
+  reload = async () => {};
+  await reloads;
+  await daemon.stop();
+  log.info('Stopped');
+}
+
+export function addRunCommand(program: Command): void {
+  gatewayCommand(program, 'run', 'run the daemon: SIGHUP reloads, SIGTERM commits and exits')
+    .addHelpText('after', examples('holdfast run --config gateway.yaml'))
+    .action(run);
+}

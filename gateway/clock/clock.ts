@@ -1,0 +1,101 @@
+// Stamps records, notices when the system clock steps, and learns true time from NTP or the cloud.
+import type { ClockEvent } from '../../shared/records/events.ts';
+import type { Stamp } from '../../shared/records/record.ts';
+import type { Health } from '../../shared/wire/health.ts';
+
+export interface ClockOptions {
+  monoMs(): number;
+  wallMs(): number;
+  onEvent(event: ClockEvent): void;
+}
+
+/** Smaller movements are the rounding of two clocks. Ignoring them lets a whole block share one offset. */
+const JITTER_MS = 5;
+const STEP_MS = 500;
+const SYNCED_WITHIN_MS = 1000;
+/** The answer to a slower question says too little about when it was given. */
+const MAX_ROUND_TRIP_MS = 5000;
+/** While NTP has vouched for the clock this recently, the cloud's coarser word is not needed. */
+const NTP_TRUST_MS = 2 * 3_600_000;
+const MAX_DRIFT = 0.0005;
+
+export class Clock {
+  /** True time minus monotonic time, once known. */
+  trueOffsetMs: number | null = null;
+  /** Counts steps, so that an answer about the clock can be matched to the clock it was about. */
+  steps = 0;
+  #offsetMs: number;
+  #ntpAtMs = Number.NEGATIVE_INFINITY;
+  #cloud: { latestMs: number; atMs: number } | null = null;
+
+  constructor(private readonly options: ClockOptions) {
+    this.#offsetMs = this.#readOffset();
+  }
+
+  stamp(monoMs = this.options.monoMs()): Stamp {
+    // Read twice before believing it: the process may have been paused between the two clocks.
+    if (Math.abs(this.#readOffset() - this.#offsetMs) > JITTER_MS) this.#moveTo(this.#readOffset());
+    const whole = Math.floor(monoMs);
+    return { monoMs: whole, wallMs: whole + this.#offsetMs, synced: this.#isSynced() };
+  }
+
+  /** The best knowledge of the time. */
+  trueNowMs(): number {
+    const { monoMs, wallMs, synced } = this.stamp();
+    return synced || this.trueOffsetMs === null ? wallMs : monoMs + this.trueOffsetMs;
+  }
+
+  status(): Health['clock'] {
+    const { synced } = this.stamp();
+    if (this.trueOffsetMs === null) return { state: 'unsynced', error_ms: null };
+    return { state: synced ? 'synced' : 'corrected', error_ms: this.#offsetMs - this.trueOffsetMs };
+  }
+
+  confirmedByNtp(): void {
+    this.#ntpAtMs = this.options.monoMs();
+    this.#learn(this.#offsetMs, 'ntp');
+  }
+
+  /** The cloud's clock showed `cloudMs` at some moment between `askedAtMs` and now. */
+  checkAgainstCloud(askedAtMs: number, cloudMs: number): void {
+    const { monoMs } = this.stamp();
+    const roundTripMs = monoMs - askedAtMs;
+    if (roundTripMs < 0) return;
+    const latestMs = cloudMs + roundTripMs;
+    if (roundTripMs <= MAX_ROUND_TRIP_MS || !this.#cloud) this.#cloud = { latestMs, atMs: monoMs };
+    if (roundTripMs > MAX_ROUND_TRIP_MS || monoMs - this.#ntpAtMs < NTP_TRUST_MS) return;
+    const estimate = Math.round(cloudMs + roundTripMs / 2 - monoMs);
+    // An offset that the answer does not contradict is kept, so that times do not wobble with the link.
+    const fits = (offsetMs: number | null): boolean =>
+      offsetMs !== null && Math.abs(offsetMs - estimate) <= roundTripMs / 2 + STEP_MS;
+    if (!fits(this.trueOffsetMs)) this.#learn(fits(this.#offsetMs) ? this.#offsetMs : estimate, 'cloud');
+  }
+
+  latestCloudTimeMs(): number | null {
+    return this.#cloud && this.#cloud.latestMs + (this.options.monoMs() - this.#cloud.atMs) * (1 + MAX_DRIFT);
+  }
+
+  #readOffset(): number {
+    return Math.round(this.options.wallMs() - this.options.monoMs());
+  }
+
+  #isSynced(): boolean {
+    return this.trueOffsetMs !== null && Math.abs(this.#offsetMs - this.trueOffsetMs) <= SYNCED_WITHIN_MS;
+  }
+
+  #moveTo(offsetMs: number): void {
+    const byMs = offsetMs - this.#offsetMs;
+    if (Math.abs(byMs) <= JITTER_MS) return;
+    this.#offsetMs = offsetMs;
+    if (Math.abs(byMs) < STEP_MS) return;
+    this.steps++;
+    this.#ntpAtMs = Number.NEGATIVE_INFINITY;
+    this.options.onEvent({ what: 'step', byMs });
+  }
+
+  #learn(trueOffsetMs: number, source: 'ntp' | 'cloud'): void {
+    if (this.trueOffsetMs !== null && Math.abs(trueOffsetMs - this.trueOffsetMs) < STEP_MS) return;
+    this.trueOffsetMs = trueOffsetMs;
+    this.options.onEvent({ what: 'true_time', source, errorMs: this.#offsetMs - trueOffsetMs });
+  }
+}

@@ -1,0 +1,42 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import type { Clock } from './clock.ts';
+
+const BOOT_ID_PATH = '/proc/sys/kernel/random/boot_id';
+const ASK_UNSYNCED_EVERY_MS = 60_000;
+const ASK_SYNCED_EVERY_MS = 3_600_000;
+
+/** Where the kernel names no boot, each run counts as one, which only forgoes corrections across restarts. */
+export function readBootId(epochId: string): string {
+  return existsSync(BOOT_ID_PATH) ? readFileSync(BOOT_ID_PATH, 'utf8').trim() : epochId;
+}
+
+/** The kernel's own verdict, whichever NTP client runs. False too where there is no systemd to ask. */
+export function isNtpSynchronized(): Promise<boolean> {
+  if (!existsSync('/run/systemd/system')) return Promise.resolve(false);
+  return new Promise((resolve) => {
+    execFile('timedatectl', ['show', '--property=NTPSynchronized', '--value'], { timeout: 10_000 }, (_, stdout) =>
+      resolve(stdout.trim() === 'yes'),
+    );
+  });
+}
+
+/** Returns a function to call about once a second. It asks after each step, often while unsynced, and seldom after. */
+export function ntpWatch(clock: Clock): () => void {
+  let askedAtMs = Number.NEGATIVE_INFINITY;
+  let askedAtStep = -1;
+  return () => {
+    const { monoMs, synced } = clock.stamp();
+    if (clock.steps === askedAtStep && monoMs - askedAtMs < (synced ? ASK_SYNCED_EVERY_MS : ASK_UNSYNCED_EVERY_MS)) return;
+    const step = clock.steps;
+    askedAtMs = monoMs;
+    askedAtStep = step;
+    isNtpSynchronized().then(
+      (isSynchronized) => {
+        clock.stamp();
+        if (isSynchronized && clock.steps === step) clock.confirmedByNtp();
+      },
+      () => {},
+    );
+  };
+}

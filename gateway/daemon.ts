@@ -1,0 +1,251 @@
+// Wires the gateway together, and owns the order in which its parts start and stop.
+import { closeSync, openSync, readSync } from 'node:fs';
+import { messageOf, UsageError } from '../shared/errors.ts';
+import { type Log, silentLog } from '../shared/log.ts';
+import type { Ratios } from '../shared/records/values.ts';
+import type { Settings } from '../shared/wire/settings.ts';
+import { Clock } from './clock/clock.ts';
+import { monotonicMs } from './clock/monotonic.ts';
+import { ntpWatch, readBootId } from './clock/system.ts';
+import { CloudSettings, SETTINGS_KEY } from './cloud-settings.ts';
+import { siteHandlers } from './commission/handlers.ts';
+import type { Config } from './config/load.ts';
+import type { Device } from './config/site.ts';
+import { type ControlHandlers, serveControl } from './control/socket.ts';
+import { lockDataDir } from './outbox/lock.ts';
+import type { Outbox } from './outbox/outbox.ts';
+import { Recorder } from './outbox/recorder.ts';
+import { diskSpaceOf } from './outbox/space.ts';
+import { createSite } from './poll/create-site.ts';
+import type { Poll, Site } from './poll/site.ts';
+import { type Alarms, createAlarms } from './rules/alarms.ts';
+import { collectStatus } from './status/collect.ts';
+import { healthOf, idleLink, type Status } from './status/status.ts';
+import type { UplinkHost } from './uplink/session.ts';
+import { Uplink } from './uplink/uplink.ts';
+
+const TICK_MS = 1000;
+/** How late a commit may be before the daemon counts as stuck. One that fails is not late. */
+const COMMIT_OVERDUE_MS = 30_000;
+
+/** Straight from the kernel: loading node:crypto for eight bytes would cost megabytes of memory. */
+function newEpochId(): string {
+  const bytes = Buffer.alloc(8);
+  const source = openSync('/dev/urandom', 'r');
+  readSync(source, bytes);
+  closeSync(source);
+  return bytes.toString('hex');
+}
+
+export class Daemon {
+  readonly handlers: ControlHandlers;
+  readonly #clock: Clock;
+  readonly #recorder: Recorder;
+  readonly #site: Site;
+  readonly #alarms: Alarms;
+  readonly #unlock: () => void;
+  readonly #watchNtp: () => void;
+  readonly #ticker: NodeJS.Timeout;
+  #config: Config;
+  #settings: CloudSettings;
+  #uplink: Uplink | null = null;
+  #configError: string | null = null;
+  #commitTimer: NodeJS.Timeout | undefined;
+  #closeControl = (): void => {};
+  #closeMetrics = (): void => {};
+
+  /** Polling has begun when this returns. */
+  constructor(
+    config: Config,
+    private readonly log: Log,
+  ) {
+    this.#config = config;
+    this.#unlock = lockDataDir(config.dataDir);
+    const epochId = newEpochId();
+    const bootId = readBootId(epochId);
+    const clock = new Clock({
+      monoMs: monotonicMs,
+      wallMs: Date.now,
+      onEvent: (event) => {
+        if (clock.trueOffsetMs !== null) this.#recorder.outbox?.setTrueOffset(clock.trueOffsetMs);
+        if (event.what === 'step') log.warn(`The system clock stepped by ${event.byMs} ms`);
+        this.#recorder.record('clock', event);
+      },
+    });
+    this.#clock = clock;
+    this.#recorder = new Recorder({
+      dataDir: config.dataDir,
+      config: config.outbox,
+      epochId,
+      bootId,
+      log,
+      monoMs: monotonicMs,
+      stamp: (monoMs) => clock.stamp(monoMs),
+      diskSpace: () => diskSpaceOf(config.dataDir),
+      onWaiting: () => this.#commitSoon(),
+      onAccepted: () => this.#uplink?.pump(),
+      isLinkUp: () => this.#uplink?.isAcknowledged ?? false,
+    });
+    clock.trueOffsetMs = this.#recorder.outbox?.current.trueOffsetMs ?? null;
+    // The epoch is on disk before anyone hears of it.
+    this.#recorder.commit();
+    this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
+    this.#site = createSite({ log, onPoll: (poll) => this.#onPoll(poll) });
+    const ratiosOf = (device: Device): Ratios => this.#settings.ratiosOf(device, clock.trueNowMs());
+    this.#alarms = createAlarms({
+      log,
+      journal: this.#recorder,
+      site: this.#site,
+      bootId,
+      now: () => clock.stamp(),
+      latestCloudTimeMs: () => clock.latestCloudTimeMs(),
+      ratiosOf,
+    });
+    this.handlers = {
+      ...siteHandlers(this.#site, () => this.#config, ratiosOf),
+      ...this.#alarms.handlers,
+      status: () => this.status(),
+    };
+    this.#alarms.apply(config, this.#settings.value);
+    this.#site.apply(config);
+    this.#watchNtp = ntpWatch(clock);
+    this.#ticker = setInterval(() => this.#tick(), TICK_MS);
+    this.#tick();
+  }
+
+  /** Opens the control socket and the metrics port. Measuring goes on without them. */
+  async listen(): Promise<void> {
+    try {
+      this.#closeControl = await serveControl(this.#config.dataDir, this.handlers);
+    } catch (error) {
+      this.log.error(`The CLI will not be able to reach this daemon: ${messageOf(error)}`);
+    }
+    await this.#serveMetrics();
+  }
+
+  /** Takes over the configuration that `load` gives. If that throws, the running one stays in force. */
+  async reload(load: () => Config): Promise<void> {
+    const before = this.#config;
+    try {
+      const config = load();
+      if (config.id !== before.id || config.dataDir !== before.dataDir)
+        throw new UsageError('id and data_dir change only with a restart');
+      this.#config = config;
+    } catch (error) {
+      this.#configError = messageOf(error);
+      this.log.error(`Not reloading; the running configuration stays in force. ${this.#configError}`);
+      return;
+    }
+    const hasChanged = (key: 'cloud' | 'metrics'): boolean => JSON.stringify(before[key]) !== JSON.stringify(this.#config[key]);
+    this.#configError = null;
+    this.#recorder.configure(this.#config.outbox);
+    this.#recorder.record('config', { what: 'reloaded', devices: this.#config.devices.length });
+    this.#alarms.apply(this.#config, this.#settings.value);
+    this.#site.apply(this.#config);
+    this.#recorder.commit();
+    if (hasChanged('metrics')) await this.#serveMetrics();
+    if (hasChanged('cloud')) {
+      await this.#uplink?.stop();
+      this.#uplink = null;
+    }
+    this.log.info('Reloaded the configuration');
+  }
+
+  status(): Status {
+    return collectStatus({
+      id: this.#config.id,
+      devices: this.#config.devices,
+      recorder: this.#recorder,
+      clock: this.#clock,
+      site: this.#site,
+      settings: this.#settings,
+      link: this.#uplink?.status() ?? idleLink(this.#config.cloud ? 'disconnected' : 'not_configured'),
+      activeAlarms: this.#alarms.activeCount(),
+      configError: this.#configError,
+    });
+  }
+
+  /** True while polls and commits are being attempted, whether or not meters, link or disk let them succeed. */
+  isProgressing(): boolean {
+    const waitedMs = monotonicMs() - (this.#recorder.waitingSinceMs ?? Number.POSITIVE_INFINITY);
+    return this.#site.isProgressing() && waitedMs < this.#config.outbox.commitEveryMs + COMMIT_OVERDUE_MS;
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#ticker);
+    this.#closeMetrics();
+    this.#recorder.commit();
+    await this.#alarms.stop();
+    await this.#site.stop();
+    this.#recorder.commit();
+    await this.#uplink?.stop();
+    this.#uplink = null;
+    this.#closeControl();
+    this.#recorder.close();
+    clearTimeout(this.#commitTimer);
+    this.#unlock();
+  }
+
+  #onPoll(poll: Poll): void {
+    this.#recorder.addReading(poll.device.layout, poll.monoMs, poll);
+    this.#alarms.onPoll(poll);
+    if (this.#recorder.isBrimming) this.#recorder.commitUnlessFailing();
+  }
+
+  #commitSoon(): void {
+    clearTimeout(this.#commitTimer);
+    this.#commitTimer = setTimeout(() => this.#recorder.commitUnlessFailing(), this.#config.outbox.commitEveryMs);
+  }
+
+  #tick(): void {
+    const { id, cloud } = this.#config;
+    const { outbox } = this.#recorder;
+    this.#watchNtp();
+    this.#recorder.tick();
+    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkHost(outbox));
+    this.#uplink?.tick();
+  }
+
+  #uplinkHost(outbox: Outbox): UplinkHost {
+    const recorder = this.#recorder;
+    return {
+      outbox,
+      log: this.log,
+      clock: this.#clock,
+      monoMs: monotonicMs,
+      backlogBytesPerSecond: () => this.#config.cloud?.backlogBytesPerSecond ?? null,
+      settings: () => this.#settings.value,
+      health: () => healthOf(this.status()),
+      news: () =>
+        `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#settings.value.version}`,
+      ruleReport: (full) => this.#alarms.report(full),
+      onSettings: (settings) => this.#onSettings(settings),
+      onCommand: (request) => this.#alarms.onCloudCommand(request),
+    };
+  }
+
+  #onSettings(settings: Settings): void {
+    this.#settings = new CloudSettings(settings);
+    this.#recorder.saveState(SETTINGS_KEY, settings);
+    this.#recorder.record('config', { what: 'settings', version: settings.version });
+    this.#alarms.apply(this.#config, settings);
+    this.#recorder.commit();
+  }
+
+  async #serveMetrics(): Promise<void> {
+    this.#closeMetrics();
+    const { metrics } = this.#config;
+    if (metrics)
+      this.#closeMetrics = (await import('./status/prometheus.ts')).serveMetrics(metrics, () => this.status(), this.log);
+  }
+}
+
+/** For a command that must be recorded while no daemon runs: a short epoch of its own, with no uplink. */
+export async function withBriefDaemon<T>(config: Config, work: (handlers: ControlHandlers) => Promise<T>): Promise<T> {
+  const daemon = new Daemon({ ...config, cloud: null }, silentLog);
+  try {
+    return await work(daemon.handlers);
+  } finally {
+    await daemon.stop();
+  }
+}

@@ -1,0 +1,127 @@
+// The list of epochs and layouts. It is kept in the store and, to survive the loss of that, in a file beside it.
+import { readFileSync } from 'node:fs';
+import type { Layout } from '../../shared/records/layout.ts';
+import type { EpochFacts } from '../../shared/wire/messages.ts';
+import { cataloguePath, replaceFile } from './files.ts';
+import { type Notes, type SealedNote, seal, unseal, withPrefix } from './notes.ts';
+import type { Position } from './position.ts';
+
+export interface Epoch extends EpochFacts {
+  /** True until a stop, or the next start, has settled `lastSeq`. */
+  running: boolean;
+  /** The cloud's `through`. */
+  acked: number;
+}
+
+interface StoredLayout {
+  number: number;
+  /** The first epoch that could use it. Should a number ever be given twice, older blocks never take the new meaning. */
+  sinceEpoch: number;
+  device: string;
+  text: string;
+}
+
+const epochKey = ({ number }: Epoch): string => `epoch/${number}`;
+const layoutKey = ({ number }: StoredLayout): string => `layout/${number}`;
+
+export function readCatalogueCopy(dataDir: string): Notes {
+  let lines: string[];
+  try {
+    lines = readFileSync(cataloguePath(dataDir), 'utf8').split('\n');
+  } catch {
+    return new Map();
+  }
+  return unseal(
+    lines.flatMap((line): SealedNote[] => {
+      try {
+        return [{ ...JSON.parse(line) }];
+      } catch {
+        return [];
+      }
+    }),
+  );
+}
+
+export class Catalogue {
+  /** Oldest first. */
+  readonly epochs: Epoch[];
+  /** Notes to go with the next commit. */
+  readonly unsaved: Notes = new Map();
+  /** Whether the copy lacks something that matters after a loss of the store. */
+  copyIsStale = true;
+  readonly #layouts = new Map<number, StoredLayout>();
+  readonly #newestOfDevice = new Map<string, { stored: StoredLayout; layout?: Layout }>();
+  #lastLayoutNumber = 0;
+
+  /** `sources` come in order of trust, but an epoch's known end beats a note made while it ran. */
+  constructor(sources: Notes[]) {
+    const epochs = new Map<number, Epoch>();
+    for (const notes of sources) {
+      for (const [, epoch] of withPrefix<Epoch>(notes, 'epoch/')) {
+        const known = epochs.get(epoch.number);
+        if (!known || (known.running && known.id === epoch.id && !epoch.running)) epochs.set(epoch.number, epoch);
+      }
+      for (const [, layout] of withPrefix<StoredLayout>(notes, 'layout/'))
+        if (!this.#layouts.has(layout.number)) this.#remember(layout);
+    }
+    this.epochs = [...epochs.values()].sort((a, b) => a.number - b.number);
+    for (const [key, value] of this.allNotes()) if (sources[0]?.get(key) !== value) this.unsaved.set(key, value);
+  }
+
+  allNotes(): Notes {
+    return new Map<string, unknown>([
+      ...this.epochs.map((epoch) => [epochKey(epoch), epoch] as const),
+      ...[...this.#layouts.values()].map((layout) => [layoutKey(layout), layout] as const),
+    ]);
+  }
+
+  changed(epoch: Epoch): void {
+    this.unsaved.set(epochKey(epoch), epoch);
+  }
+
+  /** A device's layouts get rising numbers, even when it goes back to an earlier one: the cloud reads their order from that. */
+  numberOf(layout: Layout, epoch: Epoch): number {
+    let newest = this.#newestOfDevice.get(layout.device);
+    if (newest?.layout === layout) return newest.stored.number;
+    const text = JSON.stringify(layout);
+    if (newest?.stored.text !== text) {
+      const stored = { number: this.#lastLayoutNumber + 1, sinceEpoch: epoch.number, device: layout.device, text };
+      newest = { stored };
+      this.#remember(stored);
+      this.unsaved.set(layoutKey(stored), stored);
+      this.copyIsStale = true;
+    }
+    this.#newestOfDevice.set(layout.device, { stored: newest.stored, layout });
+    return newest.stored.number;
+  }
+
+  layoutText(number: number, epoch: Epoch): string | undefined {
+    const stored = this.#layouts.get(number);
+    return stored && stored.sinceEpoch <= epoch.number ? stored.text : undefined;
+  }
+
+  /** Everything up to here is acknowledged. */
+  acknowledgedThrough(): Position {
+    const epoch = this.epochs.find(({ acked, lastSeq }) => acked < lastSeq) ?? this.epochs.at(-1);
+    return epoch ? [epoch.number, epoch.acked] : [0, 0];
+  }
+
+  pending(): number {
+    return this.epochs.reduce((sum, { lastSeq, acked }) => sum + lastSeq - acked, 0);
+  }
+
+  writeCopy(dataDir: string): void {
+    replaceFile(
+      cataloguePath(dataDir),
+      [...this.allNotes()].map(([key, value]) => `${JSON.stringify(seal(key, value))}\n`).join(''),
+    );
+    this.copyIsStale = false;
+  }
+
+  #remember(stored: StoredLayout): void {
+    this.#layouts.set(stored.number, stored);
+    this.#lastLayoutNumber = Math.max(this.#lastLayoutNumber, stored.number);
+    if (stored.number > (this.#newestOfDevice.get(stored.device)?.stored.number ?? 0))
+      this.#newestOfDevice.set(stored.device, { stored });
+  }
+}

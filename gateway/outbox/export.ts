@@ -1,0 +1,105 @@
+// Local history as rows, with the same columns and values as the cloud's views.
+import { digestOf } from '../../shared/records/digest.ts';
+import type { Layout } from '../../shared/records/layout.ts';
+import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
+import { eventMsOf, type Reading, type StreamRecord, trustOf } from '../../shared/records/record.ts';
+import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
+import { CloudSettings, SETTINGS_KEY } from '../cloud-settings.ts';
+import type { Epoch } from './catalogue.ts';
+import type { History, Missing } from './history.ts';
+import { walk } from './inspect.ts';
+import { stateIn } from './recorder.ts';
+
+export const READING_COLUMNS = [
+  'epoch',
+  'seq',
+  'device_id',
+  'variable',
+  'event_time',
+  'value',
+  'raw_value',
+  'unit',
+  'quality',
+  'clock',
+];
+export const RECORD_COLUMNS = ['epoch', 'seq', 'kind', 'event_time', 'clock', 'digest', 'body'];
+
+export interface Selection {
+  /** One row for each record of any kind, instead of one for each value. */
+  records?: boolean;
+  /** A name or an id. */
+  device?: string;
+  from?: number;
+  to?: number;
+}
+
+interface Place {
+  epoch: Epoch;
+  seq: number;
+  eventMs: number;
+}
+
+function recordRow(record: StreamRecord, { epoch, seq, eventMs }: Place): object {
+  const body = record.kind === 'reading' ? null : record.body;
+  const clock = trustOf(record, epoch.trueOffsetMs);
+  return {
+    epoch: epoch.id,
+    seq,
+    kind: record.kind,
+    event_time: new Date(eventMs).toISOString(),
+    clock,
+    digest: digestOf(record),
+    body,
+  };
+}
+
+function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs }: Place, settings: CloudSettings): object[] {
+  const ratios = settings.ratiosOf({ id: layout.device, layout }, eventMs);
+  const event_time = new Date(eventMs).toISOString();
+  const clock = trustOf(reading, epoch.trueOffsetMs);
+  return layout.points.map((point, index) => {
+    const code = reading.qualities?.[index] ?? Quality.good;
+    const raw_value = hasValue(code) ? scaledValue(reading.values[index] as number, point) : null;
+    const value = raw_value === null ? null : calibratedValue(raw_value, point, ratios);
+    const quality = raw_value !== null && value === null ? 'uncalibrated' : qualityName(code);
+    return {
+      epoch: epoch.id,
+      seq,
+      device_id: layout.device,
+      variable: point.name,
+      event_time,
+      value,
+      raw_value,
+      unit: point.unit,
+      quality,
+      clock,
+    };
+  });
+}
+
+/** Batches of rows in stream order. `onMissing` hears of each range that has not simply aged out. */
+export function* exportRows(
+  history: History,
+  selection: Selection,
+  onMissing: (epoch: Epoch, missing: Missing) => void,
+): Generator<object[]> {
+  const { device, from = Number.NEGATIVE_INFINITY, to = Number.POSITIVE_INFINITY } = selection;
+  const settings = new CloudSettings(stateIn(history.notes, SETTINGS_KEY).get(SETTINGS_KEY));
+  const layouts = new Map<number, Layout>();
+  for (const { epoch, firstSeq, fetched } of walk(history)) {
+    if ('lost' in fetched) {
+      if (fetched.reason !== 'beyond_keep_acked') onMissing(epoch, fetched);
+      continue;
+    }
+    yield fetched.records.flatMap((record, index) => {
+      const place = { epoch, seq: firstSeq + index, eventMs: eventMsOf(record, epoch.trueOffsetMs) };
+      if (place.eventMs < from || place.eventMs >= to) return [];
+      if (record.kind !== 'reading') return selection.records && !device ? [recordRow(record, place)] : [];
+      const layout =
+        layouts.get(record.layout) ?? (JSON.parse(history.catalogue.layoutText(record.layout, epoch) as string) as Layout);
+      layouts.set(record.layout, layout);
+      if (device && device !== layout.name && device !== layout.device) return [];
+      return selection.records ? [recordRow(record, place)] : readingRows(record, layout, place, settings);
+    });
+  }
+}

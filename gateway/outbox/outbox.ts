@@ -1,0 +1,282 @@
+// The durable queue: what has been accepted, what the cloud has acknowledged, and what has to go when space runs out.
+import { encodeBlock, MAX_SEQ, weightOf } from '../../shared/codec/block.ts';
+import { codeOf } from '../../shared/errors.ts';
+import type { LossReason, StoreEvent } from '../../shared/records/events.ts';
+import type { StreamRecord } from '../../shared/records/record.ts';
+import type { OutboxConfig } from '../config/load.ts';
+import type { Catalogue, Epoch } from './catalogue.ts';
+import { removeStore, setAsidePaths } from './files.ts';
+import type { History } from './history.ts';
+import type { Notes } from './notes.ts';
+import { openForWriting, openHistory, retireStore } from './open.ts';
+import { earlier, isBefore, type Position } from './position.ts';
+import { ACK_AGES_KEY, type AckAges, ageAcks, RELEASES_KEY, withRelease } from './releases.ts';
+import { type DiskSpace, type Room, Space } from './space.ts';
+import { type Change, isDamage, PAGE_BYTES, type Store } from './store.ts';
+
+export interface OutboxOptions {
+  dataDir: string;
+  config: OutboxConfig;
+  epochId: string;
+  bootId: string;
+  monoMs(): number;
+  diskSpace(): DiskSpace;
+  onDamage(event: StoreEvent): void;
+}
+
+export class NoRoom extends Error {
+  constructor(readonly reason: Room['limit']) {
+    super(reason === 'disk_full' ? 'the disk is full' : 'the outbox has reached max_size');
+  }
+}
+
+/** The most that one bad sector can cost. */
+const BLOCK_WEIGHT = 8192;
+/** What a byte of block takes in the store, pages partly filled and all. */
+export const STORED_BYTES_PER_BYTE = 1.3;
+const SAVE_ACKS_EVERY_MS = 60_000;
+const RETIRE_AT_MOST_EVERY_MS = 60_000;
+const MAX_BLOCKS_PER_RELEASE = 1024;
+
+export class Outbox {
+  readonly history: History;
+  readonly catalogue: Catalogue;
+  readonly current: Epoch;
+  /** The first seq of the newest commit. */
+  newestCommitSeq = 1;
+  bytesAccepted = 0;
+  #space: Space | null = null;
+  readonly #ackAges: AckAges;
+  /** Notes that a new store has to inherit from a damaged one. */
+  #inherited: Notes = new Map();
+  readonly #ackedSinceSave = new Set<Epoch>();
+  #agedAtMs: number;
+  #savedAtMs: number;
+  #retiredAtMs = Number.NEGATIVE_INFINITY;
+  #copyTriedAtMs = Number.NEGATIVE_INFINITY;
+
+  /** Writes nothing, so it opens on a full disk. Throws UsageError for the store of a newer version. */
+  constructor(private readonly options: OutboxOptions) {
+    this.history = openHistory(options.dataDir, options.onDamage);
+    this.catalogue = this.history.catalogue;
+    const { notes, isSalvaged } = this.history;
+    this.#ackAges = (notes.get(ACK_AGES_KEY) as AckAges | undefined) ?? [];
+    if (isSalvaged) this.#inherited = new Map(notes);
+    this.#agedAtMs = this.#savedAtMs = options.monoMs();
+    const { epochs } = this.catalogue;
+    for (const epoch of epochs.filter(({ running }) => running)) this.catalogue.changed(Object.assign(epoch, { running: false }));
+    const highest = Math.max(
+      epochs.at(-1)?.number ?? 0,
+      this.use((store) => store.lastBlockThrough([2 ** 24, MAX_SEQ]))?.epoch ?? 0,
+    );
+    const trueOffsetMs = epochs.findLast(({ bootId }) => bootId === options.bootId)?.trueOffsetMs ?? null;
+    const { epochId: id, bootId } = options;
+    this.current = { id, number: highest + 1, bootId, lastSeq: 0, endKnown: false, trueOffsetMs, running: true, acked: 0 };
+    epochs.push(this.current);
+    this.catalogue.changed(this.current);
+  }
+
+  get config(): OutboxConfig {
+    return this.options.config;
+  }
+
+  set config(config: OutboxConfig) {
+    this.options.config = config;
+    this.#space = null;
+  }
+
+  /** Runs `work` on the store. If that proves damaged, sets it aside and runs `work` on a new one. */
+  use<T>(work: (store: Store) => T): T {
+    try {
+      return work(this.#store());
+    } catch (error) {
+      if (!isDamage(error) || this.options.monoMs() - this.#retiredAtMs < RETIRE_AT_MOST_EVERY_MS) throw error;
+      this.#replaceStore(error);
+      return work(this.#store());
+    }
+  }
+
+  room(): Room {
+    return this.use((store) => this.#spaceOf(store).measure());
+  }
+
+  /**
+   * Accepts the records and saves the notes, all or nothing, with one fsync. Readings need room by the configured
+   * policy, and NoRoom is thrown without it; events alone may draw on the reserve.
+   */
+  append(records: StreamRecord[], notes: Notes): void {
+    const blocks = this.#blocksOf(records);
+    const bytes = blocks.reduce((sum, { data }) => sum + data.length, 0);
+    const hasReadings = records.some(({ kind }) => kind === 'reading');
+    this.use((store) => {
+      const space = this.#spaceOf(store);
+      if (hasReadings) this.#makeRoom(store, space, 2 * STORED_BYTES_PER_BYTE * bytes + 8 * PAGE_BYTES);
+      else space.measure();
+      for (;;) {
+        try {
+          return this.#write(store, { blocks, notes });
+        } catch (error) {
+          if (codeOf(error) !== 'SQLITE_FULL') throw error;
+          const freed = this.#release(store, space, this.catalogue.acknowledgedThrough(), 'beyond_keep_acked');
+          if (!freed && (hasReadings || !space.drawOnReserve())) throw new NoRoom(space.measure().limit);
+        }
+      }
+    });
+    if (records.length > 0) this.newestCommitSeq = this.current.lastSeq + 1;
+    this.current.lastSeq += records.length;
+    this.bytesAccepted += bytes;
+    this.#refreshCopy();
+  }
+
+  /** The cloud's word on an epoch. It goes down only when the cloud has been restored from a backup. */
+  setAcked(epoch: Epoch, through: number): void {
+    epoch.acked = Math.min(through, epoch.lastSeq);
+    this.#ackedSinceSave.add(epoch);
+  }
+
+  setTrueOffset(offsetMs: number): void {
+    for (const epoch of this.catalogue.epochs) {
+      if (epoch !== this.current && (epoch.bootId !== this.current.bootId || epoch.trueOffsetMs !== null)) continue;
+      this.catalogue.copyIsStale ||= epoch.trueOffsetMs === null;
+      epoch.trueOffsetMs = offsetMs;
+      this.catalogue.changed(epoch);
+    }
+  }
+
+  /** Deletes some of what has been acknowledged for longer than `keep_acked`. Returns whether notes await a commit. */
+  tidy(): boolean {
+    const nowMs = this.options.monoMs();
+    if (nowMs - this.#savedAtMs >= SAVE_ACKS_EVERY_MS) this.#saveAcks();
+    const acknowledged = this.catalogue.acknowledgedThrough();
+    const expired = ageAcks(this.#ackAges, nowMs - this.#agedAtMs, acknowledged, this.config.keepAckedMs);
+    this.#agedAtMs = nowMs;
+    if (expired && isBefore(this.history.releases.at(-1)?.through ?? [0, 0], expired)) {
+      this.use((store) => this.#release(store, this.#spaceOf(store), earlier(expired, acknowledged), 'beyond_keep_acked'));
+    }
+    return this.catalogue.unsaved.size > 0;
+  }
+
+  /** Ends the epoch. The files are closed even when that cannot be written: the next start then finds its end. */
+  close(): void {
+    try {
+      Object.assign(this.current, { running: false, endKnown: true });
+      this.catalogue.changed(this.current);
+      this.#saveAcks();
+      this.catalogue.copyIsStale = true;
+      this.#copyTriedAtMs = Number.NEGATIVE_INFINITY;
+      this.append([], new Map());
+    } finally {
+      this.history.close();
+    }
+  }
+
+  #store(): Store {
+    this.history.store ??= openForWriting(this.options.dataDir);
+    return this.history.store;
+  }
+
+  #spaceOf(store: Store): Space {
+    if (!this.#space) {
+      this.#space = new Space(store, this.options.dataDir, this.config.maxBytes, this.options.diskSpace);
+      this.#space.shrinkIfOversized();
+    }
+    return this.#space;
+  }
+
+  #replaceStore(damage: unknown): void {
+    this.#retiredAtMs = this.options.monoMs();
+    this.history.close();
+    this.#space = null;
+    const event = retireStore(this.options.dataDir, damage);
+    this.#inherited = new Map([...this.history.reopenDamaged(), ...this.#inherited, ...this.catalogue.allNotes()]);
+    this.options.onDamage(event);
+  }
+
+  #blocksOf(records: StreamRecord[]): NonNullable<Change['blocks']> {
+    const blocks: NonNullable<Change['blocks']> = [];
+    const { id, number, lastSeq } = this.current;
+    for (let start = 0, end = 0; start < records.length; start = end) {
+      for (let weight = 0; end < records.length && weight < BLOCK_WEIGHT; end++) weight += weightOf(records[end] as StreamRecord);
+      const part = records.slice(start, end);
+      const data = encodeBlock(id, { firstSeq: lastSeq + start + 1, records: part });
+      blocks.push({
+        epoch: number,
+        lastSeq: lastSeq + end,
+        urgent: part.some(({ kind }) => kind !== 'reading') ? part.length : null,
+        data,
+      });
+    }
+    return blocks;
+  }
+
+  #write(store: Store, change: Change): void {
+    const { unsaved } = this.catalogue;
+    const hasOwnNotes = unsaved.size + this.#inherited.size > 0;
+    store.write(hasOwnNotes ? { ...change, notes: new Map([...this.#inherited, ...unsaved, ...(change.notes ?? [])]) } : change);
+    if (!hasOwnNotes) return;
+    unsaved.clear();
+    this.#inherited.clear();
+  }
+
+  #makeRoom(store: Store, space: Space, neededBytes: number): void {
+    let room = space.measure();
+    for (; room.isPinned || room.bytes < neededBytes; room = space.measure()) {
+      if (room.isPinned) throw new NoRoom(room.limit);
+      const freed =
+        this.#release(store, space, this.catalogue.acknowledgedThrough(), 'beyond_keep_acked') ||
+        (room.limit === 'disk_full' && this.#removeDeliveredDamage(store)) ||
+        (this.config.whenFull === 'drop_oldest' &&
+          room.bytes + room.usedBytes >= neededBytes &&
+          this.#release(store, space, [this.current.number, MAX_SEQ], 'dropped_oldest'));
+      if (!freed) throw new NoRoom(room.limit);
+    }
+    space.replenish(room);
+  }
+
+  /** Deletes the oldest blocks, none past `limit` and few enough for the WAL. False when there are none. */
+  #release(store: Store, space: Space, limit: Position, reason: LossReason): boolean {
+    let releaseThrough: Position | null = null;
+    let bytes = 0;
+    for (const block of store.oldestBlocks(MAX_BLOCKS_PER_RELEASE)) {
+      if (bytes >= space.unitBytes / 4 || isBefore(limit, [block.epoch, block.lastSeq])) break;
+      releaseThrough = [block.epoch, block.lastSeq];
+      bytes += block.bytes;
+    }
+    if (!releaseThrough) return false;
+    const releases = withRelease(this.history.releases, releaseThrough, reason);
+    store.write({ releaseThrough, notes: new Map([[RELEASES_KEY, releases]]) });
+    this.history.releases = releases;
+    return true;
+  }
+
+  /** Damaged stores are kept for diagnosis until their space is needed and all that they held has been acknowledged. */
+  #removeDeliveredDamage(store: Store): boolean {
+    const oldest = setAsidePaths(this.options.dataDir).at(-1);
+    if (!oldest) return false;
+    const [first] = store.oldestBlocks(1);
+    const through: Position = first ? [first.epoch, first.lastSeq] : [this.current.number, this.current.lastSeq];
+    if (isBefore(this.catalogue.acknowledgedThrough(), through)) return false;
+    removeStore(oldest);
+    this.history.reopenDamaged();
+    return true;
+  }
+
+  /** Acks are saved lazily, to spare the card: after a crash the cloud's ledger restores them. */
+  #saveAcks(): void {
+    for (const epoch of this.#ackedSinceSave) this.catalogue.changed(epoch);
+    if (this.#ackedSinceSave.size > 0) this.catalogue.unsaved.set(ACK_AGES_KEY, this.#ackAges);
+    this.#ackedSinceSave.clear();
+    this.#savedAtMs = this.options.monoMs();
+  }
+
+  #refreshCopy(): void {
+    const nowMs = this.options.monoMs();
+    if (!this.catalogue.copyIsStale || nowMs - this.#copyTriedAtMs < SAVE_ACKS_EVERY_MS) return;
+    try {
+      this.catalogue.writeCopy(this.options.dataDir);
+    } catch {
+      // The records are accepted all the same. The copy is tried again later.
+      this.#copyTriedAtMs = nowMs;
+    }
+  }
+}

@@ -1,0 +1,38 @@
+// Which blocks have been deleted and why, and when acknowledged ones are due to go.
+import type { LossReason } from '../../shared/records/events.ts';
+import { isBefore, type Position } from './position.ts';
+
+export const RELEASES_KEY = 'releases';
+
+/** Blocks always go oldest first, so a short list explains every hole that the gateway made itself. */
+export type Releases = { through: Position; reason: LossReason }[];
+
+export function withRelease(releases: Releases, through: Position, reason: LossReason): Releases {
+  return [...(releases.at(-1)?.reason === reason ? releases.slice(0, -1) : releases), { through, reason }];
+}
+
+export function releaseCovering(releases: Releases, position: Position): Releases[number] | undefined {
+  return releases.find(({ through }) => !isBefore(through, position));
+}
+
+export const ACK_AGES_KEY = 'ack-ages';
+const MARKS_PER_KEEP = 48;
+
+/**
+ * How long ago each part of the stream was acknowledged. Age counts from the ack, or a drained backlog would be gone
+ * before the cloud's next backup; and it counts running time, which no wrong clock can stretch.
+ */
+export type AckAges = { through: Position; ageMs: number }[];
+
+/** Ages the marks, notes how far acks have come, and returns the position up to which blocks are older than `keepMs`. */
+export function ageAcks(ages: AckAges, elapsedMs: number, acknowledged: Position, keepMs: number): Position | null {
+  for (const mark of ages) mark.ageMs += elapsedMs;
+  // A restored cloud takes acks back.
+  while (ages.length > 0 && isBefore(acknowledged, ages.at(-1)?.through ?? acknowledged)) ages.pop();
+  const newest = ages.at(-1);
+  if (!newest || (isBefore(newest.through, acknowledged) && newest.ageMs >= keepMs / MARKS_PER_KEEP)) {
+    ages.push({ through: acknowledged, ageMs: 0 });
+  }
+  while ((ages[1]?.ageMs ?? -1) >= keepMs) ages.shift();
+  return ages[0] && ages[0].ageMs >= keepMs ? ages[0].through : null;
+}

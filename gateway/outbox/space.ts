@@ -1,0 +1,130 @@
+// How much the store may still take, and the reserves that keep it working once that is nothing.
+import { existsSync, rmSync, statfsSync } from 'node:fs';
+import { ballastPath, replaceFile } from './files.ts';
+import { PAGE_BYTES, RESERVE_ROW_BYTES, type Store } from './store.ts';
+
+export interface DiskSpace {
+  freeBytes: number;
+  totalBytes: number;
+}
+
+export interface Room {
+  /** For readings, without deleting anything. */
+  bytes: number;
+  /** Taken by blocks and notes. */
+  usedBytes: number;
+  /** The database and its WAL. */
+  fileBytes: number;
+  limit: 'quota_full' | 'disk_full';
+  /** Someone else's long read has let the WAL outgrow the quota. Deleting blocks would only make that worse. */
+  isPinned: boolean;
+}
+
+const MAX_UNIT_BYTES = 256 * 1024;
+const MAX_SYSTEM_MARGIN_BYTES = 64 * 2 ** 20;
+const SYSTEM_MARGIN_SHARE = 0.02;
+
+export function diskSpaceOf(path: string): DiskSpace {
+  const { bavail, blocks, bsize } = statfsSync(path);
+  return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
+}
+
+/**
+ * Sizes are in units of at most 256 KiB. The WAL is checkpointed at one and keeps three. Inside the database, two are
+ * a reserve for events, which no other program can take. The ballast file is two more, given up when another program
+ * fills the disk so suddenly that the WAL can no longer be checkpointed.
+ */
+export class Space {
+  readonly unitBytes: number;
+  #reserveRows: number;
+  #wasTight = false;
+  #hasBallast: boolean;
+
+  constructor(
+    private readonly store: Store,
+    private readonly dataDir: string,
+    private readonly maxBytes: number,
+    private readonly diskSpace: () => DiskSpace,
+  ) {
+    this.unitBytes = Math.floor(Math.min(MAX_UNIT_BYTES, maxBytes / 16));
+    this.#reserveRows = store.reserveRows();
+    this.#hasBallast = existsSync(ballastPath(dataDir));
+    store.sizeWal(this.unitBytes, 3 * this.unitBytes);
+  }
+
+  /** Also holds the file to its quota, or on a tight disk to its present size. */
+  measure(): Room {
+    const { fileBytes, freeBytes, walBytes } = this.store.sizes();
+    const walAllowance = 4 * this.unitBytes;
+    const disk = this.diskSpace();
+    const marginBytes = walAllowance + Math.min(MAX_SYSTEM_MARGIN_BYTES, disk.totalBytes * SYSTEM_MARGIN_SHARE);
+    const isTight = disk.freeBytes <= marginBytes;
+    this.store.limitFile(isTight ? fileBytes : this.maxBytes - walAllowance);
+    if (isTight && !this.#wasTight) this.#checkpointAtAnyCost();
+    this.#wasTight = isTight;
+    const byQuota = this.maxBytes - walAllowance - (fileBytes - freeBytes);
+    const byDisk = freeBytes + Math.max(0, disk.freeBytes - marginBytes);
+    const walOutgrew = walBytes > walAllowance && (isTight || fileBytes + walBytes > this.maxBytes);
+    return {
+      bytes: Math.min(byQuota, byDisk) - this.#missingReserveRows() * (RESERVE_ROW_BYTES + PAGE_BYTES),
+      usedBytes: Math.max(0, fileBytes - freeBytes - this.#reserveRows * RESERVE_ROW_BYTES),
+      fileBytes: fileBytes + walBytes,
+      limit: byDisk < byQuota ? 'disk_full' : 'quota_full',
+      isPinned: walOutgrew && !this.store.checkpoint(),
+    };
+  }
+
+  /** Builds up whatever reserve is missing. Call it only when there is room. */
+  replenish(room: Room): void {
+    const missing = this.#missingReserveRows();
+    if (missing > 0) {
+      // A new store also claims a unit of free pages, so there is always some room to turn over.
+      const extra =
+        room.fileBytes < 3 * this.unitBytes && room.bytes > 2 * this.unitBytes
+          ? Math.ceil(this.unitBytes / RESERVE_ROW_BYTES)
+          : 0;
+      this.#changeReserve(missing + extra);
+      if (extra > 0) this.#changeReserve(-extra);
+    }
+    if (!this.#hasBallast && !this.#wasTight && this.diskSpace().freeBytes > 16 * this.unitBytes) {
+      replaceFile(ballastPath(this.dataDir), Buffer.alloc(2 * this.unitBytes));
+      this.#hasBallast = true;
+    }
+  }
+
+  /** Frees part of the reserve for events. False when none is left. */
+  drawOnReserve(): boolean {
+    if (this.#reserveRows === 0) return false;
+    this.#checkpointAtAnyCost();
+    this.#changeReserve(-1);
+    return true;
+  }
+
+  /** Gives back to the disk what a lowered `max_size` no longer allows, once little enough is left to copy. */
+  shrinkIfOversized(): void {
+    const { fileBytes, freeBytes } = this.store.sizes();
+    const usedBytes = fileBytes - freeBytes;
+    if (fileBytes <= this.maxBytes || usedBytes > this.maxBytes || this.diskSpace().freeBytes < 3 * usedBytes) return;
+    this.store.shrink();
+  }
+
+  #missingReserveRows(): number {
+    return Math.max(0, Math.ceil((2 * this.unitBytes) / RESERVE_ROW_BYTES) - this.#reserveRows);
+  }
+
+  #changeReserve(reserveRows: number): void {
+    this.store.write({ reserveRows });
+    this.#reserveRows += reserveRows;
+  }
+
+  #checkpointAtAnyCost(): void {
+    try {
+      this.store.checkpoint();
+    } catch (error) {
+      if (!this.#hasBallast) throw error;
+      rmSync(ballastPath(this.dataDir), { force: true });
+      this.#hasBallast = false;
+      this.store.checkpoint();
+    }
+  }
+}

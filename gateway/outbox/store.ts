@@ -1,0 +1,213 @@
+// One SQLite file of blocks and notes. All of the outbox's SQL is here.
+import { statSync } from 'node:fs';
+import Database from 'better-sqlite3';
+import { MAX_SEQ } from '../../shared/codec/block.ts';
+import { codeOf, UsageError } from '../../shared/errors.ts';
+import { type Notes, type SealedNote, seal } from './notes.ts';
+import type { Position } from './position.ts';
+
+export const STORE_VERSION = 1;
+export const PAGE_BYTES = 1024;
+export const RESERVE_ROW_BYTES = 8 * PAGE_BYTES;
+
+// A block's key is its epoch's number and its last seq, so a commit appends one row and updates nothing else.
+// `urgent` is the number of records in a block that holds an event, and null for readings alone.
+const SCHEMA = `
+create table blocks (key integer primary key, urgent integer, data blob not null);
+create index urgent_blocks on blocks (key) where urgent is not null;
+create table notes (key text primary key, text text not null, checksum integer not null) without rowid;
+create table reserve (key integer primary key, filler blob);
+pragma user_version = ${STORE_VERSION};`;
+const KEY = '(? << 38 | ?)';
+const POSITION = `key >> 38 as epoch, key & ${MAX_SEQ} as lastSeq`;
+
+export interface BlockKey {
+  epoch: number;
+  lastSeq: number;
+}
+
+export interface BlockRow extends BlockKey {
+  data: Buffer;
+}
+
+export interface Change {
+  blocks?: (BlockRow & { urgent: number | null })[];
+  /** Undefined removes a note. */
+  notes?: Notes;
+  /** Removes the blocks that end at or before this position. */
+  releaseThrough?: Position;
+  /** How many rows of reserve to add, or to give up when negative. */
+  reserveRows?: number;
+}
+
+export class StoreDamaged extends Error {}
+
+export function isDamage(error: unknown): boolean {
+  return error instanceof StoreDamaged || /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error));
+}
+
+function createSchema(db: Database.Database): void {
+  db.pragma(`page_size = ${PAGE_BYTES}`);
+  db.pragma('journal_mode = WAL');
+  db.transaction(() => db.exec(SCHEMA))();
+}
+
+/** The first page of any store: its header and schema, with the size and free list left for SQLite to ignore. */
+export function pristineFirstPage(): Buffer {
+  const db = new Database(':memory:');
+  createSchema(db);
+  const page = db.serialize().subarray(0, PAGE_BYTES).fill(0, 28, 40);
+  db.close();
+  return page;
+}
+
+export class Store {
+  readonly #db: Database.Database;
+  readonly #statements = new Map<string, Database.Statement>();
+  readonly #apply: (change: Change) => void;
+  #pageLimit = 0;
+
+  /** `alone` needs no shared-memory file, for a disk too full to make one, and so shuts out every other reader. */
+  constructor(
+    readonly path: string,
+    private readonly mode: 'read' | 'write' | 'alone',
+  ) {
+    // No waiting for locks in the daemon: the same thread runs the buses.
+    this.#db = new Database(path, { readonly: mode === 'read', timeout: mode === 'read' ? 200 : 0 });
+    this.#apply = this.#db.transaction((change: Change) => this.#run(change)).immediate;
+    try {
+      if (mode === 'alone') this.#db.pragma('locking_mode = EXCLUSIVE');
+      // In WAL mode this library falls back to NORMAL unless told, and NORMAL loses commits in a power cut.
+      this.#db.pragma('synchronous = FULL');
+      this.#db.pragma('cache_size = -256');
+      this.#checkVersion();
+    } catch (error) {
+      this.#db.close();
+      throw error;
+    }
+  }
+
+  /** One durable transaction. */
+  write(change: Change): void {
+    this.#apply(change);
+  }
+
+  /** Blocks that end at or after `from`, in order. Finish or abandon the iteration before using the store again. */
+  blocksFrom(from: Position): IterableIterator<BlockRow> {
+    return this.#sql(`select ${POSITION}, data from blocks where key >= ${KEY} order by key`).iterate(
+      ...from,
+    ) as IterableIterator<BlockRow>;
+  }
+
+  lastBlockThrough(through: Position): BlockKey | undefined {
+    return this.#sql(`select ${POSITION} from blocks where key <= ${KEY} order by key desc limit 1`).get(...through) as
+      | BlockKey
+      | undefined;
+  }
+
+  oldestBlocks(limit: number): (BlockKey & { bytes: number })[] {
+    return this.#sql(`select ${POSITION}, length(data) as bytes from blocks order by key limit ?`).all(limit) as [];
+  }
+
+  urgentBlocksAfter(after: Position, limit: number): (BlockKey & { count: number })[] {
+    const query = `select ${POSITION}, urgent as count from blocks indexed by urgent_blocks
+      where urgent is not null and key > ${KEY} order by key limit ?`;
+    return this.#sql(query).all(...after, limit) as [];
+  }
+
+  notes(): IterableIterator<SealedNote> {
+    return this.#sql('select key, text, checksum from notes').iterate() as IterableIterator<SealedNote>;
+  }
+
+  reserveRows(): number {
+    return this.#number('select count(*) from reserve');
+  }
+
+  sizes(): { fileBytes: number; freeBytes: number; walBytes: number } {
+    return {
+      fileBytes: this.#number('pragma page_count') * PAGE_BYTES,
+      freeBytes: this.#number('pragma freelist_count') * PAGE_BYTES,
+      walBytes: statSync(`${this.path}-wal`, { throwIfNoEntry: false })?.size ?? 0,
+    };
+  }
+
+  /** Past this size a write fails as if the disk were full, but cleanly, before anything reaches the WAL. */
+  limitFile(bytes: number): void {
+    const pages = Math.max(1, Math.floor(bytes / PAGE_BYTES));
+    if (pages !== this.#pageLimit) this.#db.pragma(`max_page_count = ${pages}`);
+    this.#pageLimit = pages;
+  }
+
+  /** The WAL keeps its size between checkpoints, so that writing to it needs no new space on the disk. */
+  sizeWal(checkpointBytes: number, keptBytes: number): void {
+    this.#db.pragma(`wal_autocheckpoint = ${Math.floor(checkpointBytes / PAGE_BYTES)}`);
+    this.#db.pragma(`journal_size_limit = ${Math.floor(keptBytes)}`);
+  }
+
+  /** False when a reader kept it from finishing. */
+  checkpoint(): boolean {
+    const [result] = this.#db.pragma('wal_checkpoint(RESTART)') as { busy: number }[];
+    return result?.busy === 0;
+  }
+
+  shrink(): void {
+    this.#db.exec('vacuum');
+    this.checkpoint();
+  }
+
+  /** What SQLite finds wrong with the file's structure. */
+  structuralProblems(): string[] {
+    return (this.#sql('pragma quick_check(20)').pluck().all() as string[]).filter((line) => line !== 'ok');
+  }
+
+  /** The last writer to close would delete the WAL, whose space a restart on a full disk needs. A reader outlives it. */
+  close(): void {
+    let reader: Store | undefined;
+    try {
+      if (this.mode === 'write' && this.checkpoint()) reader = new Store(this.path, 'read');
+    } catch {
+      // Everything is in the WAL already.
+    }
+    this.#db.close();
+    reader?.close();
+  }
+
+  #checkVersion(): void {
+    const version = this.#number('pragma user_version');
+    if (version > STORE_VERSION) {
+      throw new UsageError(
+        `${this.path} was written by a newer Holdfast (format ${version}). It is untouched: upgrade Holdfast again.`,
+      );
+    }
+    const tables = this.#sql("select name from sqlite_schema where type = 'table' order by name").pluck().all().join();
+    if (tables === '' && this.mode !== 'read') createSchema(this.#db);
+    else if (version !== STORE_VERSION || tables !== 'blocks,notes,reserve') throw new StoreDamaged('it is not an outbox');
+  }
+
+  #run({ blocks = [], notes = new Map(), releaseThrough, reserveRows = 0 }: Change): void {
+    if (releaseThrough) this.#sql(`delete from blocks where key <= ${KEY}`).run(...releaseThrough);
+    if (reserveRows < 0) this.#sql('delete from reserve where key in (select key from reserve limit ?)').run(-reserveRows);
+    for (let row = 0; row < reserveRows; row++)
+      this.#sql(`insert into reserve (filler) values (zeroblob(${RESERVE_ROW_BYTES}))`).run();
+    for (const { epoch, lastSeq, urgent, data } of blocks) {
+      this.#sql(`insert into blocks values (${KEY}, ?, ?)`).run(epoch, lastSeq, urgent, data);
+    }
+    for (const [key, value] of notes) {
+      if (value === undefined) this.#sql('delete from notes where key = ?').run(key);
+      else this.#sql('insert or replace into notes values (:key, :text, :checksum)').run(seal(key, value));
+    }
+  }
+
+  #number(query: string): number {
+    return this.#sql(query).pluck().get() as number;
+  }
+
+  #sql(query: string): Database.Statement {
+    let statement = this.#statements.get(query);
+    if (!statement) {
+      statement = this.#db.prepare(query);
+      this.#statements.set(query, statement);
+    }
+    return statement;
+  }
+}

@@ -1,0 +1,105 @@
+import { VERSION } from '../../shared/package.ts';
+import type { Stamp } from '../../shared/records/record.ts';
+import type { Clock } from '../clock/clock.ts';
+import type { CloudSettings } from '../cloud-settings.ts';
+import type { Device } from '../config/site.ts';
+import type { History } from '../outbox/history.ts';
+import type { Recorder } from '../outbox/recorder.ts';
+import type { Site } from '../poll/site.ts';
+import type { Calibration, LinkStatus, OutboxStatus, Status } from './status.ts';
+import { warningsOf } from './warnings.ts';
+
+export interface StatusSources {
+  id: string;
+  devices: Device[];
+  recorder: Recorder;
+  clock: Clock;
+  site: Site;
+  settings: CloudSettings;
+  link: LinkStatus;
+  activeAlarms: number;
+  configError: string | null;
+}
+
+const MAX_HOLES_SKIPPED = 8;
+
+/** Within one boot by the monotonic clock; across boots, by the best time known. */
+export function oldestPendingAgeMs(history: History, now: Stamp, bootId: string): number | null {
+  let holes = 0;
+  for (const epoch of history.catalogue.epochs) {
+    for (let seq = epoch.acked + 1; seq <= epoch.lastSeq && holes < MAX_HOLES_SKIPPED; holes++) {
+      const fetched = history.fetch(epoch, [seq, epoch.lastSeq], 1);
+      if ('lost' in fetched) {
+        seq = fetched.lost[1] + 1;
+        continue;
+      }
+      const { monoMs, wallMs } = fetched.records[0] as Stamp;
+      const thenMs = epoch.trueOffsetMs === null ? wallMs : monoMs + epoch.trueOffsetMs;
+      return Math.max(0, epoch.bootId === bootId ? now.monoMs - monoMs : now.wallMs - thenMs);
+    }
+  }
+  return null;
+}
+
+export function outboxStatus({ outbox, fill, noRoom, failure, damage, refusedPolls }: Recorder, clock: Clock): OutboxStatus {
+  let ageMs: number | null = null;
+  try {
+    const now = { ...clock.stamp(), wallMs: clock.trueNowMs() };
+    ageMs = outbox?.use(() => oldestPendingAgeMs(outbox.history, now, outbox.current.bootId)) ?? null;
+  } catch {
+    // Status is wanted most when the disk is failing, and `problem` says that it is.
+  }
+  return {
+    accepted_seq: outbox?.current.lastSeq ?? 0,
+    pending: outbox?.catalogue.pending() ?? 0,
+    oldest_pending_age_ms: ageMs,
+    ...fill,
+    ...(noRoom && { hours_left: 0 }),
+    full: noRoom !== null,
+    refused_polls: refusedPolls,
+    problem: noRoom?.message ?? failure,
+    damage: damage?.problem ?? null,
+  };
+}
+
+function calibrationOf(device: Device | undefined, settings: CloudSettings, nowMs: number): Calibration {
+  const needs = (kind: 'ct' | 'vt'): boolean => device?.layout.points.some((point) => point[kind]) ?? false;
+  if (!device || !(needs('ct') || needs('vt'))) return { ct_ratio: null, vt_ratio: null, ratio_source: null };
+  const { ct, vt } = settings.ratiosOf(device, nowMs);
+  const isFromCloud = Object.values(settings.cloudRatios(device, nowMs)).some((ratio) => ratio !== undefined);
+  return {
+    ct_ratio: needs('ct') ? ct : null,
+    vt_ratio: needs('vt') ? vt : null,
+    ratio_source: needs('ct') && ct === null ? 'missing' : isFromCloud ? 'cloud' : 'file',
+  };
+}
+
+export function collectStatus({
+  id,
+  devices,
+  recorder,
+  clock,
+  site,
+  settings,
+  link,
+  activeAlarms,
+  configError,
+}: StatusSources): Status {
+  const polling = site.status();
+  const byName = new Map(devices.map((device) => [device.name, device]));
+  const nowMs = clock.trueNowMs();
+  const status = {
+    id,
+    version: VERSION,
+    running: true,
+    epoch: recorder.outbox?.current.id ?? null,
+    link,
+    outbox: outboxStatus(recorder, clock),
+    clock: clock.status(),
+    active_alarms: activeAlarms,
+    buses: polling.buses,
+    devices: polling.devices.map((device) => ({ ...device, ...calibrationOf(byName.get(device.name), settings, nowMs) })),
+    config_error: configError,
+  };
+  return { ...status, warnings: warningsOf(status) };
+}

@@ -1,0 +1,69 @@
+// The shape of `holdfast status --json`.
+import type { Health } from '../../shared/wire/health.ts';
+import type { BusStatus, DeviceStatus } from '../poll/site.ts';
+
+export type LinkStatus = Health['link'] & {
+  /** `unacknowledged`: the broker is there, but nothing is being stored. */
+  state: 'connected' | 'unacknowledged' | 'disconnected' | 'not_configured' | 'stopped';
+  problem: string | null;
+  parked: number;
+  parked_reason: string | null;
+  conflicts: number;
+  cloned: boolean;
+};
+
+export type OutboxStatus = Health['outbox'] & {
+  /** Why commits are failing or readings are refused. */
+  problem: string | null;
+  /** What was wrong with a store that this run set aside. */
+  damage: string | null;
+};
+
+export interface Calibration {
+  /** Null when the device has no point that the ratio applies to, or when the ratio is not known. */
+  ct_ratio: number | null;
+  vt_ratio: number | null;
+  ratio_source: 'file' | 'cloud' | 'missing' | null;
+}
+
+export interface Warning {
+  code: string;
+  message: string;
+}
+
+export interface Status {
+  id: string;
+  version: string;
+  running: boolean;
+  /** The running epoch, or the last one. */
+  epoch: string | null;
+  link: LinkStatus;
+  outbox: OutboxStatus;
+  clock: Health['clock'];
+  active_alarms: number;
+  buses: BusStatus[];
+  devices: (DeviceStatus & Calibration)[];
+  /** Why the last reload was refused. */
+  config_error: string | null;
+  warnings: Warning[];
+}
+
+export function idleLink(state: LinkStatus['state']): LinkStatus {
+  const traffic = { last_ack_age_ms: null, resend_ratio: 0, bytes_per_second: null, drain_seconds: null, never_drains: false };
+  return { state, problem: null, ...traffic, parked: 0, parked_reason: null, conflicts: 0, cloned: false };
+}
+
+export function healthOf({ version, link, outbox, clock, active_alarms, devices }: Status): Health {
+  const { last_ack_age_ms, resend_ratio, bytes_per_second, drain_seconds, never_drains } = link;
+  const { problem: _, damage: __, ...fill } = outbox;
+  return {
+    version,
+    link: { last_ack_age_ms, resend_ratio, bytes_per_second, drain_seconds, never_drains },
+    outbox: fill,
+    clock,
+    active_alarms,
+    troubled_devices: devices
+      .filter(({ state }) => state !== 'ok' && state !== 'starting')
+      .map(({ id, state }) => ({ id, state })),
+  };
+}

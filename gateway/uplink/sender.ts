@@ -1,0 +1,238 @@
+// Decides what goes next and keeps track of what is in flight, from one welcome to the next. It has no timers of its own.
+import type { Log } from '../../shared/log.ts';
+import { countOf, gaps, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
+import type { Ledger, MessageOf } from '../../shared/wire/messages.ts';
+import type { Epoch } from '../outbox/catalogue.ts';
+import type { Outbox } from '../outbox/outbox.ts';
+import type { Position } from '../outbox/position.ts';
+import { type Departure, LinkRate } from './link-rate.ts';
+import { Packer, type Parcel } from './packer.ts';
+import type { Rejections } from './rejections.ts';
+import type { UplinkTally } from './tally.ts';
+
+export interface SenderParts {
+  outbox: Outbox;
+  log: Log;
+  tally: UplinkTally;
+  rejections: Rejections;
+  publish(frame: Buffer): void;
+  nextId(): number;
+  monoMs(): number;
+  maxPayloadBytes(): number;
+  backlogBytesPerSecond(): number | null;
+}
+
+interface Flight extends Departure, Omit<Parcel, 'frame'> {
+  epoch: Epoch;
+  bytes: number;
+  deadlineMs: number;
+  ackedWhenSent: number;
+}
+
+interface Choice {
+  epoch: Epoch;
+  range: Range;
+}
+
+const MAX_BACKLOG_FLIGHTS = 16;
+const MAX_FLIGHTS = 48;
+/** Timed-out batches whose acks are still welcome. */
+const MAX_OVERDUE = 64;
+/** When live records have waited this long, the newest go first and these join the backlog. */
+const LIVE_PATIENCE_MS = 3000;
+/** Overtaking leaves a hole in the ledger each time. With this many, records go in order until some have healed. */
+const MAX_HOLES = 2000;
+const URGENT_BLOCKS_PER_LOOK = 32;
+const RATE_BURST_MS = 1000;
+
+export class Sender {
+  readonly rate = new LinkRate();
+  readonly #packer: Packer;
+  /** What the cloud has said it has, for epochs that are not yet acknowledged whole. */
+  readonly #settled = new Map<Epoch, RangeSet>();
+  readonly #flights = new Map<number, Flight>();
+  readonly #overdue = new Map<number, Flight>();
+  #bytesInFlight = 0;
+  #liveFromSeq: number;
+  #liveWaitingSinceMs: number | null = null;
+  /** Every urgent block up to here has been sent. Null once there are none left before the live records. */
+  #urgentSentThrough: Position | null;
+  #urgentGoesFirst = false;
+  #backlogNotBeforeMs = 0;
+  #lastAckAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly parts: SenderParts,
+    ledgers: Map<Epoch, Ledger>,
+  ) {
+    this.#packer = new Packer(parts.outbox, parts.log);
+    for (const [epoch, { ranges }] of ledgers) if (ranges.length > 0) this.#settled.set(epoch, union(ranges, []));
+    this.#liveFromSeq = parts.outbox.newestCommitSeq;
+    this.#urgentSentThrough = parts.outbox.catalogue.acknowledgedThrough();
+  }
+
+  get isWaitingForAck(): boolean {
+    return this.#flights.size > 0 || this.rate.isStalled;
+  }
+
+  /** Records that the cloud does not have yet. Fewer than `pending` while live records run ahead of a backlog. */
+  undelivered(): number {
+    const { epochs } = this.parts.outbox.catalogue;
+    return epochs.reduce(
+      (sum, epoch) => sum + countOf(gaps(this.#settled.get(epoch) ?? [], [epoch.acked + 1, epoch.lastSeq])),
+      0,
+    );
+  }
+
+  /** Sends at most one frame, so that the buses get their turn in between. Returns whether it did. */
+  sendNext(): boolean {
+    const nowMs = this.parts.monoMs();
+    const live = this.#nextLive(nowMs);
+    const { isStalled, windowBytes } = this.rate;
+    if (this.#flights.size >= (isStalled ? 1 : MAX_FLIGHTS) || this.#bytesInFlight >= 2 * windowBytes) return false;
+    // They take turns, so that neither a flood of alarms nor a saturated link starves the other.
+    const pressing = (this.#urgentGoesFirst ? null : live) ?? this.#nextUrgent() ?? live;
+    if (pressing) {
+      this.#urgentGoesFirst = pressing === live;
+      this.#send(pressing, Math.max(this.rate.batchBytes, windowBytes / 2), nowMs);
+      return true;
+    }
+    if (this.#bytesInFlight >= windowBytes || this.#flights.size >= MAX_BACKLOG_FLIGHTS || nowMs < this.#backlogNotBeforeMs)
+      return false;
+    const backlog = this.#nextBacklog();
+    if (!backlog) return false;
+    const limit = this.parts.backlogBytesPerSecond() ?? Number.POSITIVE_INFINITY;
+    const bytes = this.#send(backlog, Math.min(this.rate.batchBytes, Math.max(1024, limit)), nowMs);
+    this.#backlogNotBeforeMs = Math.max(this.#backlogNotBeforeMs, nowMs - RATE_BURST_MS) + (bytes / limit) * 1000;
+    return true;
+  }
+
+  expects(id: number): boolean {
+    return this.#flights.has(id) || this.#overdue.has(id);
+  }
+
+  /** False when the ack shows that the cloud has lost something it had acknowledged, and ledgers must be compared anew. */
+  acknowledge(ack: MessageOf<'ack'>): boolean {
+    const flight = this.#flights.get(ack.id) ?? this.#overdue.get(ack.id);
+    if (flight?.epoch.id !== ack.epoch) return true;
+    const { outbox, tally, monoMs } = this.parts;
+    const { epoch } = flight;
+    this.#land(ack.id);
+    this.#overdue.delete(ack.id);
+    this.#lastAckAtMs = monoMs();
+    this.rate.arrive(flight, flight.bytes, this.#lastAckAtMs);
+    this.#packer.delivered(epoch, flight.layouts);
+    tally.acknowledged(ack);
+    if (ack.waitMs) this.#backlogNotBeforeMs = Math.max(this.#backlogNotBeforeMs, this.#lastAckAtMs + ack.waitMs);
+    if (ack.through < flight.ackedWhenSent) return false;
+    if (ack.through > epoch.acked) outbox.setAcked(epoch, ack.through);
+    const settled = union(this.#settled.get(epoch) ?? [], [flight.range, [1, epoch.acked]]);
+    if (settled.at(-1)?.[1] === epoch.acked) this.#settled.delete(epoch);
+    else this.#settled.set(epoch, settled);
+    return through(settled) <= epoch.acked || [...this.#flights.values()].some((other) => other.epoch === epoch);
+  }
+
+  reject({ id, epoch, reason }: MessageOf<'nack'>): void {
+    const flight = this.#flights.get(id);
+    if (flight?.epoch.id !== epoch) return;
+    this.parts.log.warn(`The cloud cannot read records ${flight.range.join(' to ')} of epoch ${epoch}: ${reason}`);
+    if (!flight.isLoss && this.parts.rejections.note(flight.epoch, flight.range, this.parts.monoMs())) this.#land(id);
+  }
+
+  /** Gives up on batches whose acks are late, which makes their records eligible again. */
+  expire(): void {
+    const nowMs = this.parts.monoMs();
+    let isSilent = false;
+    for (const [id, flight] of this.#flights) {
+      if (nowMs < flight.deadlineMs) continue;
+      this.#land(id);
+      this.#overdue.set(id, flight);
+      this.parts.tally.timedOut();
+      this.#urgentSentThrough = this.parts.outbox.catalogue.acknowledgedThrough();
+      isSilent ||= this.#lastAckAtMs <= flight.sentAtMs;
+    }
+    if (isSilent) this.rate.timedOut();
+    for (const id of this.#overdue.keys()) if (this.#overdue.size > MAX_OVERDUE) this.#overdue.delete(id);
+  }
+
+  #land(id: number): void {
+    this.#bytesInFlight -= this.#flights.get(id)?.bytes ?? 0;
+    this.#flights.delete(id);
+  }
+
+  #firstUnsent(epoch: Epoch, [first, last]: Range): Choice | null {
+    if (Math.max(first, epoch.acked + 1) > last) return null;
+    const flying: Range[] = [];
+    for (const flight of this.#flights.values()) if (flight.epoch === epoch) flying.push(flight.range);
+    const [range] = gaps(union(this.#settled.get(epoch) ?? [], flying), [Math.max(first, epoch.acked + 1), last]);
+    return range ? { epoch, range } : null;
+  }
+
+  #mayOvertake(epoch: Epoch): boolean {
+    return (this.#settled.get(epoch)?.length ?? 0) < MAX_HOLES;
+  }
+
+  #nextLive(nowMs: number): Choice | null {
+    const { current, newestCommitSeq, catalogue } = this.parts.outbox;
+    if (nowMs - (this.#liveWaitingSinceMs ?? nowMs) > LIVE_PATIENCE_MS) {
+      this.#liveFromSeq = this.#mayOvertake(current) ? newestCommitSeq : Number.POSITIVE_INFINITY;
+      this.#liveWaitingSinceMs = null;
+      this.#urgentSentThrough ??= catalogue.acknowledgedThrough();
+    }
+    if (this.#liveFromSeq > newestCommitSeq && this.#mayOvertake(current)) this.#liveFromSeq = newestCommitSeq;
+    const live = this.#firstUnsent(current, [this.#liveFromSeq, current.lastSeq]);
+    this.#liveWaitingSinceMs = live ? (this.#liveWaitingSinceMs ?? nowMs) : null;
+    return live;
+  }
+
+  /** Blocks of the backlog that hold alarms or other events, oldest first. */
+  #nextUrgent(): Choice | null {
+    const { outbox } = this.parts;
+    while (this.#urgentSentThrough) {
+      const after = this.#urgentSentThrough;
+      const blocks = outbox.use((store) => store.urgentBlocksAfter(after, URGENT_BLOCKS_PER_LOOK));
+      for (const [index, { epoch: number, lastSeq, count }] of blocks.entries()) {
+        const epoch = outbox.catalogue.epochs.findLast((known) => known.number === number);
+        let last = lastSeq;
+        for (const next of blocks.slice(index + 1))
+          if (next.epoch === number && next.lastSeq - next.count === last) last = next.lastSeq;
+        const choice =
+          epoch && this.#mayOvertake(epoch) && this.#firstUnsent(epoch, [lastSeq - count + 1, Math.min(last, epoch.lastSeq)]);
+        if (choice) return choice;
+        this.#urgentSentThrough = [number, lastSeq];
+      }
+      if (blocks.length < URGENT_BLOCKS_PER_LOOK) this.#urgentSentThrough = null;
+    }
+    return null;
+  }
+
+  #nextBacklog(): Choice | null {
+    for (const epoch of this.parts.outbox.catalogue.epochs) {
+      const choice = this.#firstUnsent(epoch, [1, epoch.lastSeq]);
+      if (choice) return choice;
+    }
+    return null;
+  }
+
+  #send({ epoch, range }: Choice, wantedBytes: number, nowMs: number): number {
+    const { rejections, tally, nextId, maxPayloadBytes, publish } = this.parts;
+    const id = nextId();
+    const { frame, ...parcel } = rejections.isHopeless(epoch, range[0])
+      ? this.#packer.packRejected(id, epoch, range[0])
+      : this.#packer.pack(id, epoch, rejections.narrow(epoch, range), wantedBytes, maxPayloadBytes());
+    const bytes = frame.length;
+    this.#bytesInFlight += bytes;
+    const deadlineMs = nowMs + this.rate.timeoutMs(this.#bytesInFlight);
+    this.#flights.set(id, {
+      ...parcel,
+      ...this.rate.depart(nowMs, this.#bytesInFlight),
+      epoch,
+      bytes,
+      deadlineMs,
+      ackedWhenSent: epoch.acked,
+    });
+    tally.sent();
+    publish(frame);
+    return bytes;
+  }
+}

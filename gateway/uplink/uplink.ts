@@ -1,0 +1,135 @@
+// Keeps a connection to the cloud, and runs a session on it. Nothing else in the gateway ever waits for this.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { encodeFrame } from '../../shared/wire/frame.ts';
+import { clientId, upTopic } from '../../shared/wire/topics.ts';
+import type { CloudConfig } from '../config/load.ts';
+import type { LinkStatus } from '../status/status.ts';
+import { connectToCloud, explainFailure } from './connect.ts';
+import { Rejections } from './rejections.ts';
+import { Session, type UplinkHost } from './session.ts';
+import { UplinkTally } from './tally.ts';
+
+const FIRST_RETRY_MS = 500;
+const MAX_RETRY_MS = 20_000;
+/** A connection that lasted this long was sound, and the next starts without a long wait. */
+const SOUND_AFTER_MS = 10_000;
+const LAST_ACK_WAIT_MS = 1000;
+
+export class Uplink {
+  readonly #tally: UplinkTally;
+  readonly #rejections = new Rejections();
+  readonly #stopping = new AbortController();
+  readonly #running: Promise<void>;
+  #connection: { session: Session; end(reason: Error): void } | null = null;
+  #problem: string | null = null;
+  #isPumping = false;
+  // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
+  #lastId = 1 + Math.floor(Math.random() * 2 ** 22);
+
+  constructor(
+    private readonly gateway: string,
+    private readonly cloud: CloudConfig,
+    private readonly host: UplinkHost,
+  ) {
+    this.#tally = new UplinkTally(host.monoMs);
+    this.#running = this.#keepConnected();
+  }
+
+  get isAcknowledged(): boolean {
+    return this.#connection?.session.isAcknowledged ?? false;
+  }
+
+  /** Sends what may go, one frame for each turn of the event loop. */
+  pump(): void {
+    if (this.#isPumping || !this.#connection?.session.pump()) return;
+    this.#isPumping = true;
+    setImmediate(() => {
+      this.#isPumping = false;
+      this.pump();
+    });
+  }
+
+  /** About once a second. */
+  tick(): void {
+    if (this.#connection?.session.isDead) this.#connection.end(new Error('the cloud stopped answering'));
+    if (!this.#connection) this.#tally.observeQueue(null);
+    this.#connection?.session.tick();
+    this.pump();
+  }
+
+  status(): LinkStatus {
+    const session = this.#connection?.session;
+    const state = !session ? 'disconnected' : session.isAcknowledged ? 'connected' : 'unacknowledged';
+    const silence = session?.refusal ?? 'the broker answers, but the cloud is not acknowledging. Is its database up?';
+    const { parked, parkedReason, conflicts, isCloned } = this.#tally;
+    return {
+      state,
+      problem: state === 'connected' ? null : session ? silence : this.#problem,
+      ...this.#tally.health(session?.sender?.rate.measuredBytesPerSecond ?? null),
+      parked,
+      parked_reason: parkedReason,
+      conflicts,
+      cloned: isCloned,
+    };
+  }
+
+  /** Gives the last commit a moment to be acknowledged. Whatever is not stays in the outbox. */
+  async stop(): Promise<void> {
+    const deadlineMs = this.host.monoMs() + LAST_ACK_WAIT_MS;
+    while (this.isAcknowledged && this.host.outbox.catalogue.pending() > 0 && this.host.monoMs() < deadlineMs) await sleep(10);
+    this.#stopping.abort();
+    this.#connection?.end(new Error('stopping'));
+    await this.#running;
+  }
+
+  async #keepConnected(): Promise<void> {
+    const { signal } = this.#stopping;
+    for (let failures = 0; !signal.aborted; failures++) {
+      const startedAtMs = this.host.monoMs();
+      const { error, wasConnected } = await this.#runConnection();
+      if (signal.aborted) return;
+      const problem = explainFailure(error);
+      if (problem !== this.#problem || wasConnected) this.host.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
+      this.#problem = problem;
+      if (wasConnected && this.host.monoMs() - startedAtMs > SOUND_AFTER_MS) failures = 0;
+      // Jitter keeps a fleet from coming back all in the same instant.
+      const waitMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** failures) * (0.5 + Math.random() / 2);
+      await sleep(waitMs, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #runConnection(): Promise<{ error: unknown; wasConnected: boolean }> {
+    const { gateway, cloud, host } = this;
+    const ending = new AbortController();
+    const stop = (): void => ending.abort();
+    this.#stopping.signal.addEventListener('abort', stop);
+    const epoch = host.outbox.current.id;
+    const connection = Math.floor(Math.random() * 2 ** 32);
+    const topic = upTopic(gateway);
+    // The broker says goodbye for us, however the connection ends.
+    const will = { topic, payload: encodeFrame({ type: 'bye', epoch, id: 0, connection }) };
+    let wasConnected = false;
+    try {
+      const client = await connectToCloud({ gateway, cloud, clientId: clientId(gateway, epoch), will, signal: ending.signal });
+      wasConnected = true;
+      const publish = (frame: Buffer): void => void client.publish(topic, frame);
+      const nextId = (): number => ++this.#lastId;
+      const session = new Session({ ...host, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
+      this.#connection = { session, end: (reason) => ending.abort(reason) };
+      client.on('message', (_, payload) => {
+        session.receive(payload);
+        this.pump();
+      });
+      host.log.info(`Connected to ${cloud.url}`);
+      await once(client.stream, 'close');
+      return { error: ending.signal.reason ?? new Error('the connection was lost'), wasConnected };
+    } catch (error) {
+      return { error, wasConnected };
+    } finally {
+      this.#connection = null;
+      this.#stopping.signal.removeEventListener('abort', stop);
+      ending.abort();
+    }
+  }
+}
