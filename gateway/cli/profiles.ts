@@ -34,10 +34,10 @@ async function list(options: CommonOptions): Promise<void> {
 async function show(reference: string, options: CommonOptions): Promise<void> {
   const { loadProfile } = await import('../profiles/profile.ts');
   const { readUserFile } = await import('../config/user-file.ts');
-  const { parse } = await import('yaml');
+  const { YamlFile } = await import('../../shared/text/yaml-file.ts');
   const { name, path } = loadProfile(reference);
   const text = readUserFile(path);
-  printResult(options, { name, ...parse(text, { merge: true }) }, () => text.trimEnd());
+  printResult(options, { name, ...(new YamlFile(path, text).valueAt([]) as object) }, () => text.trimEnd());
 }
 
 async function importTable(path: string, options: CommonOptions & Partial<ImportOptions> & { output?: string }): Promise<void> {

@@ -1,4 +1,4 @@
-// A scan's result as YAML: findings in comments, then configuration. The whole of it can be appended to the file.
+// A scan's result as YAML: findings in comments, then configuration. The whole of it can be appended to a starter file.
 import { stringify } from 'yaml';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Bus, SiteConfig } from '../config/site.ts';
@@ -91,6 +91,9 @@ export function scanReport(result: ScanResult, bus: Bus, configured: SiteConfig 
     lines.push(
       ...deviceLines(found, devices.some((device) => device.name === name) ? `${bus.name}-${name}` : name, bus.name, every),
     );
+  }
+  if (configured?.buses.length && lines.some((line) => !line.startsWith('#'))) {
+    lines.push('# The file already has some of these sections: merge the entries into them.');
   }
   return lines.join('\n');
 }

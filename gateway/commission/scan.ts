@@ -70,6 +70,9 @@ export async function scanBus(bench: Workbench, params: unknown): Promise<ScanRe
       pauseMs: Math.max(pauseMs, transport.kind === 'tcp' ? 0 : IDENTIFY_PAUSE_MS),
     };
     const identity = await identifyUnit(borrow, unit, patient, profiles);
+    // Sites tend to have several meters of one model, so the next unit is asked about that one first.
+    if (identity.basis === 'model register')
+      profiles.sort((a, b) => Number(b.name === identity.profiles[0]) - Number(a.name === identity.profiles[0]));
     result.found.push({ unit, settings: transport.kind === 'rtu' ? (settings ?? transport.settings) : null, ...identity });
   }
 

@@ -7,13 +7,14 @@ import { startSite } from './site.ts';
 export function virtualTimers() {
   const entries = new Set();
   let nowMs = 1_000_000;
+  const earliest = () => [...entries].reduce((best, entry) => (entry.atMs < best.atMs ? entry : best), { atMs: Infinity });
   async function run(ms, isDone = () => false) {
     const endMs = nowMs + ms;
     for (;;) {
       // Opening a link and taking a turn are short chains of promises.
       for (let link = 0; link < 16; link++) await null;
-      let next = { atMs: Infinity };
-      for (const entry of entries) if (entry.atMs < next.atMs) next = entry;
+      if (earliest().atMs > endMs) await new Promise(setImmediate);
+      const next = earliest();
       if (isDone()) return;
       if (next.atMs > endMs) break;
       nowMs = Math.max(nowMs, next.atMs);
