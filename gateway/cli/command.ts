@@ -12,7 +12,11 @@ async function runCommand(config: Config, params: { device: string; name: string
     if (!(error instanceof DaemonNotRunning)) throw error;
     const { withBriefDaemon } = await import('../daemon.ts');
     const call = { progress(): void {}, signal: new AbortController().signal };
-    return withBriefDaemon(config, async (handlers) => (await handlers.command?.(params, call)) as CommandBody);
+    // Whoever stopped the daemon may be working on the pump, and expects this one write and no rule's.
+    return withBriefDaemon(
+      config,
+      async (handlers) => (await handlers.command?.({ ...params, withoutRules: true }, call)) as CommandBody,
+    );
   }
 }
 

@@ -1,5 +1,4 @@
 // The life of a command: its intent is committed, then it is written, then its result is recorded.
-import { randomBytes } from 'node:crypto';
 import { type CommandBody, fitText } from '../../shared/rules/events.ts';
 import type { WritePolicy } from '../poll/site.ts';
 import type { RuleHost } from '../rules/host.ts';
@@ -27,7 +26,8 @@ const OPEN_PREFIX = 'command/open/';
 const MAX_WRITES_WAITING = 32;
 
 export function newIntent(source: 'rule' | 'cli', { device, name }: Target, alarm: Intent['alarm'] = null): Intent {
-  return { id: randomBytes(8).toString('hex'), source, device: device.id, name, alarm };
+  const id = `${Date.now().toString(36)}-${Math.random().toString(36).slice(2)}`;
+  return { id, source, device: device.id, name, alarm };
 }
 
 export function createRunner({ journal, site, log }: RuleHost): Runner {

@@ -36,7 +36,7 @@ export interface Alarms {
   stop(): Promise<void>;
 }
 
-const commandParamsSchema = z.object({ device: z.string(), name: z.string() });
+const commandParamsSchema = z.object({ device: z.string(), name: z.string(), withoutRules: z.boolean().optional() });
 
 function alarmBody({ identity, run, device }: LiveGroup, { action, ...firing }: Firing, now: Stamp): AlarmBody {
   const { valid_from, valid_to, publish_bit } = run.definition;
@@ -54,7 +54,6 @@ export function createAlarms(host: RuleHost): Alarms {
   const { journal, log } = host;
   const runner = createRunner(host);
   const actions = createActions(runner);
-  const runCloudCommand = createCloudCommands(host, runner);
   const recordInventory = createInventory(journal);
   const reportOn = createReporter();
   const timer = createGapTimer(() => host.now().monoMs, judgeSilences);
@@ -65,6 +64,7 @@ export function createAlarms(host: RuleHost): Alarms {
   let settings = NO_SETTINGS;
   let refused: InventoryItems<'assignments'> = [];
   let stopped = false;
+  let runCloudCommand: ReturnType<typeof createCloudCommands> | undefined;
 
   function save({ key, identity, run, notes }: LiveGroup, now: Stamp): void {
     const value: SavedGroup = {
@@ -175,8 +175,14 @@ export function createAlarms(host: RuleHost): Alarms {
     for (const { run } of groups.values()) timer.wakeBy(gapDeadlineMs(run));
   }
 
+  function stopEvaluating(): void {
+    timer.cancel();
+    watches.clear();
+  }
+
   function runByHand(params: unknown): Promise<CommandBody> {
-    const { device: deviceName, name } = commandParamsSchema.parse(params);
+    const { device: deviceName, name, withoutRules } = commandParamsSchema.parse(params);
+    if (withoutRules) stopEvaluating();
     const device = findDevice(deviceName, inForce.devices);
     const target = typeof device === 'string' ? device : commandOf(device, name);
     if (typeof target === 'string') throw new UsageError(`Nothing was written: ${target}`);
@@ -199,7 +205,10 @@ export function createAlarms(host: RuleHost): Alarms {
       for (const { run } of watch.timed) timer.wakeBy(gapDeadlineMs(run));
     },
     onCloudCommand(request): void {
-      if (!stopped) runCloudCommand(request, inForce.devices);
+      if (stopped) return;
+      // Not sooner: a store that could not be opened at the start has been by now, and it says what has already run.
+      runCloudCommand ??= createCloudCommands(host, runner);
+      runCloudCommand(request, inForce.devices);
     },
     report: (full) => reportOn(inForce.groups, full),
     activeCount: () => [...inForce.groups.values()].filter(({ run }) => run.state.triggered).length,
@@ -212,8 +221,7 @@ export function createAlarms(host: RuleHost): Alarms {
     },
     async stop(): Promise<void> {
       stopped = true;
-      timer.cancel();
-      watches.clear();
+      stopEvaluating();
       const now = host.now();
       // Only a counter runs ahead of what is saved.
       for (const group of inForce.groups.values()) if (group.run.rules.some(({ state }) => state.counterMs > 0)) save(group, now);

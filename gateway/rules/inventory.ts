@@ -1,6 +1,7 @@
 // Tells the cloud what this gateway runs: the rules in its file, what became of the cloud's, and its commands.
-import { groupSyntax, shortHash } from '../../shared/rules/definition.ts';
+import { groupSyntax } from '../../shared/rules/definition.ts';
 import type { InventoryBody, InventoryItems } from '../../shared/rules/events.ts';
+import { shortHash } from '../../shared/rules/hash.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { RuleConfig } from './assigned.ts';
 

@@ -1,11 +1,11 @@
 // The rule syntax: the same in a gateway's file, in the cloud's files and API, and on the wire.
-import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { variableSchema } from '../ids.ts';
 import { plainText } from '../records/layout.ts';
 import { timeSchema } from '../text/time.ts';
 import { durationBetween } from '../text/units.ts';
 import { maskOf, sameBits } from './bits.ts';
+import { shortHash } from './hash.ts';
 import { ruleKeys } from './naming.ts';
 
 export const MAX_RULES_PER_GROUP = 100;
@@ -156,8 +156,4 @@ export function ruleHash(group: Group): string {
       ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
       : value;
   return shortHash(JSON.stringify(group, withSortedKeys));
-}
-
-export function shortHash(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }

@@ -20,7 +20,7 @@ export interface Replay {
   polls: number;
   alarms: ReplayedAlarm[];
   still_active: { device: string; name: string }[];
-  /** What could not be tested. */
+  /** What could not be tested, and what was assumed. */
   warnings: string[];
 }
 
@@ -109,17 +109,19 @@ export function replayRules(config: RuleConfig, name: string, text: string, opti
     ...new Set(groupsOf(device).flatMap(({ when }) => when.flatMap(({ variable }) => variable ?? []))),
   ];
   const wanted = new Map(devicesToTest(config, options.device).map((device) => [device, variablesOf(device)]));
+  const replay: Replay = { polls: 0, alarms: [], still_active: [], warnings: [] };
+  const warn = (message: string): void => void replay.warnings.push(message);
   const histories = readHistory(name, text, {
+    warn,
     ...options,
     devices: config.devices,
     wanted,
     chosen: options.device !== undefined,
   });
-  const replay: Replay = { polls: 0, alarms: [], still_active: [], warnings: [] };
   for (const [device, variables] of wanted) {
     const history = histories.get(device);
     if (!history) {
-      replay.warnings.push(`The rules of ${device.name} were not tested: the file has no readings of it.`);
+      warn(`The rules of ${device.name} were not tested: the file has no readings of it.`);
       continue;
     }
     const definitions = groupsOf(device).filter((group) => {
@@ -130,13 +132,11 @@ export function replayRules(config: RuleConfig, name: string, text: string, opti
         lacking.length === 0 || (lacking.length < rules.length && lacking.every(({ type }) => type !== 'stream_gap'));
       const names = [...new Set(lacking.map(({ variable }) => variable))].join(', ');
       if (names)
-        replay.warnings.push(
-          `"${group.name}" was ${testable ? 'only partly' : 'not'} tested: the file has no ${names} of ${device.name}.`,
-        );
+        warn(`"${group.name}" was ${testable ? 'only partly' : 'not'} tested: the file has no ${names} of ${device.name}.`);
       return testable;
     });
     if (definitions.length === 0) continue;
-    if (!history.samples.some(({ anyGood }) => anyGood)) replay.warnings.push(`The file has no good value of ${device.name}.`);
+    if (!history.samples.some(({ anyGood }) => anyGood)) warn(`The file has no good value of ${device.name}.`);
     definitions.sort((a, b) => a.priority - b.priority);
     const start = (nowMs: number, earlier: RunningGroup[] = []): RunningGroup[] =>
       definitions.map((definition, index) => {

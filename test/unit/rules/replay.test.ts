@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { replayRules } from '../../../gateway/rules/replay/replay.ts';
 import { configOf, gap, lasting, over, START, step } from './rig.ts';
 
@@ -90,6 +90,23 @@ describe('a spreadsheet', () => {
     expect(fired(GUARD, [...lines, '13/01/2027 00:00,400'])).toEqual(['trigger 86400']);
   });
 
+  test('a row of units and a row of totals are left out, and named', () => {
+    expect(replay(GUARD, ['time,V', ',volts', `${at(0)},230`, 'Total,460'])).toMatchObject({
+      alarms: [],
+      warnings: ['log.csv:2: left out, since it has no time.', 'log.csv:4: left out, since it has no time.'],
+    });
+  });
+
+  test('local times are said to be local, and stay in order when the clocks go back', () => {
+    vi.stubEnv('TZ', 'Europe/Berlin');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const rows = ['02:00,400', '02:30,400', '02:00,230', '02:30,230', '03:00,230'].map((row) => `2027-10-31 ${row}`);
+    expect(replay(GUARD, ['time,V', ...rows], { utc: false })).toMatchObject({
+      alarms: [{ time: '2027-10-31T00:00:00.000Z' }, { time: '2027-10-31T01:00:00.000Z' }],
+      warnings: [expect.stringContaining('--utc')],
+    });
+  });
+
   test('what could not be tested is named', () => {
     const groups = [...GUARD, { name: 'B', when: [gap('5s', { variable: 'I' })] }, { name: 'C', when: [over(), lasting('1s')] }];
     expect(replay(groups, ['time,V', `${at(0)},1`]).warnings).toEqual([
@@ -100,7 +117,7 @@ describe('a spreadsheet', () => {
 
   test.each([
     [['time,V', `${at(0)},high`], 'log.csv:2: "high" in column "V" is not a number'],
-    [['time,V', 'Total,400'], 'log.csv:2: "Total" is not a time'],
+    [['time,V', `${at(0)},1`, 'noon,400', `${at(2)},1`], 'log.csv:3: "noon" is not a time'],
     [['time,V (kV)', `${at(0)},0.4`], 'columns named after variables (V)'],
     [['time,I', `${at(0)},400`], 'no rule can be tested'],
     [['time,V'], 'no readings'],

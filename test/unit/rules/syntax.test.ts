@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { readRules } from '../../../gateway/config/rules.ts';
 import { groupSchema, groupSyntax, ruleHash } from '../../../shared/rules/definition.ts';
+import { shortHash } from '../../../shared/rules/hash.ts';
 import { YamlFile } from '../../../shared/text/yaml-file.ts';
 import { bit, devices, gap, lasting, over, step } from './rig.ts';
 
@@ -89,4 +90,8 @@ test('the hash covers the definition and not its spelling', () => {
     { when: [lasting('601s'), step()] },
   ];
   expect(new Set(changes.map(hash)).size).toBe(changes.length);
+});
+
+test('the hash is FNV-1a, so that every version of either end agrees on it', () => {
+  expect(['a', 'foobar'].map(shortHash)).toEqual(['af63dc4c8601ec8c', '85944171f73967e8']);
 });
