@@ -190,9 +190,13 @@ export class Line {
     this.#frame = this.#codec.encode(this.#onWire);
     const bytes = this.#framing.begin(this.#onWire, this.#frame);
     if (!this.#access.uncounted) this.counts.requests++;
-    for (const tracer of this.tracers) tracer('sent', bytes);
+    if (this.tracers.size > 0) this.#trace('sent', bytes);
     this.#wait('awaiting', nowMs + wireTimeMs(this.#onWire, this.#settings) + this.#access.timeoutMs);
     link.write(bytes);
+  }
+
+  #trace(...frame: Parameters<Tracer>): void {
+    for (const tracer of this.tracers) tracer(...frame);
   }
 
   #wait(phase: Phase, untilMs: number): void {
@@ -210,7 +214,7 @@ export class Line {
     const nowMs = this.timers.nowMs();
     this.#lastHeardMs = nowMs;
     this.#timeoutsInARow = 0;
-    for (const tracer of this.tracers) tracer('received', bytes.subarray(0, length));
+    if (this.tracers.size > 0) this.#trace('received', bytes.subarray(0, length));
     const answer = this.#framing.receive(bytes, length, nowMs);
     if (this.#phase !== 'awaiting') return;
     if (answer === null) {

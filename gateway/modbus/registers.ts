@@ -17,6 +17,8 @@ export const REGISTERS_OF: Record<ValueType, number> = {
 };
 
 const scratch = new DataView(new ArrayBuffer(8));
+const FLOAT = new Float32Array(1);
+const FLOAT_BITS = new Int32Array(FLOAT.buffer);
 
 /** Byte `i` of the big-endian number is byte `i ^ mask` on the wire. */
 function orderMask(type: ValueType, order: Order): number {
@@ -27,27 +29,36 @@ function orderMask(type: ValueType, order: Order): number {
 
 export type RegisterReader = (data: Buffer, offset: number) => number | bigint;
 
-const FROM_SCRATCH: Record<ValueType, () => number | bigint> = {
-  bool: () => (scratch.getUint16(0) === 0 ? 0 : 1),
-  u16: () => scratch.getUint16(0),
-  i16: () => scratch.getInt16(0),
-  u32: () => scratch.getUint32(0),
-  i32: () => scratch.getInt32(0),
-  f32: () => scratch.getFloat32(0),
-  u64: () => scratch.getBigUint64(0),
-  i64: () => scratch.getBigInt64(0),
-  f64: () => scratch.getFloat64(0),
-};
-
 /** Reads at a byte offset. 64-bit integers come as bigint. */
 export function registerReader(type: ValueType, order: Order): RegisterReader {
-  const bytes = 2 * REGISTERS_OF[type];
   const mask = orderMask(type, order);
-  const fromScratch = FROM_SCRATCH[type];
-  return (data, offset) => {
-    for (let at = 0; at < bytes; at++) scratch.setUint8(at, data[offset + (at ^ mask)] as number);
-    return fromScratch();
+  const int16 = (data: Buffer, offset: number): number =>
+    (((data[offset + mask] as number) << 24) >> 16) | (data[offset + (1 ^ mask)] as number);
+  const int32 = (data: Buffer, offset: number, from = 0): number =>
+    ((data[offset + (from ^ mask)] as number) << 24) |
+    ((data[offset + (from ^ mask ^ 1)] as number) << 16) |
+    ((data[offset + (from ^ mask ^ 2)] as number) << 8) |
+    (data[offset + (from ^ mask ^ 3)] as number);
+  const load64 = (data: Buffer, offset: number): DataView => {
+    scratch.setInt32(0, int32(data, offset));
+    scratch.setInt32(4, int32(data, offset, 4));
+    return scratch;
   };
+  const readers: Record<ValueType, RegisterReader> = {
+    bool: (data, offset) => (int16(data, offset) === 0 ? 0 : 1),
+    u16: (data, offset) => int16(data, offset) & 0xffff,
+    i16: int16,
+    u32: (data, offset) => int32(data, offset) >>> 0,
+    i32: int32,
+    f32(data, offset): number {
+      FLOAT_BITS[0] = int32(data, offset);
+      return FLOAT[0] as number;
+    },
+    u64: (data, offset) => load64(data, offset).getBigUint64(0),
+    i64: (data, offset) => load64(data, offset).getBigInt64(0),
+    f64: (data, offset) => load64(data, offset).getFloat64(0),
+  };
+  return readers[type];
 }
 
 export function writeRegisters(data: Buffer, offset: number, type: ValueType, order: Order, value: number | bigint): void {

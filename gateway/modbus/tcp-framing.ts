@@ -45,7 +45,8 @@ export class TcpFraming implements Framing {
       this.#spliced ||= this.#mayBeginFrame(bytes, length);
       inbox.append(bytes, length);
     }
-    const [input, end] = inbox.length > 0 ? [inbox.bytes, inbox.length] : [bytes, length];
+    const input = inbox.length > 0 ? inbox.bytes : bytes;
+    const end = inbox.length || length;
     let answer: Buffer | null = null;
     let at = 0;
     while (end - at >= MBAP_BYTES) {

@@ -100,6 +100,7 @@ export class Planner {
 
   /** After a poll in which nothing was split: ends the current trial and begins the next. Returns whether to plan again. */
   tryJoining(): boolean {
+    if (this.#cuts.size === 0) return false;
     for (const [at, cut] of this.#cuts) {
       if (cut === 'on_trial') this.#cuts.delete(at);
     }

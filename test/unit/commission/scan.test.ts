@@ -29,7 +29,7 @@ test('every built-in model is found and named, by reading only, and the report i
   expect(wire.sent.every((frame) => frame[1] <= 4)).toBe(true);
   const { devices } = siteConfig(scanReport(result, config.buses[0], null));
   expect(devices.map((device) => device.unit)).toEqual(names.map((_, index) => index + 1));
-  expect(new Set(devices.map((device) => device.everyMs))).toEqual(new Set([5000]));
+  expect(new Set(devices.map((device) => device.everyMs))).toEqual(new Set([10_000]));
 });
 
 test('a CT ratio set in the meter is proposed; the factory value of 1 is not', async () => {
