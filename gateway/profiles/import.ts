@@ -28,9 +28,15 @@ export interface Imported {
 const MODICON_TABLES: Record<string, Table> = { 0: 'coil', 1: 'discrete', 3: 'input', 4: 'holding' };
 const ENERGY_UNIT = /^[kMG]?(Wh|varh|VAh)$/i;
 const CAN_GO_DOWN = /net|balance|remaining|capacity|today|daily|day|month|period/i;
+const MAY_BE_SCALE = /gain|scal|factor|faktor|mult|divi|resol|coeff|weight|decimal.?(places|point)/i;
 const MAX_LISTED_PROBLEMS = 50;
 
 type Column = keyof typeof COLUMN_WORDS;
+
+/** An address has no fraction, so a mark before three digits groups thousands. */
+function plainDigits(address: string): string {
+  return address.replace(/[.,]0{1,2}$/, '').replace(/^(\d{1,3})[.,'’\s](\d{3})$/, '$1$2');
+}
 
 class RegisterTable {
   readonly columns: Record<Column, number>;
@@ -44,11 +50,9 @@ class RegisterTable {
     this.columns = Object.fromEntries(found);
     const heading = columnKey(sheet.header.cells[this.columns.address] ?? '');
     this.#radix = options.radix ?? (heading.includes('hex') ? '16' : heading.includes('dec') ? '10' : undefined);
-    if (sheet.column('gain') >= 0 && this.columns.scale < 0 && this.columns.divisor < 0) {
-      throw sheet.error(
-        sheet.header,
-        'some vendors multiply by "gain" and some divide. Rename the column to "multiplier" or "divisor".',
-      );
+    const unclear = sheet.header.cells.find((cell) => MAY_BE_SCALE.test(cell));
+    if (unclear && this.columns.scale < 0 && this.columns.divisor < 0) {
+      throw sheet.error(sheet.header, `does "${unclear}" multiply or divide? Rename the column to "multiplier" or "divisor".`);
     }
     if (this.columns.table < 0 && !options.table && options.base !== 'modicon') {
       throw sheet.error(
@@ -70,7 +74,7 @@ class RegisterTable {
       if (!stated) throw this.sheet.error(row, 'names no table. Fill it in, or add --table.');
       return { table: stated, address: this.#number(row, text) - Number(this.options.base) };
     }
-    const [, prefix = '', number] = /^(\d)x?(\d{4,5})$/i.exec(text.replace(/(?<=^\d{2,3})[.,' ](?=\d{3}$)/, '')) ?? [];
+    const [, prefix = '', number] = /^(\d)x?(\d{4,5})$/i.exec(plainDigits(text)) ?? [];
     const table = MODICON_TABLES[prefix];
     if (!table) throw this.sheet.error(row, `"${text}" is not a Modicon address such as 40001 or 300001. Is --base right?`);
     if (stated && stated !== table)
@@ -129,8 +133,7 @@ class RegisterTable {
     if (!this.#radix && /^(0\d+|[\da-f]*[a-f][\da-f]*)$/i.test(text) && !/^0*\d$/.test(text)) {
       throw this.sheet.error(row, `the address "${text}" may be hexadecimal. Add --radix 16 or --radix 10.`);
     }
-    // An address has no fraction, so a mark before three digits groups thousands.
-    const digits = text.replace(/^(\d{1,2})[.,'’\s](\d{3})$/, '$1$2').replace(/[.,]0{1,2}$/, '');
+    const digits = plainDigits(text);
     if (!/^\d+$/.test(digits)) throw this.sheet.error(row, `"${text}" is not an address`);
     return Number(digits);
   }
@@ -151,6 +154,7 @@ function variableName(label: string, address: number, taken: Set<string>): strin
 
 function reasonToSkip(table: RegisterTable, row: SheetRow): string | null {
   if (!table.cell(row, 'type') && !/^(\d|[\da-f]+h?$)/i.test(table.cell(row, 'address'))) return 'a heading';
+  if (!table.cell(row, 'type') && /^(total|sum)$/i.test(table.cell(row, 'name'))) return 'a total';
   if (/^(reserved|unused|notused|spare)\d*$/.test(columnKey(table.cell(row, 'name')))) return 'reserved';
   if (NOT_A_NUMBER.test(columnKey(table.cell(row, 'type')))) return 'not a number';
   return /^(w|wo|write|writeonly)$/.test(columnKey(table.cell(row, 'access'))) ? 'write-only' : null;

@@ -23,7 +23,7 @@ test.each([
   ],
   [
     { base: 'modicon' },
-    'Name\tAddress\tFormat\tUnit\nVoltage L1\t30001\tWord\t0.1 V\nReserved\t30002\tWord\t\nEnergy\t300027\tULONG\tkWh\n',
+    'Name\tAddress\tFormat\tUnit\nVoltage L1\t30001\tWord\t0.1 V\nReserved\t30002\tWord\t\nEnergy\t300,027.0\tULONG\tkWh\nTotal\t360030\t\t\n',
   ],
   [
     { base: '0', table: 'input' },
@@ -61,5 +61,5 @@ test.each([
 
 test('a missing table and a column called gain are refused', () => {
   expect(() => pointsOf('name,address,type\na,1,u16', { base: '0' })).toThrow('--table');
-  expect(() => pointsOf('name,address,type,gain\na,1,u16,10', { base: '0', table: 'input' })).toThrow('some divide');
+  expect(() => pointsOf('name,address,type,gain\na,1,u16,10', { base: '0', table: 'input' })).toThrow('multiply or divide');
 });
