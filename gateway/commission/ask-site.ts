@@ -1,5 +1,7 @@
 import { silentLog } from '../../shared/log.ts';
-import type { SiteConfig } from '../config/site.ts';
+import type { Ratios } from '../../shared/records/values.ts';
+import { CloudSettings, SETTINGS_KEY } from '../cloud-settings.ts';
+import type { Device, SiteConfig } from '../config/site.ts';
 import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
 import { siteHandlers } from './handlers.ts';
 import type { ReadResult } from './read.ts';
@@ -14,6 +16,17 @@ export interface SiteUpdate {
 /** `dataDir` is null for a bus that no daemon can own, because it is in no configuration. */
 export type SiteToAsk = SiteConfig & { dataDir: string | null };
 
+/** The ratios that a daemon on this directory would use. Its store is opened only for a device that has a use for them. */
+async function savedRatios(dataDir: string): Promise<(device: Device) => Ratios> {
+  const { readSavedState } = await import('../outbox/inspect.ts');
+  return (device) => {
+    const saved = device.points.some(({ ct, vt }) => ct || vt)
+      ? readSavedState(dataDir, SETTINGS_KEY).get(SETTINGS_KEY)
+      : undefined;
+    return new CloudSettings(saved).ratiosOf(device, Date.now());
+  };
+}
+
 /** Goes through the daemon if one runs, since a bus has one master. Otherwise opens the bus for the length of the call. */
 export async function askSite<Result>(
   config: SiteToAsk,
@@ -27,11 +40,12 @@ export async function askSite<Result>(
     if (!(error instanceof DaemonNotRunning)) throw error;
   }
   const { createSite } = await import('../poll/create-site.ts');
+  const ratiosOf = method === 'read' && config.dataDir !== null ? await savedRatios(config.dataDir) : undefined;
   const site = createSite({ log: silentLog, onPoll: () => undefined });
   site.apply({ buses: config.buses, devices: [] });
   try {
     const call = { progress: (update: unknown) => onUpdate(update as SiteUpdate), signal: new AbortController().signal };
-    return (await siteHandlers(site, () => config)[method]?.(params, call)) as Result;
+    return (await siteHandlers(site, () => config, ratiosOf)[method]?.(params, call)) as Result;
   } finally {
     await site.stop();
   }
