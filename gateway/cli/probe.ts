@@ -21,7 +21,8 @@ interface ProbeOptions extends CommonOptions, BusOptions {
 function cellOf(decoding: Decoding | undefined): string {
   if (!decoding) return '';
   const { value, plausible, type } = decoding;
-  return `${type === 'f64' && typeof value === 'number' ? Number(value.toPrecision(10)) : value}${plausible ? ' *' : ''}`;
+  if (plausible) return `${value} *`;
+  return type.startsWith('f') && typeof value === 'number' && value !== 0 ? value.toPrecision(4) : String(value);
 }
 
 function registerTable({ registers, decodings }: ProbeResult): string {
@@ -57,7 +58,9 @@ function forPeople(result: ProbeResult, expected: string | undefined): string {
         `  - { name: NAME, table: ${table}, address: ${address}, type: ${type}, order: ${order}, scale: ${scale} } # ${value}`,
     );
   const verdict = matches.length > 0 ? `These points give about ${expected}:` : `Nothing here gives about ${expected}.`;
-  return [registerTable(result), '', verdict, ...matches].join('\n');
+  const caution =
+    "Only the address in the meter's manual is certain: one off, in the other word order, also gives nearly the right value.";
+  return [registerTable(result), '', verdict, ...matches, ...(matches.length > 1 ? [caution] : [])].join('\n');
 }
 
 async function probe(options: ProbeOptions): Promise<void> {

@@ -6,6 +6,7 @@ import { EXCEPTION_FLAG, isRead, NO_DATA, type Request, replyBytes } from './req
 
 const EXCEPTION_BYTES = 5;
 const MAX_FRAME_BYTES = 260;
+const NOISY_PROOFS_OF_NO_ECHO = 3;
 /** How long a bus that has repeated a frame stays under suspicion. */
 const COPY_SUSPICION_MS = 600_000;
 
@@ -35,6 +36,7 @@ export class RtuFraming implements Framing {
   #echoPending = false;
   /** Whether the adapter repeats what we send. Null until a read has shown it. */
   #echoes: boolean | null = null;
+  #noisyWithoutEcho = 0;
   #lastCopyMs = Number.NEGATIVE_INFINITY;
 
   get noiseBytes(): number {
@@ -108,6 +110,7 @@ export class RtuFraming implements Framing {
     this.abandon();
     this.#discard(this.#inbox.length);
     this.#echoes = null;
+    this.#noisyWithoutEcho = 0;
   }
 
   #historyOf(unit: number): UnitHistory {
@@ -147,8 +150,9 @@ export class RtuFraming implements Framing {
   }
 
   #end(): void {
+    // Noise may have been a damaged echo, so on a noisy line one request without an echo proves too little.
     const clean = this.#noise === this.#noiseAtBegin;
-    if (this.#echoPending && clean) this.#echoes ??= false;
+    if (this.#echoPending && (clean || ++this.#noisyWithoutEcho >= NOISY_PROOFS_OF_NO_ECHO)) this.#echoes ??= false;
     this.#echoPending = false;
     this.#request = null;
   }

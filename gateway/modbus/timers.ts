@@ -14,6 +14,7 @@ export interface Timers {
 }
 
 export const NEVER = Number.POSITIVE_INFINITY;
+const MAX_SYSTEM_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * All timers share one system timer, which is moved only to an earlier time. So buses with equal periods wake the
@@ -28,7 +29,7 @@ export function systemTimers(): Timers {
     if (atMs >= armedMs) return;
     clearTimeout(handle);
     armedMs = atMs;
-    handle = setTimeout(wake, Math.ceil(atMs) - Math.floor(monotonicMs()));
+    handle = setTimeout(wake, Math.min(Math.ceil(atMs) - Math.floor(monotonicMs()), MAX_SYSTEM_TIMER_MS));
   }
 
   function runDue(nowMs: number, inputWasRead: boolean): void {

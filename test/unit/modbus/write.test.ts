@@ -59,6 +59,12 @@ describe.each([
     expect(writes).toHaveLength(1);
   });
 
+  test('a line with noise before every reply can be written to', async () => {
+    const { write, unit } = pump(kind, wireOptions);
+    unit.inject({ kind: 'noise' });
+    expect(await write('pulse')).toMatchObject({ outcome: 'done' });
+  });
+
   test('a lost acknowledgement is settled by reading back', async () => {
     const { write, writes, unit, run } = pump(kind, wireOptions);
     await run(500);
