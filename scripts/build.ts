@@ -20,6 +20,8 @@ const forNode: BuildOptions = {
   logLevel: 'warning',
 };
 
+const forBrowser: BuildOptions = { bundle: true, minify: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
+
 rmSync('dist', { recursive: true, force: true });
 await Promise.all([
   build({
@@ -37,4 +39,6 @@ await Promise.all([
     chunkNames: 'cloud-[name]-[hash]',
     packages: 'external',
   }),
+  build({ ...forNode, entryPoints: { demo: 'scripts/demo/main.ts' }, splitting: false, packages: 'external' }),
+  build({ ...forBrowser, entryPoints: ['cloud/console/app/demo-panel.tsx'], outdir: 'dist' }),
 ]);

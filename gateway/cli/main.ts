@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
 import { examples, runProgram } from '../../shared/text/command-line.ts';
+import { addDemoCommand } from './demo.ts';
 import { addOutboxCommands } from './outbox.ts';
 import { addRuleCommands } from './rule-commands.ts';
 import { addRunCommand } from './run.ts';
@@ -12,6 +13,7 @@ const program = new Command('holdfast')
   .version(VERSION)
   .addHelpText('after', examples('holdfast demo', 'holdfast scan --help', 'holdfast status --watch'));
 
+addDemoCommand(program);
 addRunCommand(program);
 addStatusCommand(program);
 addSiteCommands(program);

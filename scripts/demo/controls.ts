@@ -1,0 +1,42 @@
+// The visitor's switches, and the panel that shows them in the console. A real cloud has neither.
+import { readFileSync } from 'node:fs';
+import type { FastifyInstance } from 'fastify';
+import * as z from 'zod';
+import { hashToken } from '../../cloud/secrets.ts';
+import type { Status } from '../../gateway/status/status.ts';
+import { packagePath } from '../../shared/package.ts';
+
+const changesSchema = z.strictObject({ uplink_cut: z.boolean(), meter_silent: z.boolean(), overvoltage: z.boolean() }).partial();
+
+export type Switches = Required<z.infer<typeof changesSchema>>;
+
+export interface Controls {
+  switches: Readonly<Switches>;
+  set(changes: Partial<Switches>): void;
+  /** Asked of the gateway itself, so it is known while the cloud cannot know. */
+  status(): Promise<Status>;
+}
+
+export function serveControls(http: FastifyInstance, controls: Controls, token: string): void {
+  const panel = readFileSync(packagePath('dist/demo-panel.js'));
+  http.get('/demo/panel.js', (_, reply) => reply.type('text/javascript; charset=utf-8').send(panel));
+  http.addHook('onSend', async (request, _, page) =>
+    request.routeOptions.url === '/'
+      ? String(page).replace('</head>', '<script type="module" src="demo/panel.js"></script></head>')
+      : page,
+  );
+  http.route({
+    method: ['GET', 'POST'],
+    url: '/demo/controls',
+    async handler(request, reply) {
+      reply.header('cache-control', 'no-store');
+      if (!hashToken(request.headers.authorization ?? '').equals(hashToken(`Bearer ${token}`)))
+        return reply.code(401).send({ error: 'Send the token of the link that the demo printed.' });
+      const changes = changesSchema.safeParse(request.body ?? {});
+      if (!changes.success) return reply.code(400).send({ error: z.prettifyError(changes.error) });
+      controls.set(changes.data);
+      const { link, outbox } = await controls.status();
+      return { ...controls.switches, connected: link.state === 'connected', queued: outbox.pending };
+    },
+  });
+}

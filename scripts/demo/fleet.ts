@@ -1,0 +1,127 @@
+// The station's past week, and a few neighbours with troubles of their own, so that the console has something to tell apart.
+import type { Database } from '../../cloud/db/database.ts';
+import { addGateway } from '../../cloud/registry/gateways.ts';
+import type { Device } from '../../gateway/config/site.ts';
+import { loadProfile } from '../../gateway/profiles/profile.ts';
+import { messageOf } from '../../shared/errors.ts';
+import type { Log } from '../../shared/log.ts';
+import type { Scope } from '../rigs/processes.ts';
+import { layoutOf } from '../rigs/scripted-gateway.ts';
+import type { Actor, HealthChanges } from './actor.ts';
+import { type Incident, type PastDevice, playPast } from './history.ts';
+import { DAY_MS, electricalLoad, HOUR_MS, type Load, MINUTE_MS } from './loads.ts';
+import { STATION_ID } from './station.ts';
+
+const STATION_PACES = [
+  { agoMs: 7 * DAY_MS, everyMs: 10 * MINUTE_MS },
+  { agoMs: 6 * HOUR_MS, everyMs: MINUTE_MS },
+  { agoMs: 20 * MINUTE_MS, everyMs: 4000 },
+];
+const STATION_INCIDENTS: Incident[] = [
+  { what: 'dropped_oldest', agoMs: 4.5 * DAY_MS, forMs: 5 * HOUR_MS },
+  { what: 'outage', agoMs: 4.5 * DAY_MS, forMs: 26 * HOUR_MS },
+  { what: 'silent', agoMs: 17 * HOUR_MS, forMs: 1.5 * HOUR_MS },
+  { what: 'outage', agoMs: 5 * HOUR_MS, forMs: 2 * HOUR_MS },
+  { what: 'overvoltage', agoMs: 4 * HOUR_MS, forMs: MINUTE_MS },
+  { what: 'silent', agoMs: 13 * MINUTE_MS, forMs: 2 * MINUTE_MS },
+  { what: 'corrupt_block', agoMs: 9.5 * MINUTE_MS, forMs: MINUTE_MS },
+  { what: 'outage', agoMs: 7 * MINUTE_MS, forMs: 4 * MINUTE_MS },
+];
+
+interface Neighbour {
+  id: string;
+  profile: string;
+  health: HealthChanges;
+  incidents?: Incident[];
+  /** How long ago it was last heard. */
+  goneMs?: number;
+  isSilent?: boolean;
+}
+
+const NEIGHBOUR_EVERY_MS = 10_000;
+const NEIGHBOUR_PACES = [
+  { agoMs: 3 * DAY_MS, everyMs: 15 * MINUTE_MS },
+  { agoMs: 15 * MINUTE_MS, everyMs: NEIGHBOUR_EVERY_MS },
+];
+const NEIGHBOURS: Neighbour[] = [
+  { id: 'reservoir-02', profile: 'eastron-sdm630', goneMs: 3 * HOUR_MS, health: { outbox: { hours_left: 410 } } },
+  {
+    id: 'quarry-11',
+    profile: 'eastron-sdm630',
+    incidents: [{ what: 'queued', agoMs: 14 * HOUR_MS, forMs: 12 * HOUR_MS }],
+    health: {
+      link: { never_drains: true, drain_seconds: null, resend_ratio: 0.4, bytes_per_second: 12 },
+      outbox: { pending: 48, oldest_pending_age_ms: 14 * HOUR_MS, hours_left: 95 },
+    },
+  },
+  {
+    id: 'cold-store-04',
+    profile: 'eastron-sdm72dm-v2',
+    isSilent: true,
+    incidents: [{ what: 'silent', agoMs: 45 * MINUTE_MS, forMs: 45 * MINUTE_MS }],
+    health: { troubled_devices: [{ id: 'cold-store-04.main', state: 'silent' }], outbox: { hours_left: 2200 } },
+  },
+  { id: 'bakery-01', profile: 'eastron-sdm630', health: { outbox: { hours_left: 1900 } } },
+  { id: 'school-15', profile: 'eastron-sdm230', health: { outbox: { hours_left: 3100 } } },
+];
+
+/** Returns the epoch that holds the station's made-up past. */
+export async function playStationPast(db: Database, devices: Device[], loads: Record<string, Load>): Promise<string> {
+  const endMs = Date.now();
+  const actor = await playPast(db, {
+    id: STATION_ID,
+    devices: devices.map(({ name, layout }) => ({ layout, load: loads[name] as Load })),
+    paces: STATION_PACES,
+    incidents: STATION_INCIDENTS,
+    endMs,
+  });
+  await actor.end(endMs);
+  return actor.epoch;
+}
+
+function meterOf({ id, profile }: Neighbour, seed: number): PastDevice {
+  const points = loadProfile(profile).points.map(({ name, type, unit, scale, counter }) => ({
+    name,
+    type,
+    unit,
+    scale,
+    counter,
+  }));
+  const phases = points.some(({ name }) => name === 'VRMS_S') ? 3 : 1;
+  return {
+    layout: layoutOf(`${id}.main`, points, { name: 'main', profile, everyMs: NEIGHBOUR_EVERY_MS }),
+    load: electricalLoad(seed, phases, 20 + 6 * seed),
+  };
+}
+
+export async function startNeighbours(scope: Scope, db: Database, log: Log): Promise<void> {
+  const present: (Neighbour & PastDevice & { actor: Actor })[] = [];
+  for (const [seed, neighbour] of NEIGHBOURS.entries()) {
+    const { id, incidents = [], goneMs = 0, health } = neighbour;
+    const endMs = Date.now() - goneMs;
+    const meter = meterOf(neighbour, seed);
+    await addGateway(db, id);
+    const actor = await playPast(db, { id, devices: [meter], paces: NEIGHBOUR_PACES, incidents, endMs });
+    await actor.heartbeat(endMs, health);
+    if (goneMs > 0) await actor.bye(endMs);
+    else present.push({ ...neighbour, ...meter, actor });
+  }
+
+  async function report(): Promise<void> {
+    for (const { actor, layout, load, isSilent, health } of present) {
+      const nowMs = Date.now();
+      await actor.send([actor.poll(layout, nowMs, isSilent ? null : load.at(nowMs))], nowMs);
+      await actor.heartbeat(nowMs, health);
+    }
+  }
+
+  let reporting = report();
+  const timer = setInterval(() => {
+    reporting = reporting.then(report).catch((error) => log.error(messageOf(error)));
+  }, NEIGHBOUR_EVERY_MS);
+  scope.defer(() => {
+    clearInterval(timer);
+    return reporting;
+  });
+  await reporting;
+}

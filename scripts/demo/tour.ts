@@ -1,0 +1,72 @@
+// What the terminal shows: readings arriving, a cut link, and the queue as it grows and drains.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { latestValues } from '../../cloud/api/latest.ts';
+import type { Switches } from './controls.ts';
+import type { Stage } from './stage.ts';
+import { STATION_ID } from './station.ts';
+
+const TICK_MS = 1000;
+const TOUR_MS = 30_000;
+/** The shares of the tour at which the uplink is cut and restored. */
+const [CUT_AT, RESTORE_AT] = [0.2, 0.5];
+const MAX_BAR_CHARACTERS = 20;
+const RECORDS_PER_BAR_CHARACTER = 3;
+const NEWS: Record<keyof Switches, [on: string, off: string]> = {
+  uplink_cut: [
+    'The uplink is cut. The gateway goes on measuring, and queues on disk.',
+    'The uplink is back. The gateway reconnects, sends live readings first, then its backlog.',
+  ],
+  meter_silent: ['The main meter has stopped answering. Each failed poll is recorded too.', 'The main meter answers again.'],
+  overvoltage: [
+    'Overvoltage. A rule on the gateway stops the pump, with or without an uplink.',
+    'The voltage is back to normal.',
+  ],
+};
+
+function row(time: string, link: string, counts: (string | number)[], newest: string, bar = ''): string {
+  const numbers = counts.map((count) => String(count).padStart(8)).join(' ');
+  return `${time.padEnd(8)}  ${link.padEnd(6)} ${numbers}  ${newest.padEnd(20)} ${bar}`.trimEnd();
+}
+
+async function progress({ controls, countStored, db }: Stage): Promise<{ line: string; isSettled: boolean }> {
+  const stored = await countStored();
+  const { link, outbox } = await controls.status();
+  const { VRMS_R: volts, P_TOTAL: watts } = (await latestValues(db, `${STATION_ID}.main`))?.values ?? {};
+  const newest =
+    volts?.value && watts?.value ? `${volts.value.toFixed(1)} V  ${(watts.value / 1000).toFixed(1)} kW` : 'no answer';
+  const isUp = link.state === 'connected';
+  const bar = '#'.repeat(Math.min(MAX_BAR_CHARACTERS, Math.floor(outbox.pending / RECORDS_PER_BAR_CHARACTER)));
+  const time = new Date().toTimeString().slice(0, 8);
+  return {
+    line: row(time, isUp ? 'up' : 'down', [outbox.accepted_seq, stored, outbox.pending], newest, bar),
+    isSettled: isUp && outbox.pending === 0,
+  };
+}
+
+/** Runs for `forMs`, or until `signal`. Without a time it falls quiet after the tour, but for what the visitor does. */
+export async function runTour(stage: Stage, forMs: number | null, signal: AbortSignal): Promise<void> {
+  const { controls } = stage;
+  const tourMs = Math.min(forMs ?? TOUR_MS, TOUR_MS);
+  const startMs = performance.now();
+  const cues = [CUT_AT, RESTORE_AT].map((share) => ({ atMs: share * tourMs, uplink_cut: share === CUT_AT }));
+  const told = { ...controls.switches };
+  let isQuiet = false;
+  let hasHandedOver = false;
+  console.log(row('TIME', 'UPLINK', ['ACCEPTED', 'STORED', 'QUEUED'], 'NEWEST IN THE CLOUD'));
+  while (!signal.aborted && performance.now() - startMs < (forMs ?? Number.POSITIVE_INFINITY)) {
+    const { line, isSettled } = await progress(stage);
+    isQuiet &&= !controls.switches.uplink_cut;
+    if (!isQuiet) console.log(line);
+    if (forMs === null && cues.length === 0 && isSettled && !controls.switches.uplink_cut) {
+      if (!hasHandedOver)
+        console.log(`\nThe gap is filled. Now try it yourself, and press Ctrl-C to finish:\n\n  ${stage.signInUrl}\n`);
+      isQuiet = hasHandedOver = true;
+    }
+    if (cues[0] && performance.now() - startMs >= cues[0].atMs) controls.set({ uplink_cut: cues.shift()?.uplink_cut });
+    for (const name of Object.keys(NEWS) as (keyof Switches)[]) {
+      if (told[name] !== controls.switches[name]) console.log(`-- ${NEWS[name][controls.switches[name] ? 0 : 1]}`);
+      told[name] = controls.switches[name];
+    }
+    await sleep(TICK_MS, undefined, { signal }).catch(() => {});
+  }
+}
