@@ -30,6 +30,8 @@ const commandSchema = z.strictObject({
   description: z.string().optional(),
 });
 
+const commandMapSchema = z.record(z.string(), z.unknown(), 'must map names to writes').nullable().default({});
+
 function valueObjection({ type, value }: WriteCommand): string | null {
   if (type === 'bool') return typeof value === 'boolean' || value === 0 || value === 1 ? null : 'must be true or false';
   if (typeof value === 'boolean') return `must be a number for a ${type}`;
@@ -59,7 +61,7 @@ function readCommand(file: YamlFile, path: YamlPath): WriteCommand | undefined {
 
 /** A device's commands, or undefined when one of them is unusable. Problems are noted in `file`. */
 export function readCommands(file: YamlFile, path: YamlPath): Map<string, WriteCommand> | undefined {
-  const declared = file.parse(path, z.record(z.string(), z.unknown(), 'must map names to writes').nullable().default({}));
+  const declared = file.parse(path, commandMapSchema);
   const commands = new Map<string, WriteCommand>();
   let usable = declared !== undefined;
   for (const name of Object.keys(declared ?? {})) {

@@ -97,6 +97,8 @@ const pointSchema = z.strictObject({
   description: z.string().optional(),
 });
 
+const pointListSchema = z.array(z.unknown(), 'must be a list of points').max(MAX_POINTS).nullable().default([]);
+
 /** The addresses that must come in one reply for a point: `start` up to but not including `end`. */
 export function spanOf({ address, wireType, scaleFactor }: Point): { start: number; end: number } {
   const other = scaleFactor ?? address;
@@ -157,7 +159,7 @@ export function withSentinels(points: Point[], sentinels: Sentinel[] | undefined
 
 /** The points of a list, or undefined when one of them is unusable. Problems are noted in `file`. */
 export function readPoints(file: YamlFile, path: YamlPath): Point[] | undefined {
-  const list = file.parse(path, z.array(z.unknown(), 'must be a list of points').max(MAX_POINTS).nullable().default([]));
+  const list = file.parse(path, pointListSchema);
   if (list === undefined) return undefined;
   const names = new Set<string>();
   const points = (list ?? []).map((_, index) => {
