@@ -1,26 +1,28 @@
+import * as z from 'zod';
 import type { Sql } from '../db/database.ts';
 
-export interface LatestValue {
-  value: number | null;
-  raw_value: number | null;
-  unit: string;
-  quality: string;
-  counter: boolean;
-}
+const latestValueSchema = z.object({
+  value: z.number().nullable(),
+  raw_value: z.number().nullable(),
+  unit: z.string(),
+  quality: z.string(),
+  counter: z.boolean(),
+});
 
-export interface LatestValues {
-  device_id: string;
-  gateway_id: string;
-  epoch: string;
-  seq: number;
-  /** ISO 8601. */
-  event_time: string;
-  received_time: string;
-  clock: 'synced' | 'corrected' | 'unsynced';
-  every_ms: number;
-  /** By variable, in the order of the device's points. */
-  values: Record<string, LatestValue>;
-}
+export const latestValuesSchema = z.object({
+  device_id: z.string(),
+  gateway_id: z.string(),
+  epoch: z.string(),
+  seq: z.number(),
+  event_time: z.string(),
+  received_time: z.string(),
+  clock: z.enum(['synced', 'corrected', 'unsynced']),
+  every_ms: z.number(),
+  values: z.record(z.string(), latestValueSchema).describe("By variable, in the order of the device's points"),
+});
+
+export type LatestValue = z.infer<typeof latestValueSchema>;
+export type LatestValues = z.infer<typeof latestValuesSchema>;
 
 /** How far back from the end of a gateway's stream a device's last poll is looked for. */
 const STREAM_TAIL_POLLS = 5000;
@@ -36,6 +38,9 @@ export const LAST_POLL_SQL = `select * from (
      ) tail where device_key = d.key limit 1)
     union all
     (select gateway_key, epoch_key, seq, device_key, event_time from holdfast.polls where device_key = d.key order by event_time desc limit 1)
+    union all
+    (select gateway_key, epoch_key, seq, device_key, event_time from holdfast.polls
+     where device_key = d.key and corrected is not false and event_time <= received_time + interval '1 minute' order by event_time desc limit 1)
   ) found order by epoch_key desc, seq desc limit 1`;
 
 type Row = LatestValue &

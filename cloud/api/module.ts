@@ -1,5 +1,14 @@
 import type { CloudContext, CloudModule } from '../module.ts';
+import { startRollups } from '../rollups/worker.ts';
+import { addAdministrationRoutes } from './routes/administration.ts';
+import { addExportRoute } from './routes/export.ts';
+import { addGatewayRoutes } from './routes/gateways.ts';
+import { addHistoryRoutes } from './routes/history.ts';
 
-export function startApi(_context: CloudContext): CloudModule {
-  return {};
+export function startApi(context: CloudContext): CloudModule {
+  addGatewayRoutes(context);
+  addHistoryRoutes(context);
+  addExportRoute(context);
+  addAdministrationRoutes(context);
+  return startRollups(context);
 }

@@ -1,11 +1,10 @@
 import { type Command, Option } from 'commander';
-import { plainText } from '../../shared/records/layout.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken } from '../http/tokens.ts';
+import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken, tokenNameSchema } from '../http/tokens.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
-const tokenName = parsedBy(plainText(64).min(1, 'must not be empty'));
+const tokenName = parsedBy(tokenNameSchema);
 
 export function addTokenCommand(program: Command): void {
   const token = program

@@ -81,5 +81,6 @@ export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promi
       .send({ error: status >= 500 ? 'The request failed on the server. Its log says why.' : error.message });
   });
   scope.get('/openapi.json', { config: { role: 'viewer' }, schema: { summary: 'This document' } }, () => scope.swagger());
-  return scope.withTypeProvider<ZodTypeProvider>();
+  // A Fastify instance is a thenable, and a promise of it would resolve to the root instance, which checks no token.
+  return Object.create(scope, { ['then' as string]: { value: undefined } });
 }

@@ -1,4 +1,5 @@
 import { UsageError } from '../../shared/errors.ts';
+import { plainText } from '../../shared/records/layout.ts';
 import type { Sql } from '../db/database.ts';
 import { hashToken, newToken } from '../secrets.ts';
 import { NotFound } from './not-found.ts';
@@ -6,6 +7,8 @@ import { NotFound } from './not-found.ts';
 /** Each role may do all that those before it may. */
 export const ROLES = ['viewer', 'operator', 'admin'] as const;
 export type Role = (typeof ROLES)[number];
+
+export const tokenNameSchema = plainText(64).min(1, 'must not be empty');
 
 export interface Caller {
   name: string;

@@ -92,15 +92,36 @@ select e.gateway_key, e.key,
 from holdfast.epochs e
 where e.held_through is not null;
 
--- A lost range has no times of its own, so from_time and to_time are those of the polls on either side of it.
+-- The times of polls that bordered on a hole in the stream, kept when retention removed the polls themselves.
+create table holdfast.expired_edges (
+  gateway_key integer not null,
+  epoch_key integer not null,
+  seq bigint not null,
+  event_time timestamptz not null,
+  primary key (gateway_key, epoch_key, seq)
+);
+
+create view holdfast.stream_times as
+select gateway_key, epoch_key, seq, event_time from holdfast.polls
+union all select gateway_key, epoch_key, seq, event_time from holdfast.events
+union all select gateway_key, epoch_key, seq, event_time from holdfast.expired_edges;
+
+-- A record that is missing has no time of its own, so it is placed by the records on either side of it.
+create function holdfast.time_before(gateway integer, epoch integer, missing bigint) returns timestamptz
+language sql stable parallel safe
+return (select event_time from holdfast.stream_times where gateway_key = gateway and (epoch_key, seq) < (epoch, missing)
+  order by epoch_key desc, seq desc limit 1);
+
+create function holdfast.time_after(gateway integer, epoch integer, missing bigint) returns timestamptz
+language sql stable parallel safe
+return (select event_time from holdfast.stream_times where gateway_key = gateway and (epoch_key, seq) > (epoch, missing)
+  order by epoch_key, seq limit 1);
+
 create view losses as
 select
   g.id as gateway_id, e.id as epoch, lower(l.seqs) as first_seq, upper(l.seqs) - 1 as last_seq, l.reason,
   greatest(coalesce(upper(l.seqs), e.accepted_seq + 1) - lower(l.seqs), 0) as records,
-  (select p.event_time from holdfast.polls p where p.gateway_key = g.key and (p.epoch_key, p.seq) < (e.key, lower(l.seqs))
-   order by p.epoch_key desc, p.seq desc limit 1) as from_time,
-  (select p.event_time from holdfast.polls p where p.gateway_key = g.key and (p.epoch_key, p.seq) > (e.key, lower(l.seqs))
-   order by p.epoch_key, p.seq limit 1) as to_time
+  holdfast.time_before(g.key, e.key, lower(l.seqs)) as from_time, holdfast.time_after(g.key, e.key, lower(l.seqs)) as to_time
 from holdfast.lost_ranges l
 join holdfast.gateways g on g.key = l.gateway_key
 join holdfast.epochs e on e.key = l.epoch_key

@@ -1,0 +1,144 @@
+// Consumption is the difference of raw counters, times the ratio of its own time.
+import * as z from 'zod';
+import { UsageError } from '../../../shared/errors.ts';
+import type { Sql } from '../../db/database.ts';
+import { bySeries, calibrated, type Meanings, meaningsOf, type Point, ratioChangesOf } from '../meanings.ts';
+import { type Step, stepsOf } from './counter.ts';
+import { marksAround, type PointMark } from './marks.ts';
+import { formatInZone, PERIOD_KINDS, type PeriodKind, periodBounds, zoneNamed } from './periods.ts';
+
+const FLAGS = ['partial', 'estimated', 'glitch', 'reset', 'jump', 'uncalibrated'] as const;
+type Flag = (typeof FLAGS)[number];
+
+const periodSchema = z.object({
+  start: z.string().describe("ISO 8601 with the zone's offset"),
+  end: z.string(),
+  value: z.number().nullable().describe('Null when no readings enclose any of the period, or a CT ratio is missing'),
+  flags: z.array(z.enum(FLAGS)),
+  left_out: z.number().optional().describe('With the flag jump: what the counter leapt by, which value does not include'),
+});
+
+export const consumptionSchema = z.object({
+  device_id: z.string(),
+  per: z.enum(PERIOD_KINDS),
+  tz: z.string(),
+  counters: z.array(
+    z.object({ variable: z.string(), unit: z.string(), total: z.number().nullable(), periods: z.array(periodSchema) }),
+  ),
+});
+export type Consumption = z.infer<typeof consumptionSchema>;
+
+export interface ConsumptionQuery {
+  fromMs: number;
+  toMs: number;
+  per: PeriodKind;
+  tz: string;
+  variables?: string[];
+}
+
+interface Tally {
+  value: number;
+  leftOut: number;
+  coveredMs: number;
+  flags: Set<Flag>;
+}
+
+/** Sharing a shorter wait than this between two periods is not worth a flag. */
+const LEAST_GAP_MS = 60_000;
+/** Counters times days. It bounds the marks held in memory. */
+const MAX_COUNTER_DAYS = 4000;
+
+function tidy(sum: number): number {
+  return Number.isInteger(sum) ? sum : Number(sum.toPrecision(12));
+}
+
+/** Where a point's scale or transformers were redefined, its numbers before and after cannot be subtracted. */
+function stepsAcrossLayouts(marks: PointMark[]): Step<PointMark>[] {
+  const runs: PointMark[][] = [];
+  for (const mark of marks) {
+    const { scale, ct, vt } = runs.at(-1)?.[0]?.point ?? {};
+    if (mark.point.scale === scale && mark.point.ct === ct && mark.point.vt === vt) runs.at(-1)?.push(mark);
+    else runs.push([mark]);
+  }
+  return runs.flatMap((run, index): Step<PointMark>[] => {
+    const from = runs[index - 1]?.at(-1);
+    return from ? [{ from, to: run[0] as PointMark, amount: 0, flag: 'reset' }, ...stepsOf(run)] : stepsOf(run);
+  });
+}
+
+/** Adds the part of a step from `startMs` until `endMs`, in which one ratio holds. A step is spread evenly over its time. */
+function addPart(
+  tally: Tally,
+  { from, to, amount, flag }: Step<PointMark>,
+  startMs: number,
+  endMs: number,
+  ratios: Meanings['ratios'],
+): void {
+  const stepMs = to.ms - from.ms;
+  const isWhole = endMs - startMs === stepMs;
+  const raw = isWhole ? amount : (amount * (endMs - startMs)) / stepMs;
+  const value = calibrated(raw, from.point, ratios, startMs) ?? calibrated(raw, to.point, ratios, startMs);
+  if (value === null) tally.flags.add('uncalibrated');
+  else if (flag === 'jump') tally.leftOut += value;
+  else tally.value += value;
+  tally.coveredMs += endMs - startMs;
+  if (flag) tally.flags.add(flag);
+  if (!isWhole && amount > 0 && stepMs > Math.max(LEAST_GAP_MS, from.point.reachMs)) tally.flags.add('estimated');
+}
+
+function tallyPeriods(steps: Step<PointMark>[], bounds: number[], ratios: Meanings['ratios']): Tally[] {
+  let first = 0;
+  return bounds.slice(1).map((endMs, period) => {
+    const startMs = bounds[period] as number;
+    const tally: Tally = { value: 0, leftOut: 0, coveredMs: 0, flags: new Set() };
+    const endsBefore = ({ from, to }: Step): boolean => to.ms <= startMs && from.ms < startMs;
+    while (first < steps.length && endsBefore(steps[first] as Step)) first++;
+    for (let index = first; index < steps.length && (steps[index] as Step).from.ms < endMs; index++) {
+      const step = steps[index] as Step<PointMark>;
+      let atMs = Math.max(step.from.ms, startMs);
+      const untilMs = Math.min(step.to.ms, endMs);
+      for (const changeMs of ratioChangesOf(step.from.point, ratios)) {
+        if (changeMs <= atMs || changeMs >= untilMs) continue;
+        addPart(tally, step, atMs, changeMs, ratios);
+        atMs = changeMs;
+      }
+      addPart(tally, step, atMs, untilMs, ratios);
+    }
+    if (tally.coveredMs > 0 && tally.coveredMs < endMs - startMs) tally.flags.add('partial');
+    return tally;
+  });
+}
+
+export async function consumptionOf(sql: Sql, deviceId: string, query: ConsumptionQuery): Promise<Consumption> {
+  const zone = zoneNamed(query.tz);
+  const all = await meaningsOf(sql, deviceId, query.variables);
+  const meanings = { ...all, points: all.points.filter(({ counter }) => counter) };
+  const plain = query.variables?.find((name) => !meanings.points.some(({ variable }) => variable === name));
+  if (plain) throw new UsageError(`${plain} is not a counter. Mark its point "counter: true" on the gateway.`);
+  const groups = bySeries(meanings.points);
+  const days = Math.floor(MAX_COUNTER_DAYS / Math.max(1, groups.length));
+  if (query.toMs - query.fromMs > days * 86_400_000) {
+    throw new UsageError(`That is over ${days} days for these counters. Ask for a shorter range, or name fewer in "variable".`);
+  }
+  const bounds = periodBounds(zone, query.per, query.fromMs, query.toMs);
+  const labels = bounds.map((ms) => formatInZone(zone, ms));
+  const counters: Consumption['counters'] = [];
+  for (const points of groups) {
+    const { variable, unit, current } = points[0] as Point;
+    const marks = await marksAround(sql, { ...meanings, points }, bounds[0] as number, bounds.at(-1) as number);
+    const periods = tallyPeriods(stepsAcrossLayouts(marks), bounds, meanings.ratios).map(
+      ({ value, leftOut, coveredMs, flags }, period) => ({
+        start: labels[period] as string,
+        end: labels[period + 1] as string,
+        value: coveredMs === 0 || flags.has('uncalibrated') ? null : tidy(value),
+        flags: FLAGS.filter((flag) => flags.has(flag)),
+        left_out: flags.has('jump') ? tidy(leftOut) : undefined,
+      }),
+    );
+    const values = periods.flatMap(({ value }) => value ?? []);
+    const isKnown = values.length > 0 && !periods.some(({ flags }) => flags.includes('uncalibrated'));
+    const total = isKnown ? tidy(values.reduce((sum, value) => sum + value, 0)) : null;
+    if (current || values.length > 0) counters.push({ variable, unit, total, periods });
+  }
+  return { device_id: deviceId, per: query.per, tz: query.tz, counters };
+}

@@ -1,0 +1,134 @@
+// From the readings of a counter to what it really counted. Free of I/O.
+
+export interface Mark {
+  ms: number;
+  value: number;
+  /** The counter came here from the mark before in a single step, not by way of readings that were left out. */
+  direct: boolean;
+}
+
+/** What was counted between two marks. */
+export interface Step<M extends Mark = Mark> {
+  from: M;
+  to: M;
+  amount: number;
+  flag?: 'glitch' | 'reset' | 'jump';
+}
+
+/** How far to either side of a reading its neighbours have a say in what it means. */
+export const HORIZON_MS = 7 * 86_400_000;
+const MAX_EXCURSION_MARKS = 16_384;
+const MAX_FALLS_IN_EXCURSION = 8;
+/** A step this many times faster than the counter otherwise goes was not counted in the ordinary way. */
+const ABRUPT = 4;
+const JUMP_TIMES_RATE = 1000;
+const JUMP_TIMES_AMOUNT = 10;
+
+/** Without the noise of binary fractions: 40482.93 less 40482.83 is 0.1. */
+function difference(to: number, from: number): number {
+  const exact = to - from;
+  if (Number.isInteger(exact)) return exact;
+  const places = 14 - Math.ceil(Math.log10(Math.max(Math.abs(to), Math.abs(from))));
+  return places < 0 || places > 22 ? exact : Math.round(exact * 10 ** places) / 10 ** places;
+}
+
+/** Whether the rise from `from` to `to` is no continuation of how the counter went from `first` to `last`. */
+function isAbrupt(from: Mark, to: Mark, first: Mark, last: Mark): boolean {
+  const drift = Math.max(0, last.value - first.value);
+  const rise = to.value - from.value;
+  return to.direct && rise > drift && rise * (last.ms - first.ms) >= ABRUPT * drift * (to.ms - from.ms);
+}
+
+/**
+ * The counter falls after `high`. Looking ahead from the fall (a dip) or back from it (a spike), finds where it leaps back to
+ * its old course, and returns how many marks lie off that course: at most `limit`, or else 0.
+ */
+function excursionLength(
+  high: Mark,
+  low: Mark,
+  direction: 1 | -1,
+  markAt: (distance: number) => Mark | undefined,
+  limit: number,
+): number {
+  const start = direction === 1 ? low : high;
+  let falls = 0;
+  for (let length = 1, inner = start; length <= limit && falls <= MAX_FALLS_IN_EXCURSION; length++) {
+    const outer = markAt(length);
+    if (!outer || Math.abs(inner.ms - start.ms) > HORIZON_MS) break;
+    if (direction === 1 && outer.value >= high.value) return isAbrupt(inner, outer, low, inner) ? length : 0;
+    if (direction === -1 && outer.value <= low.value) return isAbrupt(outer, inner, inner, high) ? length : 0;
+    if ((outer.value - inner.value) * direction < 0) falls++;
+    inner = outer;
+  }
+  return 0;
+}
+
+/** Takes out dips and spikes of up to `limit` marks, and adds the mark after each to `mended`. */
+function withoutExcursions<M extends Mark>(marks: M[], limit: number, mended: Set<Mark>): M[] {
+  const kept: M[] = [];
+  for (let index = 0; index < marks.length; index++) {
+    const [high, low] = [kept.at(-1), marks[index] as M];
+    if (high && low.value < high.value) {
+      const dip = excursionLength(high, low, 1, (distance) => marks[index + distance], limit);
+      const spike = dip ? 0 : excursionLength(high, low, -1, (distance) => kept[kept.length - 1 - distance], limit);
+      index += dip;
+      kept.length -= spike;
+      if (dip || spike) mended.add(marks[index] as M);
+    }
+    kept.push(marks[index] as M);
+  }
+  return kept;
+}
+
+function rateOf(step: Step | undefined): number {
+  return step && step.to.ms > step.from.ms ? step.amount / (step.to.ms - step.from.ms) : 0;
+}
+
+/** A counter that fell for good was reset, or its meter replaced. Its new value counts only if it can have come up from zero. */
+function creditResets(steps: Step[]): void {
+  const credits = steps.map(({ from, to, flag }, index) => {
+    if (flag !== 'reset') return 0;
+    const rate = Math.max(rateOf(steps[index - 1]), rateOf(steps[index + 1]));
+    return to.value > 0 && to.value < from.value / 2 && to.value <= ABRUPT * rate * (to.ms - from.ms) ? to.value : 0;
+  });
+  steps.forEach((step, index) => {
+    step.amount += credits[index] as number;
+  });
+}
+
+/** A leap that dwarfs all else in the days around it is a replaced meter, or a spike that nothing has followed yet. */
+function flagJumps(steps: Step[]): void {
+  let [first, end, total] = [0, 0, 0];
+  steps.forEach((step, index) => {
+    for (; end < steps.length && (end <= index || (steps[end] as Step).to.ms <= step.to.ms + HORIZON_MS); end++)
+      total += (steps[end] as Step).amount;
+    for (; first < index && (steps[first] as Step).from.ms < step.from.ms - HORIZON_MS; first++)
+      total -= (steps[first] as Step).amount;
+    if (!step.to.direct || step.amount * 2 <= total) return;
+    // Summed afresh, since beside an absurd step the running total has lost the others to rounding.
+    const others = steps.slice(first, end).reduce((sum, other) => sum + (other === step ? 0 : other.amount), 0);
+    const stepMs = step.to.ms - step.from.ms;
+    const othersMs = (steps[end - 1] as Step).to.ms - (steps[first] as Step).from.ms - stepMs;
+    const dwarfs = step.amount > JUMP_TIMES_AMOUNT * others && step.amount * othersMs > JUMP_TIMES_RATE * others * stepMs;
+    if (others > 0 && dwarfs) step.flag = 'jump';
+  });
+}
+
+/** `marks` are in order of time. A step flagged as a jump keeps its amount, and is not to be counted. */
+export function stepsOf<M extends Mark>(marks: M[]): Step<M>[] {
+  const mended = new Set<Mark>();
+  let kept = marks;
+  // Short excursions go first: the readings between two dips would otherwise pass for a spike.
+  for (let limit = 1; limit <= MAX_EXCURSION_MARKS; limit *= 2) {
+    if (!kept.some((mark, index) => index > 0 && mark.value < (kept[index - 1] as M).value)) break;
+    kept = withoutExcursions(kept, limit, mended);
+  }
+  const steps = kept.slice(1).map((to, index): Step<M> => {
+    const from = kept[index] as M;
+    if (to.value < from.value) return { from, to, amount: 0, flag: 'reset' };
+    return { from, to, amount: difference(to.value, from.value), flag: mended.has(to) ? 'glitch' : undefined };
+  });
+  creditResets(steps);
+  flagJumps(steps);
+  return steps;
+}

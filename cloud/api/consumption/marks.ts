@@ -1,0 +1,64 @@
+import { union } from '../../../shared/ranges.ts';
+import type { Sql } from '../../db/database.ts';
+import { countsBeside, formatHours, hourAt, staleHours } from '../../rollups/stale.ts';
+import { HOUR_MS, marksOf, pollsWithin } from '../../rollups/summarise.ts';
+import { formatCuts, formatWanted, type Meanings, type Point, ratioChangesOf, rawValue, wantedIn } from '../meanings.ts';
+import { HORIZON_MS, type Mark } from './counter.ts';
+
+export interface PointMark extends Mark {
+  point: Point;
+}
+
+type HourOfMarks = [index: number, startMs: number, offsetsMs: number[], values: number[], direct: boolean[]];
+
+/** How far beyond a range to look for the readings that enclose it: further only when a gap reaches further. */
+const MARGINS_MS = [2, 16, 128, 1024].map((horizons) => horizons * HORIZON_MS);
+
+const MARKS = `
+  select json_build_array(w.index, holdfast.to_ms(start), array_agg(offset_ms order by offset_ms, epoch_key, seq),
+    array_agg(value order by offset_ms, epoch_key, seq), array_agg(direct order by offset_ms, epoch_key, seq)) as hour
+  from (${marksOf(`(${pollsWithin('$1', '$4::text::tstzmultirange')})`, '$6::text::timestamptz[]')}) marks
+  join ${wantedIn('$5')} using (layout_key, position) group by w.index, start
+  union all
+  select json_build_array(w.index, holdfast.to_ms(r.start), r.mark_offsets_ms[first:last], r.mark_values[first:last], r.mark_direct[first:last])
+  from holdfast.rollups r join ${wantedIn('$5')} using (layout_key),
+    lateral (select array_positions(r.mark_positions, w.position::smallint) as places offset 0) found,
+    lateral (select places[1] as first, places[cardinality(places)] as last) ends
+  where r.device_key = $1 and r.hourly and r.start >= holdfast.from_ms($2) and r.start < holdfast.from_ms($3)
+    and first is not null and ${countsBeside('$4::text::tstzmultirange')}`;
+
+/** The marks of every point in `meanings`, in order of time, from well before a range until well after it. */
+export async function marksAround(
+  sql: Sql,
+  { deviceKey, points, ratios }: Meanings,
+  fromMs: number,
+  toMs: number,
+): Promise<PointMark[]> {
+  const ratioHours = points.flatMap((point) => ratioChangesOf(point, ratios)).map(hourAt);
+  const polled = union(await staleHours(sql, deviceKey), ratioHours);
+
+  async function read(startMs: number, endMs: number): Promise<PointMark[]> {
+    const [start, end] = [Math.floor(startMs / HOUR_MS) * HOUR_MS, Math.floor(endMs / HOUR_MS) * HOUR_MS];
+    const values = [deviceKey, start, end, formatHours(polled, start, end), formatWanted(points), formatCuts(ratios)];
+    const marks: PointMark[] = [];
+    for (const { hour } of await sql.query<{ hour: HourOfMarks }>(MARKS, values)) {
+      const [index, hourMs, offsetsMs, stored, direct] = hour;
+      const point = points[index] as Point;
+      offsetsMs.forEach((offsetMs, n) => {
+        marks.push({ ms: hourMs + offsetMs, value: rawValue(stored[n] as number, point), direct: direct[n] as boolean, point });
+      });
+    }
+    return marks;
+  }
+
+  let marks = await read(fromMs - (MARGINS_MS[0] as number), toMs + (MARGINS_MS[0] as number));
+  for (const [n, marginMs] of MARGINS_MS.slice(1).entries()) {
+    const readMs = MARGINS_MS[n] as number;
+    // The reading next to the range has to be found, and so do its own neighbours.
+    const before = marks.some(({ ms }) => ms <= fromMs && ms >= fromMs - readMs + HORIZON_MS);
+    const after = marks.some(({ ms }) => ms >= toMs && ms <= toMs + readMs - HORIZON_MS);
+    if (!before) marks = marks.concat(await read(fromMs - marginMs, fromMs - readMs));
+    if (!after && toMs + readMs - HORIZON_MS < Date.now()) marks = marks.concat(await read(toMs + readMs, toMs + marginMs));
+  }
+  return marks.sort((a, b) => a.ms - b.ms);
+}

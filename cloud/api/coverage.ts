@@ -1,0 +1,171 @@
+// Why a chart looks as it does: for each moment of a range, whether it was measured, and if not, why not.
+import * as z from 'zod';
+import type { Sql } from '../db/database.ts';
+import { countsBeside, formatHours, staleHours } from '../rollups/stale.ts';
+import { HOUR_MS, POLL_STATES, pollsWithin, statesOf } from '../rollups/summarise.ts';
+import { linkStateOf, type Presence } from './gateways.ts';
+import { deviceKeyOf } from './lookup.ts';
+
+/** From the least worrying to the most. */
+const STATES = [
+  'measured',
+  'filled_in',
+  'not_measured',
+  'time_uncertain',
+  'on_its_way',
+  'out_of_touch',
+  'parked',
+  'not_answering',
+  'lost',
+] as const;
+type State = (typeof STATES)[number];
+
+const segmentSchema = z.object({
+  from_ms: z.number(),
+  to_ms: z.number(),
+  state: z.enum(STATES),
+  reason: z.string().optional().describe('Why it is lost or parked'),
+});
+type Segment = z.infer<typeof segmentSchema>;
+
+export const coverageSchema = z.object({
+  device_id: z.string(),
+  resolution_ms: z.number().describe('0 when the segments are exact. Otherwise each cell of this width shows its worst state'),
+  segments: z.array(segmentSchema).describe('In order and without holes, ending with the range or now'),
+});
+
+interface Device extends Presence {
+  gatewayKey: number;
+  gateway: string;
+  everyMs: number;
+  reachMs: number;
+}
+
+const MAX_SEGMENTS = 1000;
+/** Where two claim the same moment, the later in this list is believed. */
+const PRECEDENCE: State[] = [
+  'not_measured',
+  'time_uncertain',
+  'parked',
+  'on_its_way',
+  'out_of_touch',
+  'lost',
+  'filled_in',
+  'measured',
+  'not_answering',
+];
+
+// Spans reach until the next poll is overdue, so that jitter joins them. Once joined, they end when it was due.
+const POLLED = `
+  select state, holdfast.to_ms(lower(span)) as from_ms, holdfast.to_ms(upper(span)) - holdfast.reach_ms(every_ms) + every_ms as to_ms
+  from (
+    select s.state, l.every_ms, unnest(range_agg(s.spans)) as span
+    from (
+      select layout_key, ${POLL_STATES.join(', ')} from (${statesOf(`(${pollsWithin('$1', '$4::text::tstzmultirange')})`)}) fresh
+      union all
+      select layout_key, ${POLL_STATES.join(', ')} from holdfast.rollups r
+      where device_key = $1 and hourly and start >= holdfast.from_ms($2) and start < holdfast.from_ms($3)
+        and ${countsBeside('$4::text::tstzmultirange')}
+    ) hours
+    join holdfast.layouts l on l.key = hours.layout_key
+    cross join lateral (values ${POLL_STATES.map((state) => `('${state}', ${state})`).join(', ')}) as s (state, spans)
+    where s.spans is not null group by s.state, l.every_ms
+  ) joined`;
+
+// With no record before them, missing records can reach back no further than one poll each.
+const MISSING = `
+  select * from (
+    select state, reason, coalesce(holdfast.to_ms(from_time), holdfast.to_ms(coalesce(to_time, now())) - records * $4::double precision) as from_ms,
+      coalesce(holdfast.to_ms(to_time), $6::bigint) as to_ms
+    from (
+      select 'lost' as state, reason, records, from_time, to_time from losses where gateway_id = $2
+      union all
+      select $3::text, null, upper(seqs) - lower(seqs), holdfast.time_before($1, e.key, lower(seqs)), holdfast.time_after($1, e.key, lower(seqs))
+      from holdfast.epochs e, unnest(int8multirange(int8range(1, least(e.accepted_seq, e.held_through) + 1)) - e.stored - e.lost) as seqs
+      where e.gateway_key = $1
+      union all
+      select $3, null, 0, holdfast.time_before($1, ${2 ** 31 - 1}, 0), null
+    ) missing
+  ) placed where to_ms > $5::bigint and from_ms < $6`;
+
+const PARKED = `
+  select 'parked' as state, reason, holdfast.to_ms(coalesce(holdfast.time_before($1, epoch_key, min(seq)), min(received_time))) as from_ms,
+    holdfast.to_ms(coalesce(holdfast.time_after($1, epoch_key, max(seq)), now())) as to_ms
+  from holdfast.parked_records where gateway_key = $1 and device_id = $2 and kind = 'reading' group by epoch_key, reason`;
+
+function joinAlike(segments: Segment[]): Segment[] {
+  const joined: Segment[] = [];
+  for (const segment of segments) {
+    const previous = joined.at(-1);
+    if (previous?.state === segment.state && previous.reason === segment.reason) previous.to_ms = segment.to_ms;
+    else joined.push({ ...segment });
+  }
+  return joined;
+}
+
+/** Cuts the range wherever a claim starts or ends, and gives each piece to the strongest claim on it. */
+function settle(claims: Segment[], fromMs: number, toMs: number, order: readonly State[]): Segment[] {
+  const clipped = (ms: number): number => Math.max(fromMs, Math.min(toMs, ms));
+  const cuts = [...new Set([fromMs, toMs, ...claims.flatMap((claim) => [clipped(claim.from_ms), clipped(claim.to_ms)])])].sort(
+    (a, b) => a - b,
+  );
+  const places = new Map(cuts.map((ms, place) => [ms, place]));
+  const owners = new Array<Segment | undefined>(cuts.length - 1).fill(undefined);
+  for (const claim of claims.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state))) {
+    owners.fill(claim, places.get(clipped(claim.from_ms)), places.get(clipped(claim.to_ms)));
+  }
+  return joinAlike(
+    owners.map((owner, place) => ({
+      from_ms: cuts[place] as number,
+      to_ms: cuts[place + 1] as number,
+      state: owner?.state ?? 'not_measured',
+      reason: owner?.reason ?? undefined,
+    })),
+  );
+}
+
+/** Other devices' polls place a hole only roughly, so a sliver beside it belongs to it. */
+function withoutSlivers(segments: Segment[], sliverMs: number): Segment[] {
+  return joinAlike(
+    segments.map((segment, index) => {
+      if (segment.state !== 'not_measured' || segment.to_ms - segment.from_ms > sliverMs) return segment;
+      const [before, after] = [segments[index - 1], segments[index + 1]];
+      const hole = [before, after].find((beside) => beside && !(POLL_STATES as readonly State[]).includes(beside.state));
+      const heir = hole ?? (before?.state === after?.state ? undefined : before);
+      return heir ? { ...segment, state: heir.state, reason: heir.reason } : segment;
+    }),
+  );
+}
+
+export async function coverageOf(
+  sql: Sql,
+  deviceId: string,
+  fromMs: number,
+  untilMs: number,
+): Promise<z.infer<typeof coverageSchema>> {
+  const deviceKey = await deviceKeyOf(sql, deviceId);
+  const toMs = Math.max(fromMs, Math.min(untilMs, Date.now()));
+  const [device] = (await sql.query<Device>(
+    `select g.key as "gatewayKey", g.id as gateway, g.revoked_at, g.disconnected_at, g.last_seen_at, now(),
+       coalesce(l.every_ms, 0) as "everyMs", coalesce(holdfast.reach_ms(l.every_ms), 0) as "reachMs"
+     from holdfast.devices d join holdfast.gateways g on g.key = d.gateway_key left join holdfast.layouts l on l.key = d.layout_key
+     where d.key = $1`,
+    [deviceKey],
+  )) as [Device];
+  const waiting: State = linkStateOf(device) === 'online' ? 'on_its_way' : 'out_of_touch';
+  // What is missing is read first: a record that arrives between the two queries is then claimed twice, not by neither.
+  const missing = await sql.query<Segment>(MISSING, [device.gatewayKey, device.gateway, waiting, device.everyMs, fromMs, toMs]);
+  const [startMs, endMs] = [Math.floor((fromMs - device.reachMs) / HOUR_MS) * HOUR_MS, toMs + device.reachMs];
+  const polled = formatHours(await staleHours(sql, deviceKey), startMs, endMs);
+  const claims = missing.concat(await sql.query<Segment>(POLLED, [deviceKey, startMs, endMs, polled]));
+  const resolve = (all: Segment[]): Segment[] => withoutSlivers(settle(all, fromMs, toMs, PRECEDENCE), device.reachMs);
+  const segments = resolve(claims.concat(await sql.query<Segment>(PARKED, [device.gatewayKey, deviceId])));
+  if (segments.length <= MAX_SEGMENTS) return { device_id: deviceId, resolution_ms: 0, segments };
+  const cellMs = Math.ceil((toMs - fromMs) / MAX_SEGMENTS);
+  const widened = segments.map((segment) => ({
+    ...segment,
+    from_ms: fromMs + Math.floor((segment.from_ms - fromMs) / cellMs) * cellMs,
+    to_ms: fromMs + Math.ceil((segment.to_ms - fromMs) / cellMs) * cellMs,
+  }));
+  return { device_id: deviceId, resolution_ms: cellMs, segments: settle(widened, fromMs, toMs, STATES) };
+}

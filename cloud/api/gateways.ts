@@ -1,0 +1,179 @@
+// The state of the fleet, as the database knows it, so that every replica gives the same answer.
+import * as z from 'zod';
+import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
+import type { Sql } from '../db/database.ts';
+import { gatewayKeyOf } from './lookup.ts';
+
+const LINK_STATES = ['online', 'silent', 'offline', 'never_connected', 'revoked'] as const;
+type LinkState = (typeof LINK_STATES)[number];
+
+/** Worst first. */
+const PROBLEMS = [
+  'outbox_full',
+  'out_of_touch',
+  'cloned',
+  'not_acknowledged',
+  'never_drains',
+  'low_space',
+  'alarms',
+  'devices_troubled',
+  'clock_unsynced',
+  'backlog',
+  'never_connected',
+] as const;
+type Problem = (typeof PROBLEMS)[number];
+
+/** Two heartbeats missed. */
+const SILENT_AFTER_MS = 2.5 * HEARTBEAT_EVERY_MS;
+const BEHIND_AFTER_MS = 2 * HEARTBEAT_EVERY_MS;
+const CLONE_REMEMBERED_MS = 86_400_000;
+const LOW_SPACE_HOURS = 24;
+const MAX_EPOCHS_LISTED = 200;
+
+const time = z.date().nullable();
+const amount = z.number().nullable();
+
+export const gatewaySchema = z.object({
+  id: z.string(),
+  link: z.enum(LINK_STATES).describe('silent: it has not said goodbye, but its heartbeats have stopped'),
+  problems: z.array(z.enum(PROBLEMS)).describe('Worst first'),
+  connected_at: time,
+  disconnected_at: time,
+  last_seen_at: time.describe('Its last heartbeat. The fields from pending on are as of then, and null before the first'),
+  newest_data_at: time.describe('The event time of its last poll in stream order'),
+  data_age_ms: amount,
+  clone_seen_at: time,
+  revoked_at: time,
+  devices: z.number(),
+  pending: amount.describe('Records in its backlog'),
+  oldest_pending_age_ms: amount,
+  drain_seconds: amount,
+  hours_left: amount.describe('How long an outage its outbox can still hold'),
+  clock: z.enum(['synced', 'corrected', 'unsynced']).nullable(),
+  active_alarms: amount,
+  troubled_devices: amount,
+  version: z.string().nullable(),
+});
+type Gateway = z.infer<typeof gatewaySchema>;
+
+export const gatewayDetailSchema = gatewaySchema.extend({
+  health: healthSchema.nullable(),
+  devices: z.array(
+    z.object({
+      id: z.string(),
+      name: z.string().nullable(),
+      profile: z.string().nullable(),
+      every_ms: amount,
+      status: z.string(),
+      trouble: z.string().nullable().describe('Why it is not answering in full, by the last heartbeat'),
+    }),
+  ),
+  epochs: z
+    .array(
+      z.object({
+        id: z.string(),
+        number: z.number(),
+        accepted_seq: z.number(),
+        first_alive_at: time,
+        last_alive_at: time,
+        ended_at: time.describe('When the cloud learnt that it had ended'),
+      }),
+    )
+    .describe(`One for each start of the daemon: the newest ${MAX_EPOCHS_LISTED}, newest first`),
+});
+type GatewayDetail = z.infer<typeof gatewayDetailSchema>;
+
+export interface Presence extends Pick<Gateway, 'revoked_at' | 'disconnected_at' | 'last_seen_at'> {
+  /** On the database's clock. */
+  now: Date;
+}
+
+interface Row extends Presence, Pick<Gateway, 'id' | 'connected_at' | 'newest_data_at' | 'clone_seen_at' | 'devices'> {
+  health: Health | null;
+}
+
+export function linkStateOf({ revoked_at, disconnected_at, last_seen_at, now }: Presence): LinkState {
+  if (revoked_at) return 'revoked';
+  if (!last_seen_at) return 'never_connected';
+  if (disconnected_at) return 'offline';
+  return now.getTime() - last_seen_at.getTime() > SILENT_AFTER_MS ? 'silent' : 'online';
+}
+
+function problemsOf({ health, clone_seen_at, connected_at, last_seen_at, now }: Row, link: LinkState): Problem[] {
+  if (link === 'revoked') return [];
+  const isBehind = (health?.outbox.oldest_pending_age_ms ?? 0) > BEHIND_AFTER_MS;
+  const connectedForMs = Number(last_seen_at) - Number(connected_at);
+  const unacknowledgedMs = Math.min(connectedForMs, health?.link.last_ack_age_ms ?? connectedForMs);
+  const found: Record<Problem, unknown> = {
+    outbox_full: health?.outbox.full,
+    out_of_touch: link === 'silent' || link === 'offline',
+    cloned: clone_seen_at && now.getTime() - clone_seen_at.getTime() < CLONE_REMEMBERED_MS,
+    not_acknowledged: link === 'online' && isBehind && unacknowledgedMs > BEHIND_AFTER_MS,
+    never_drains: health?.link.never_drains,
+    low_space: (health?.outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS,
+    alarms: health?.active_alarms,
+    devices_troubled: health?.troubled_devices.length,
+    clock_unsynced: health?.clock.state === 'unsynced',
+    backlog: isBehind,
+    never_connected: link === 'never_connected',
+  };
+  return PROBLEMS.filter((problem) => found[problem]);
+}
+
+function gatewayOf(row: Row): Gateway {
+  const { health, now, ...facts } = row;
+  const link = linkStateOf(row);
+  return {
+    ...facts,
+    link,
+    problems: problemsOf(row, link),
+    data_age_ms: row.newest_data_at && Math.max(0, now.getTime() - row.newest_data_at.getTime()),
+    pending: health?.outbox.pending ?? null,
+    oldest_pending_age_ms: health?.outbox.oldest_pending_age_ms ?? null,
+    drain_seconds: health?.link.drain_seconds ?? null,
+    hours_left: health?.outbox.hours_left ?? null,
+    clock: health?.clock.state ?? null,
+    active_alarms: health?.active_alarms ?? null,
+    troubled_devices: health?.troubled_devices.length ?? null,
+    version: health?.version ?? null,
+  };
+}
+
+const GATEWAYS = `
+  select g.id, g.connected_at, g.disconnected_at, g.last_seen_at, g.clone_seen_at, g.revoked_at, g.health, now(),
+    (select event_time from holdfast.polls p where p.gateway_key = g.key order by epoch_key desc, seq desc limit 1) as newest_data_at,
+    (select count(*) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null) as devices
+  from holdfast.gateways g`;
+
+function rankOf({ link, problems: [worst] }: Gateway): number {
+  if (worst) return PROBLEMS.indexOf(worst);
+  return PROBLEMS.length + (link === 'revoked' ? 1 : 0);
+}
+
+/** Those whose id contains `search`, worst first, and by id among equals so that the list holds still. */
+export async function listGateways(sql: Sql, search: string): Promise<Gateway[]> {
+  const rows = await sql.query<Row>(`${GATEWAYS} where strpos(lower(g.id), lower($1)) > 0 order by g.id`, [search]);
+  return rows.map(gatewayOf).sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+export async function gatewayDetail(sql: Sql, id: string): Promise<GatewayDetail> {
+  const key = await gatewayKeyOf(sql, id);
+  const [row] = (await sql.query<Row>(`${GATEWAYS} where g.key = $1`, [key])) as [Row];
+  const devices = await sql.query<GatewayDetail['devices'][number]>(
+    `select d.id, l.name, l.profile, l.every_ms, d.status from holdfast.devices d left join holdfast.layouts l on l.key = d.layout_key
+     where d.gateway_key = $1 and d.removed_at is null order by d.id`,
+    [key],
+  );
+  const epochs = await sql.query<GatewayDetail['epochs'][number]>(
+    `select id, number, accepted_seq, first_alive_at, last_alive_at, ended_at from holdfast.epochs
+     where gateway_key = $1 order by key desc limit ${MAX_EPOCHS_LISTED}`,
+    [key],
+  );
+  const troubles = new Map(row.health?.troubled_devices.map((device) => [device.id, device.state]));
+  return {
+    ...gatewayOf(row),
+    health: row.health,
+    devices: devices.map((device) => ({ ...device, trouble: troubles.get(device.id) ?? null })),
+    epochs,
+  };
+}

@@ -1,0 +1,98 @@
+// What the raw numbers of a device mean: its layouts, and the ratio of any moment.
+import { calibratedValue, float32Decimal } from '../../shared/records/values.ts';
+import type { Sql } from '../db/database.ts';
+import { NotFound } from '../http/not-found.ts';
+import { deviceKeyOf } from './lookup.ts';
+
+/** One point of one layout. */
+export interface Point {
+  layout: number;
+  position: number;
+  variable: string;
+  unit: string;
+  scale: number;
+  ct: boolean;
+  vt: boolean;
+  counter: boolean;
+  /** Stored as float32. */
+  single: boolean;
+  ctRatio: number | null;
+  vtRatio: number;
+  everyMs: number;
+  reachMs: number;
+  fineMs: number | null;
+  /** Of the device's newest layout. */
+  current: boolean;
+}
+
+export interface Meanings {
+  deviceKey: number;
+  /** Those of the newest layout first. */
+  points: Point[];
+  /** Set in the cloud, oldest first. */
+  ratios: { kind: 'ct' | 'vt'; fromMs: number; ratio: number }[];
+}
+
+/** Keeps only the points of `variables`, if given, and refuses a variable that the device never had. */
+export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[]): Promise<Meanings> {
+  const deviceKey = await deviceKeyOf(sql, deviceId);
+  const points = await sql.query<Point>(
+    `select l.key as layout, lp.position, lp.variable, lp.unit, lp.ct, lp.vt, lp.counter, l.scaling is null as single,
+       coalesce((l.scaling -> lp.position - 1 -> 'scale')::double precision, 1) as scale, l.ct_ratio as "ctRatio", l.vt_ratio as "vtRatio",
+       l.every_ms as "everyMs", holdfast.reach_ms(l.every_ms) as "reachMs", holdfast.fine_ms(l.every_ms) as "fineMs",
+       l.key is not distinct from d.layout_key as current
+     from holdfast.devices d join holdfast.layouts l on l.device_id = d.id join holdfast.layout_points lp on lp.layout_key = l.key
+     where d.key = $1 and ($2::text[] is null or lp.variable = any($2)) order by current desc, l.key desc, lp.position`,
+    [deviceKey, variables ?? null],
+  );
+  const unknown = variables?.find((name) => !points.some(({ variable }) => variable === name));
+  if (unknown) throw new NotFound(`Device ${deviceId} has no variable ${unknown}.`);
+  const ratios = await sql.query<Meanings['ratios'][number]>(
+    `select kind, (date_part('epoch', greatest(valid_from, '0001-01-02Z')) * 1000)::bigint as "fromMs", ratio
+     from holdfast.ratios where device_key = $1 order by valid_from`,
+    [deviceKey],
+  );
+  return { deviceKey, points, ratios };
+}
+
+/** Null where the point needs a CT ratio and none is known for that time. */
+export function calibrated(raw: number, point: Point, ratios: Meanings['ratios'], atMs: number): number | null {
+  if (!point.ct && !point.vt) return raw;
+  const setInCloud = (wanted: string): number | undefined =>
+    ratios.findLast(({ kind, fromMs }) => kind === wanted && fromMs <= atMs)?.ratio;
+  return calibratedValue(raw, point, { ct: setInCloud('ct') ?? point.ctRatio, vt: setInCloud('vt') ?? point.vtRatio });
+}
+
+/** When the ratio of this point changes, oldest first. */
+export function ratioChangesOf(point: Point, ratios: Meanings['ratios']): number[] {
+  return ratios.filter(({ kind }) => point[kind]).map(({ fromMs }) => fromMs);
+}
+
+/** A number out of a rollup, as the `readings` view would show it. */
+export function rawValue(stored: number, { single }: Point): number {
+  return single ? float32Decimal(Math.fround(stored)) : stored;
+}
+
+/** Points by variable and unit: numbers in different units are never drawn or summed together. */
+export function bySeries(points: Point[]): Point[][] {
+  const groups = new Map<string, Point[]>();
+  for (const point of points) {
+    const name = `${point.variable} ${point.unit}`;
+    groups.set(name, [...(groups.get(name) ?? []), point]);
+  }
+  return [...groups.values()];
+}
+
+/** For a parameter read with `wantedIn`. A point's `index` is its place in `points`. */
+export function formatWanted(points: Point[]): string {
+  return JSON.stringify(points.map(({ layout, position }, index) => ({ layout_key: layout, position, index })));
+}
+
+export function wantedIn(parameter: string): string {
+  return `jsonb_to_recordset(${parameter}::text::jsonb) as w (layout_key integer, position integer, index integer)`;
+}
+
+/** For a parameter written `$1::text::timestamptz[]`. */
+export function formatCuts(ratios: Meanings['ratios']): string {
+  return `{${ratios.map(({ fromMs }) => new Date(fromMs).toISOString()).join(',')}}`;
+}

@@ -1,0 +1,152 @@
+// Readings a page at a time, by keyset: no page holds a transaction open, and a late one costs no more than the first.
+import * as z from 'zod';
+import type { Sql } from '../db/database.ts';
+import { NotFound } from '../http/not-found.ts';
+import { gatewayKeyOf } from './lookup.ts';
+import { type Meanings, meaningsOf } from './meanings.ts';
+
+export const readingSchema = z.object({
+  gateway_id: z.string(),
+  device_id: z.string(),
+  variable: z.string(),
+  event_time: z.string(),
+  value: z.number().nullable(),
+  unit: z.string(),
+  quality: z.string(),
+  raw_value: z.number().nullable(),
+  clock: z.string(),
+  received_time: z.string(),
+  epoch: z.string(),
+  seq: z.number(),
+});
+export type Reading = z.infer<typeof readingSchema>;
+export const READING_COLUMNS: string[] = readingSchema.keyof().options;
+
+/** A reading's place in the order of pages. */
+type Place = [eventMs: number, epochKey: number, seq: number, position: number];
+
+export const cursorSchema = z
+  .string()
+  .regex(/^-?1?\d{1,14}_\d{1,9}_\d{1,15}_\d{1,4}$/, 'must be the "next" of an earlier answer')
+  .transform((text) => text.split('_').map(Number) as Place);
+
+export interface ReadingsQuery {
+  fromMs?: number;
+  toMs?: number;
+  limit: number;
+  order: 'asc' | 'desc';
+  cursor?: Place;
+}
+
+export interface ExportQuery extends Pick<ReadingsQuery, 'fromMs' | 'toMs'> {
+  gateway?: string;
+  device?: string;
+  variables?: string[];
+}
+
+type Value = [variable: string, value: number | null, unit: string, quality: string, raw: number | null, position: number];
+
+interface PollRow extends Pick<Reading, 'gateway_id' | 'device_id' | 'epoch' | 'seq' | 'clock'> {
+  eventMs: number;
+  receivedMs: number;
+  epochKey: number;
+  values: Value[];
+}
+
+const EXPORT_PAGE_ROWS = 5000;
+/** Beyond any time that ingest stores. */
+const ANY_TIME_MS = 2e14;
+
+function pollsSql(order: 'asc' | 'desc'): string {
+  const [from, beyond] = order === 'asc' ? ['>=', '>'] : ['<=', '<'];
+  return `select g.id as gateway_id, d.id as device_id, e.id as epoch, p.epoch_key as "epochKey", p.seq, holdfast.clock_name(p.corrected) as clock,
+      holdfast.to_ms(p.event_time) as "eventMs", holdfast.to_ms(p.received_time) as "receivedMs",
+      (select json_agg(json_build_array(variable, value, unit, quality, raw_value, position) order by position) from holdfast.poll_values v
+       where (v.gateway_key, v.epoch_key, v.seq) = (p.gateway_key, p.epoch_key, p.seq) and variable = any($5::text[])) as values
+    from (
+      select gateway_key, epoch_key, seq, device_key, event_time, received_time, corrected from holdfast.polls
+      where device_key = $1 and event_time >= holdfast.from_ms($2) and event_time < holdfast.from_ms($3) and layout_key = any($4::integer[])
+        and event_time ${from} holdfast.from_ms($7) and (event_time ${beyond} holdfast.from_ms($7) or (epoch_key, seq) ${from} ($8, $9))
+      order by event_time ${order}, epoch_key ${order}, seq ${order} limit $6
+    ) p
+    join holdfast.gateways g on g.key = p.gateway_key join holdfast.epochs e on e.key = p.epoch_key join holdfast.devices d on d.key = p.device_key
+    order by p.event_time ${order}, p.epoch_key ${order}, p.seq ${order}`;
+}
+
+/** Ordered by event time, then stream order. The values of one poll keep the order of its points. */
+export async function pageOfReadings(
+  sql: Sql,
+  { deviceKey, points }: Meanings,
+  query: ReadingsQuery,
+): Promise<{ readings: Reading[]; next: Place | null }> {
+  const { fromMs = -ANY_TIME_MS, toMs = ANY_TIME_MS, limit, order } = query;
+  const widths = new Map<number, number>();
+  for (const { layout } of points) widths.set(layout, (widths.get(layout) ?? 0) + 1);
+  const variables = [...new Set(points.map(({ variable }) => variable))];
+  const [afterMs, afterEpoch, afterSeq, afterPosition] = query.cursor ?? [order === 'asc' ? fromMs : toMs, 0, 0, 0];
+  // Two more polls than fill the page: the one that the cursor is in, and one to show that there is a next page.
+  const pollCount = Math.ceil(limit / Math.min(...widths.values(), limit)) + 2;
+  const values = [deviceKey, fromMs, toMs, [...widths.keys()], variables, pollCount, afterMs, afterEpoch, afterSeq];
+  const readings: Reading[] = [];
+  let last: Place | null = null;
+  for (const poll of await sql.query<PollRow>(pollsSql(order), values)) {
+    const { gateway_id, device_id, epoch, seq, clock, eventMs, epochKey } = poll;
+    const [event_time, received_time] = [new Date(eventMs).toISOString(), new Date(poll.receivedMs).toISOString()];
+    for (const [variable, value, unit, quality, raw_value, position] of poll.values) {
+      if (epochKey === afterEpoch && seq === afterSeq && position <= afterPosition) continue;
+      if (readings.length === limit) return { readings, next: last };
+      readings.push({
+        gateway_id,
+        device_id,
+        variable,
+        event_time,
+        value,
+        unit,
+        quality,
+        raw_value,
+        clock,
+        received_time,
+        epoch,
+        seq,
+      });
+      last = [eventMs, epochKey, seq, position];
+    }
+  }
+  return { readings, next: null };
+}
+
+async function* pagesOf(sql: Sql, devices: string[], { fromMs, toMs, variables }: ExportQuery): AsyncIterable<Reading[]> {
+  for (const device of devices) {
+    const all = await meaningsOf(sql, device);
+    const meanings = { ...all, points: all.points.filter(({ variable }) => variables?.includes(variable) ?? true) };
+    if (meanings.points.length === 0) continue;
+    let cursor: Place | undefined;
+    do {
+      const page = await pageOfReadings(sql, meanings, { fromMs, toMs, limit: EXPORT_PAGE_ROWS, order: 'asc', cursor });
+      yield page.readings;
+      cursor = page.next ?? undefined;
+    } while (cursor);
+  }
+}
+
+/** Device by device. A name that is not known is refused here, before anything has been written. */
+export async function readingsToExport(sql: Sql, query: ExportQuery): Promise<AsyncIterable<Reading[]>> {
+  const gatewayKey = query.gateway === undefined ? null : await gatewayKeyOf(sql, query.gateway);
+  if (query.device !== undefined) await meaningsOf(sql, query.device, query.variables);
+  const chosen = '($1::integer is null or d.gateway_key = $1) and ($2::text is null or d.id = $2)';
+  const filter = [gatewayKey, query.device ?? null];
+  const [unknown] = await sql.query<{ name: string }>(
+    `select name from unnest($3::text[]) as given (name) where not exists (
+       select from holdfast.devices d join holdfast.layouts l on l.device_id = d.id join holdfast.layout_points lp on lp.layout_key = l.key
+       where ${chosen} and lp.variable = given.name
+     )`,
+    [...filter, query.variables ?? []],
+  );
+  if (unknown) throw new NotFound(`None of those devices has a variable ${unknown.name}.`);
+  const devices = await sql.query<{ id: string }>(`select id from holdfast.devices d where ${chosen} order by id`, filter);
+  return pagesOf(
+    sql,
+    devices.map(({ id }) => id),
+    query,
+  );
+}

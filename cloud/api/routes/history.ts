@@ -1,0 +1,109 @@
+import * as z from 'zod';
+import { NotFound } from '../../http/not-found.ts';
+import type { CloudContext } from '../../module.ts';
+import { consumptionOf, consumptionSchema } from '../consumption/consumption.ts';
+import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../consumption/periods.ts';
+import { coverageOf, coverageSchema } from '../coverage.ts';
+import { latestValues, latestValuesSchema } from '../latest.ts';
+import { deviceKeyOf } from '../lookup.ts';
+import { meaningsOf } from '../meanings.ts';
+import { cursorSchema, pageOfReadings, readingSchema } from '../readings.ts';
+import { seriesOf, seriesSchema } from '../series.ts';
+import { closedRange, ofDevice, openRange, rangeParameters, VIEWER, wholeNumber } from './parameters.ts';
+
+const DAY_MS = 86_400_000;
+const USUAL_RANGE_MS: Record<PeriodKind, number> = { hour: DAY_MS, day: 30 * DAY_MS, month: 365 * DAY_MS };
+const ofHistory = { tags: ['Readings'], params: ofDevice };
+
+export function addHistoryRoutes({ api, db }: CloudContext): void {
+  api.get(
+    '/devices/:id/latest',
+    {
+      config: VIEWER,
+      schema: { ...ofHistory, summary: 'The last poll, in stream order', response: { 200: latestValuesSchema } },
+    },
+    async ({ params: { id } }) => {
+      const latest = await latestValues(db, id);
+      if (latest) return latest;
+      await deviceKeyOf(db, id);
+      throw new NotFound(`Device ${id} has no readings yet.`);
+    },
+  );
+
+  api.get(
+    '/devices/:id/readings',
+    {
+      config: VIEWER,
+      schema: {
+        ...ofHistory,
+        summary: 'Every value, a page at a time, by event time',
+        querystring: z.strictObject({
+          ...rangeParameters,
+          order: z.enum(['asc', 'desc']).default('asc'),
+          limit: wholeNumber(1, 10_000, 1000),
+          cursor: cursorSchema.optional().describe('The "next" of the page before'),
+        }),
+        response: { 200: z.object({ readings: z.array(readingSchema), next: z.string().nullable() }) },
+      },
+    },
+    async ({ params, query }) => {
+      const meanings = await meaningsOf(db, params.id, query.variable);
+      const { readings, next } = await pageOfReadings(db, meanings, { ...query, ...openRange(query) });
+      return { readings, next: next?.join('_') ?? null };
+    },
+  );
+
+  api.get(
+    '/devices/:id/series',
+    {
+      config: VIEWER,
+      schema: {
+        ...ofHistory,
+        summary: 'Minimum, maximum and mean per bucket, for a chart; by default of the last day',
+        querystring: z.strictObject({
+          ...rangeParameters,
+          points: wholeNumber(1, 2000, 600).describe('About the most buckets wanted'),
+        }),
+        response: { 200: seriesSchema },
+      },
+    },
+    ({ params, query }) =>
+      seriesOf(db, params.id, { ...closedRange(query, DAY_MS), variables: query.variable, points: query.points }),
+  );
+
+  api.get(
+    '/devices/:id/coverage',
+    {
+      config: VIEWER,
+      schema: {
+        ...ofHistory,
+        summary: 'What was measured, and why the rest was not; by default of the last day',
+        querystring: z.strictObject({ from: rangeParameters.from, to: rangeParameters.to }),
+        response: { 200: coverageSchema },
+      },
+    },
+    ({ params, query }) => {
+      const { fromMs, toMs } = closedRange(query, DAY_MS);
+      return coverageOf(db, params.id, fromMs, toMs);
+    },
+  );
+
+  api.get(
+    '/devices/:id/consumption',
+    {
+      config: VIEWER,
+      schema: {
+        ...ofHistory,
+        summary: 'What its counters counted in each hour, day or month that overlaps the range',
+        querystring: z.strictObject({
+          ...rangeParameters,
+          per: z.enum(PERIOD_KINDS).default('day'),
+          tz: z.string().max(64).default('UTC').describe('An IANA time zone. A time without an offset is read in it'),
+        }),
+        response: { 200: consumptionSchema },
+      },
+    },
+    ({ params, query: { per, tz, variable, ...range } }) =>
+      consumptionOf(db, params.id, { ...closedRange(range, USUAL_RANGE_MS[per], zoneNamed(tz)), per, tz, variables: variable }),
+  );
+}

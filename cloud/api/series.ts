@@ -1,0 +1,219 @@
+// A chart's worth of a device's history: from rollups where they are fresh and fine enough, and otherwise from polls.
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import { type Range, union } from '../../shared/ranges.ts';
+import type { Sql } from '../db/database.ts';
+import { parseMultirange } from '../db/multirange.ts';
+import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
+import { HOUR_MS, isUsable, pollsWithin, valueAt } from '../rollups/summarise.ts';
+import {
+  bySeries,
+  calibrated,
+  formatCuts,
+  formatWanted,
+  type Meanings,
+  meaningsOf,
+  type Point,
+  ratioChangesOf,
+  rawValue,
+  wantedIn,
+} from './meanings.ts';
+
+const column = z.array(z.number().nullable());
+
+export const seriesSchema = z.object({
+  device_id: z.string(),
+  from: z.string().describe('The range asked for, widened to whole buckets'),
+  to: z.string(),
+  step_ms: z.number().describe('The width of a bucket'),
+  times_ms: z.array(z.number()).describe('The start of each bucket that has polls, and one entry for each gap'),
+  series: z
+    .array(z.object({ variable: z.string(), unit: z.string(), min: column, max: column, mean: column }))
+    .describe(
+      'Each array follows times_ms. Null is a gap: draw no line across it. A variable whose unit was changed appears once for each',
+    ),
+});
+export type Series = z.infer<typeof seriesSchema>;
+
+export interface SeriesQuery {
+  fromMs: number;
+  toMs: number;
+  variables?: string[];
+  points: number;
+}
+
+/** The values of one point in one bucket, under one ratio. */
+interface Cell {
+  bucketMs: number;
+  index: number;
+  firstMs: number;
+  lastMs: number;
+  count: number;
+  low: number;
+  high: number;
+  sum: number;
+}
+
+/** The hours in which a layout has rollups. */
+interface Rolled {
+  layout: number;
+  sealed: boolean;
+  hours: Hours;
+}
+
+export const MAX_VARIABLES = 32;
+const DAY_MS = 24 * HOUR_MS;
+const STEPS_MS = [
+  ...[1, 10, 100, 200, 500],
+  ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * 1000, count * 60_000]),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR_MS),
+].sort((a, b) => a - b);
+/** Buckets are widened until an answer needs about this many values read, or fewer. */
+const VALUES_READ = 120_000;
+
+async function rolledLayouts(sql: Sql, deviceKey: number, { fromMs, toMs }: SeriesQuery): Promise<Rolled[]> {
+  const rows = await sql.query<Omit<Rolled, 'hours'> & { hours: string }>(
+    `select layout_key as layout, sealed, range_agg(int8range(holdfast.to_ms(start) / ${HOUR_MS}, holdfast.to_ms(start) / ${HOUR_MS} + 1))::text as hours
+     from holdfast.rollups
+     where device_key = $1 and hourly and start >= holdfast.hour_of(holdfast.from_ms($2)) and start < holdfast.from_ms($3) group by 1, 2`,
+    [deviceKey, fromMs, toMs],
+  );
+  return rows.map((row) => ({ ...row, hours: parseMultirange(row.hours) }));
+}
+
+/** The step, and the hours whose rollups are too coarse for it. */
+async function chooseStep(
+  sql: Sql,
+  { deviceKey, points }: Meanings,
+  query: SeriesQuery,
+): Promise<{ stepMs: number; coarse: Range[] }> {
+  const { fromMs, toMs } = query;
+  const leastMs = (toMs - fromMs) / query.points;
+  const steps = [...STEPS_MS.filter((stepMs) => stepMs >= leastMs), Math.ceil(leastMs / DAY_MS) * DAY_MS];
+  const rolled = (steps[0] as number) < HOUR_MS ? await rolledLayouts(sql, deviceKey, query) : [];
+  const needs = (stepMs: number): { values: number; coarse: Range[] } => {
+    const need = { values: 0, coarse: [] as Range[] };
+    for (const { layout, sealed, hours } of rolled) {
+      const wanted = points.filter((point) => point.layout === layout);
+      if (!wanted[0]) continue;
+      const { fineMs, everyMs } = wanted[0];
+      const fits = fineMs !== null && stepMs % fineMs === 0;
+      const spanMs = hours.reduce(
+        (sum, [first, last]) => sum + Math.min((last + 1) * HOUR_MS, toMs) - Math.max(first * HOUR_MS, fromMs),
+        0,
+      );
+      need.values += sealed && !fits ? Number.POSITIVE_INFINITY : (spanMs / (fits ? fineMs : everyMs)) * wanted.length;
+      if (!fits) need.coarse = need.coarse.concat(hours);
+    }
+    return need;
+  };
+  const stepMs = steps.find((step) => step >= HOUR_MS || needs(step).values <= VALUES_READ) as number;
+  return { stepMs, coarse: stepMs >= HOUR_MS ? [] : needs(stepMs).coarse };
+}
+
+const BUCKET = (time: string): string => `date_bin($2::bigint * interval '1 millisecond', ${time}, 'epoch')`;
+
+// A sealed rollup that a ratio starts within is kept apart from its neighbours, by the ratios at both its ends.
+const CELLS = `
+  select holdfast.to_ms(bucket) as "bucketMs", index, holdfast.to_ms(first_time) as "firstMs", holdfast.to_ms(last_time) as "lastMs",
+    count, low, high, sum
+  from (
+    select bucket, index, min(event_time) as first_time, max(event_time) as last_time,
+      count(value) as count, min(value) as low, max(value) as high, sum(value) as sum
+    from (
+      select p.bucket, p.piece, p.event_time, w.index, case when ${isUsable(valueAt('w.position'), 'w.position')} then ${valueAt('w.position')} end as value
+      from (
+        select layout_key, event_time, singles, doubles, qualities, ${BUCKET('event_time')} as bucket,
+          width_bucket(event_time, $7::text::timestamptz[]) as piece
+        from (${pollsWithin('$1', '$5::text::tstzmultirange')}) p where corrected is not false offset 0
+      ) p join ${wantedIn('$6')} using (layout_key) offset 0
+    ) polled group by bucket, index, piece
+    union all
+    select ${BUCKET('r.start')}, w.index, min(r.first_time), max(r.last_time), sum(r.counts[w.position]),
+      min(r.lows[w.position]) filter (where r.counts[w.position] > 0), max(r.highs[w.position]) filter (where r.counts[w.position] > 0),
+      sum(r.sums[w.position])
+    from holdfast.rollups r join ${wantedIn('$6')} using (layout_key)
+    where r.device_key = $1 and r.hourly = ($2 >= ${HOUR_MS}) and r.start >= holdfast.from_ms($3) and r.start < holdfast.from_ms($4)
+      and r.counts is not null and ${countsBeside('$5::text::tstzmultirange')}
+    group by 1, 2, width_bucket(r.first_time, $7::text::timestamptz[]), width_bucket(r.last_time, $7::text::timestamptz[])
+  ) cells order by bucket`;
+
+/** Each bucket's place in the arrays. A gap gets a place of its own, where every value stays null. */
+function placeBuckets(cells: Cell[], points: Point[], stepMs: number): { times: number[]; places: Map<number, number> } {
+  const buckets = new Map<number, { firstMs: number; overdueMs: number }>();
+  for (const { bucketMs, index, firstMs, lastMs } of cells) {
+    const overdueMs = lastMs + Math.max(stepMs, (points[index] as Point).reachMs);
+    const known = buckets.get(bucketMs) ?? { firstMs, overdueMs };
+    buckets.set(bucketMs, { firstMs: Math.min(known.firstMs, firstMs), overdueMs: Math.max(known.overdueMs, overdueMs) });
+  }
+  const times: number[] = [];
+  const places = new Map<number, number>();
+  let dueByMs = Number.POSITIVE_INFINITY;
+  for (const [bucketMs, { firstMs, overdueMs }] of buckets) {
+    if (firstMs > dueByMs) times.push(((times.at(-1) as number) + bucketMs) / 2);
+    places.set(bucketMs, times.push(bucketMs) - 1);
+    dueByMs = overdueMs;
+  }
+  return { times, places };
+}
+
+function assemble(cells: Cell[], { points, ratios }: Meanings, stepMs: number): Pick<Series, 'times_ms' | 'series'> {
+  const { times, places } = placeBuckets(cells, points, stepMs);
+  const empty = (): (number | null)[] => times.map(() => null);
+  const lines = bySeries(points).map((group) => ({
+    group,
+    min: empty(),
+    max: empty(),
+    mean: empty(),
+    counts: times.map(() => 0),
+  }));
+  const lineOf = points.map((point) => lines.find(({ group }) => group.includes(point)) as (typeof lines)[number]);
+  for (const cell of cells) {
+    const point = points[cell.index] as Point;
+    // Its polls have expired, so there is no telling which values came before the new ratio.
+    const isMixed = ratioChangesOf(point, ratios).some((ms) => ms > cell.firstMs && ms <= cell.lastMs);
+    if (cell.count === 0 || isMixed) continue;
+    const [low, high, mean] = [cell.low, cell.high, cell.sum / cell.count].map((stored) =>
+      calibrated(rawValue(stored, point), point, ratios, cell.firstMs),
+    );
+    if (low == null || high == null || mean == null) continue;
+    const line = lineOf[cell.index] as (typeof lines)[number];
+    const place = places.get(cell.bucketMs) as number;
+    const count = (line.counts[place] as number) + cell.count;
+    const meanSoFar = line.mean[place] ?? mean;
+    const min = Math.min(line.min[place] ?? low, low);
+    const max = Math.max(line.max[place] ?? high, high);
+    line.counts[place] = count;
+    line.min[place] = min;
+    line.max[place] = max;
+    line.mean[place] = Math.max(
+      min,
+      Math.min(max, Number((meanSoFar + ((mean - meanSoFar) * cell.count) / count).toPrecision(12))),
+    );
+  }
+  const series = lines
+    .filter(({ group, counts }) => group[0]?.current || counts.some(Boolean))
+    .map(({ group, min, max, mean }) => ({
+      variable: (group[0] as Point).variable,
+      unit: (group[0] as Point).unit,
+      min,
+      max,
+      mean,
+    }));
+  return { times_ms: times, series };
+}
+
+export async function seriesOf(sql: Sql, deviceId: string, query: SeriesQuery): Promise<Series> {
+  const meanings = await meaningsOf(sql, deviceId, query.variables);
+  const { deviceKey, points, ratios } = meanings;
+  if (new Set(points.map(({ variable }) => variable)).size > MAX_VARIABLES) {
+    throw new UsageError(`Device ${deviceId} has over ${MAX_VARIABLES} variables. Name those you want in "variable".`);
+  }
+  const [{ stepMs, coarse }, stale] = await Promise.all([chooseStep(sql, meanings, query), staleHours(sql, deviceKey)]);
+  const [fromMs, toMs] = [Math.floor(query.fromMs / stepMs) * stepMs, Math.ceil(query.toMs / stepMs) * stepMs];
+  const ratioHours = points.flatMap((point) => ratioChangesOf(point, ratios).filter((ms) => ms % HOUR_MS !== 0)).map(hourAt);
+  const polled = formatHours(union(stale, [...coarse, ...ratioHours]), fromMs, toMs);
+  const cells = await sql.query<Cell>(CELLS, [deviceKey, stepMs, fromMs, toMs, polled, formatWanted(points), formatCuts(ratios)]);
+  const [from, to] = [new Date(fromMs).toISOString(), new Date(toMs).toISOString()];
+  return { device_id: deviceId, from, to, step_ms: stepMs, ...assemble(cells, meanings, stepMs) };
+}

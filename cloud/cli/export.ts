@@ -1,0 +1,56 @@
+import { pipeline } from 'node:stream/promises';
+import { type Command, Option } from 'commander';
+import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
+import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../shared/ids.ts';
+import { examples, parsedBy } from '../../shared/text/command-line.ts';
+import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
+import { timeSchema } from '../../shared/text/time.ts';
+import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+
+interface ExportOptions extends DatabaseOptions {
+  gateway?: string;
+  device?: string;
+  variable?: string[];
+  from?: number;
+  to?: number;
+  format: ExportFormat;
+}
+
+const variableNames = parsedBy(
+  z
+    .string()
+    .transform((names) => names.split(','))
+    .pipe(z.array(variableSchema)),
+);
+
+async function exportReadings(options: ExportOptions): Promise<void> {
+  const { gateway, device, variable: variables, from: fromMs, to: toMs } = options;
+  if (fromMs !== undefined && toMs !== undefined && fromMs >= toMs) throw new UsageError('--from must be before --to.');
+  const { READING_COLUMNS, readingsToExport } = await import('../api/readings.ts');
+  await withDatabase(options, async (db) => {
+    const pages = await readingsToExport(db, { gateway, device, variables, fromMs, toMs });
+    await pipeline(exportText(options.json ? 'jsonl' : options.format, READING_COLUMNS, pages), process.stdout, { end: false });
+  });
+}
+
+export function addExportCommand(program: Command): void {
+  cloudCommand(program, 'export', 'print readings as CSV or JSON Lines')
+    .option('--gateway <id>', 'only its devices', parsedBy(gatewayIdSchema))
+    .option('--device <id>', 'only this device', parsedBy(deviceIdSchema))
+    .option('--variable <names>', 'only these, separated by commas', (names: string, earlier: string[] = []) => [
+      ...earlier,
+      ...variableNames(names),
+    ])
+    .option('--from <time>', "in this machine's time zone, unless it names one", parsedBy(timeSchema()))
+    .option('--to <time>', 'not included', parsedBy(timeSchema()))
+    .addOption(new Option('--format <format>', '--json means jsonl').choices(EXPORT_FORMATS).default('csv'))
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast-cloud export --device pump-07.main --from 2027-01-01 --to 2027-02-01 > january.csv',
+        'holdfast-cloud export --gateway pump-07 --variable VRMS_R,IRMS_R --format jsonl',
+      ),
+    )
+    .action(exportReadings);
+}
