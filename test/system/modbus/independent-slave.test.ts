@@ -76,7 +76,7 @@ describe.skipIf(!hasTools('socat', PYTHON))('pymodbus', () => {
     await line.unplug();
     await slave.stop('SIGKILL');
     await until('the port is missed', () => site.status().buses[0].last_error.includes('no such port'));
-    expect(latest().volts).toBe('disconnected');
+    await until('a poll says so', () => latest().volts === 'disconnected');
     expect(site.isProgressing()).toBe(true);
     await line.plugIn();
     await startPymodbusSerial(scope, line.slave, units);
