@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
 import { examples, runProgram } from '../../shared/text/command-line.ts';
 import { addDemoCommand } from './demo.ts';
+import { addDoctorCommand } from './doctor.ts';
 import { addOutboxCommands } from './outbox.ts';
 import { addRuleCommands } from './rule-commands.ts';
 import { addRunCommand } from './run.ts';
@@ -16,6 +17,7 @@ const program = new Command('holdfast')
 addDemoCommand(program);
 addRunCommand(program);
 addStatusCommand(program);
+addDoctorCommand(program);
 addSiteCommands(program);
 addRuleCommands(program);
 addOutboxCommands(program);

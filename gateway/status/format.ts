@@ -85,6 +85,6 @@ function deviceRows({ devices }: Status): Cell[][] {
 
 export function formatStatus(status: Status): string {
   const tables = [summary(status), busRows(status), deviceRows(status)].filter((rows) => rows.length > 1).map(formatTable);
-  const warnings = status.warnings.map(({ code, message }) => `${code}: ${message}`).join('\n');
+  const warnings = status.warnings.map(({ code, message, remedy }) => `${code}: ${message}. ${remedy}`).join('\n');
   return [...tables, warnings].filter(Boolean).join('\n\n');
 }

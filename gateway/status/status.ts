@@ -29,6 +29,7 @@ export interface Calibration {
 export interface Warning {
   code: string;
   message: string;
+  remedy: string;
 }
 
 export interface Status {

@@ -41,7 +41,11 @@ export function statusWhileStopped({ id, dataDir, outbox }: Config): Status {
       devices: [],
       config_error: null,
       warnings: [
-        { code: 'NOT_RUNNING', message: 'Nothing is being measured. Start it: `systemctl start holdfast`, or `holdfast run`.' },
+        {
+          code: 'NOT_RUNNING',
+          message: 'Nothing is being measured',
+          remedy: 'Start it: `systemctl start holdfast`, or `holdfast run`.',
+        },
       ],
     };
   } finally {

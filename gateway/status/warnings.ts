@@ -4,62 +4,49 @@ import type { Status, Warning } from './status.ts';
 /** The outage that a gateway is expected to ride out. */
 const WARN_BELOW_HOURS = 48;
 
-/** Everything in a status that someone should act on, each with what to do. */
-export function warningsOf({ link, outbox, clock, buses, devices, config_error, running }: Omit<Status, 'warnings'>): Warning[] {
+const MORE_ROOM = 'Restore the uplink, free some disk, or raise outbox.max_size.';
+const REMEDIES = {
+  OUTBOX_FULL: MORE_ROOM,
+  OUTBOX_THINNING: MORE_ROOM,
+  OUTBOX_LOW: MORE_ROOM,
+  OUTBOX_FAILING: 'Check the card, and what else has the file open.',
+  STORE_DAMAGED: 'Consider a new card. `holdfast outbox verify` lists what is missing.',
+  NEVER_DRAINS: 'Poll less often, or get a faster link.',
+  CLONED: 'Enroll one of them under an id of its own.',
+  PARKED: 'See `holdfast-cloud parked list`.',
+  CONFLICTS: 'See `holdfast-cloud audit`.',
+  CLOCK_UNSYNCED: 'Times are corrected once NTP or the cloud is reached.',
+  CLOCK_WRONG: 'Times are being corrected. Turn NTP on: sudo timedatectl set-ntp true',
+  CONFIG_INVALID: 'Mend the file, and reload again.',
+  BUS_OVERLOADED: 'Poll less often, raise the baud rate or split the bus.',
+  CT_CONFIG_MISS: 'Set ct_ratio, here or in the cloud.',
+};
+
+/** Everything in a status that someone should act on. */
+export function warningsOf({ link, outbox, clock, buses, devices, config_error }: Omit<Status, 'warnings'>): Warning[] {
   const warnings: Warning[] = [];
-  const warn = (when: unknown, code: string, message: string): void => void (when && warnings.push({ code, message }));
-  const moreRoom = 'Restore the uplink, free some disk, or raise outbox.max_size.';
+  const warn = (code: keyof typeof REMEDIES, message: string): void =>
+    void warnings.push({ code, message, remedy: REMEDIES[code] });
   const hoursLeft = outbox.hours_left ?? Number.POSITIVE_INFINITY;
 
-  warn(outbox.full, 'OUTBOX_FULL', `New readings are refused and counted, because ${outbox.problem}. ${moreRoom}`);
-  warn(
-    !outbox.full && outbox.problem,
-    'OUTBOX_FAILING',
-    `Nothing can be committed: ${outbox.problem}. Check the card, and what else uses the file.`,
-  );
-  warn(outbox.keep_one_in > 1, 'OUTBOX_THINNING', `Space is low, so one poll in ${outbox.keep_one_in} is kept. ${moreRoom}`);
-  warn(
-    !outbox.full && hoursLeft < WARN_BELOW_HOURS,
-    'OUTBOX_LOW',
-    `The outbox has room for ${formatDuration(hoursLeft * 3_600_000)} more of outage. ${moreRoom}`,
-  );
-  warn(outbox.damage, 'STORE_DAMAGED', `The outbox was damaged (${outbox.damage}), and a new one begun. Consider a new card.`);
-  warn(
-    link.never_drains,
-    'NEVER_DRAINS',
-    'The link is slower than production: the queue will never drain. Poll less often, or get a faster link.',
-  );
-  warn(link.cloned, 'CLONED', 'Another gateway is running under this id. Enroll one of them under an id of its own.');
-  warn(
-    link.parked > 0,
-    'PARKED',
-    `The cloud parked ${link.parked} records (${link.parked_reason}). See \`holdfast-cloud parked list\`.`,
-  );
-  warn(
-    link.conflicts > 0,
-    'CONFLICTS',
-    `The cloud holds other content for ${link.conflicts} records. See \`holdfast-cloud audit\`.`,
-  );
-  warn(
-    running && clock.state === 'unsynced',
-    'CLOCK_UNSYNCED',
-    'True time is not known yet. Times are corrected once NTP or the cloud is reached.',
-  );
-  warn(
-    clock.state === 'corrected',
-    'CLOCK_WRONG',
-    `The system clock is off by ${formatDuration(Math.abs(clock.error_ms ?? 0))}. Times are being corrected; turn on NTP.`,
-  );
-  warn(config_error, 'CONFIG_INVALID', `The last reload was refused, and the earlier configuration still runs:\n${config_error}`);
-  for (const { name, overloaded } of buses) {
-    warn(overloaded, 'BUS_OVERLOADED', `Bus ${name} cannot keep up, and skips polls. Poll less often, or raise the baud rate.`);
-  }
+  if (outbox.full) warn('OUTBOX_FULL', `New readings are refused and counted, because ${outbox.problem}`);
+  else if (outbox.problem) warn('OUTBOX_FAILING', `Nothing can be committed: ${outbox.problem}`);
+  else if (hoursLeft < WARN_BELOW_HOURS)
+    warn('OUTBOX_LOW', `There is room for only ${formatDuration(hoursLeft * 3_600_000)} of outage`);
+  if (outbox.keep_one_in > 1) warn('OUTBOX_THINNING', `Space is low, so one poll in ${outbox.keep_one_in} is kept`);
+  if (outbox.damage) warn('STORE_DAMAGED', `The outbox was damaged (${outbox.damage}), and a new one begun`);
+  if (link.never_drains) warn('NEVER_DRAINS', 'The link is slower than production, so the queue will never drain');
+  if (link.cloned) warn('CLONED', 'Another gateway is running under this id');
+  if (link.parked > 0) warn('PARKED', `The cloud parked ${link.parked} records (${link.parked_reason})`);
+  if (link.conflicts > 0) warn('CONFLICTS', `The cloud holds other content for ${link.conflicts} records`);
+  if (clock.state === 'unsynced') warn('CLOCK_UNSYNCED', 'True time is not known yet');
+  if (clock.state === 'corrected')
+    warn('CLOCK_WRONG', `The system clock is off by ${formatDuration(Math.abs(clock.error_ms ?? 0))}`);
+  if (config_error)
+    warn('CONFIG_INVALID', `The last reload was refused, and the earlier configuration still runs:\n${config_error}`);
+  for (const { name, overloaded } of buses) if (overloaded) warn('BUS_OVERLOADED', `Bus ${name} cannot keep up, and skips polls`);
   for (const { name, ratio_source } of devices) {
-    warn(
-      ratio_source === 'missing',
-      'CT_CONFIG_MISS',
-      `${name} has no CT ratio, so only raw values are kept. Set ct_ratio, here or in the cloud.`,
-    );
+    if (ratio_source === 'missing') warn('CT_CONFIG_MISS', `${name} has no CT ratio, so only its raw values are kept`);
   }
   return warnings;
 }

@@ -15,22 +15,45 @@ export interface ConnectOptions extends Pick<IClientOptions, 'clientId' | 'will'
 const CONNECT_TIMEOUT_MS = 20_000;
 const KEEPALIVE_SECONDS = 120;
 
-const EXPLANATIONS: [RegExp, string][] = [
-  [/^(4|5)$/, 'the cloud refused the token. Run `holdfast-cloud gateway rotate`, and enroll again'],
-  [/^3$/, 'the cloud is up but its database is not'],
-  [/^(ENOTFOUND|EAI_AGAIN)$/, 'DNS cannot find the host. Check cloud.url and the network'],
-  [/^ECONNREFUSED$/, 'nothing is listening there. Check the port in cloud.url, and that the cloud is running'],
+interface Diagnosis {
+  /** The step of the way to the cloud that failed. */
+  check: string;
+  cause: string;
+  remedy: string;
+}
+
+/** By error code: MQTT's are numbers. */
+const DIAGNOSES: [code: RegExp, check: string, cause: string, remedy: string][] = [
+  [/^(4|5)$/, 'token', 'the cloud refused the token', 'Run `holdfast-cloud gateway rotate`, and enroll again.'],
+  [/^3$/, 'cloud', 'the cloud is up but its database is not', 'Nothing is lost meanwhile. Tell whoever runs the cloud.'],
+  [/^(ENOTFOUND|EAI_AGAIN)$/, 'dns', 'DNS cannot find the host', 'Check cloud.url and the network.'],
+  [/^ECONNREFUSED$/, 'cloud', 'nothing is listening there', 'Check the port in cloud.url, and that the cloud is running.'],
+  [/^CERT_NOT_YET_VALID$/, 'clock', "this gateway's clock is before the certificate's start", 'Set the clock, or turn NTP on.'],
   [
-    /^CERT_(NOT_YET_VALID|HAS_EXPIRED)$/,
-    "the certificate is not valid at the time on this gateway's clock. Set the clock, or renew it",
+    /^CERT_HAS_EXPIRED$/,
+    'tls',
+    "the certificate has expired by this gateway's clock",
+    'Check the clock, or renew the certificate.',
   ],
-  [/ALTNAME/, 'the certificate is for another name than the one in cloud.url'],
-  [/CERT|SIGNATURE/, 'the certificate is not trusted. Check cloud.ca_file, or enroll again'],
+  [
+    /ALTNAME/,
+    'tls',
+    'the certificate is for another name',
+    'Use that name in cloud.url, or give the cloud a certificate for this one.',
+  ],
+  [/CERT|SIGNATURE/, 'tls', 'the certificate is not trusted', 'Check cloud.ca_file, or enroll again.'],
+  [/^(ENOENT|EACCES)$/, 'token', 'a file cannot be read', 'Check cloud.token_file and cloud.ca_file, or enroll again.'],
 ];
 
+export function diagnoseFailure(code: string): Diagnosis {
+  const unknown = [null, 'cloud', 'no connection', 'Check the network, and any firewall on the way.'] as const;
+  const [, check, cause, remedy] = DIAGNOSES.find(([pattern]) => pattern.test(code)) ?? unknown;
+  return { check, cause, remedy };
+}
+
 export function explainFailure(error: unknown): string {
-  const explanation = EXPLANATIONS.find(([pattern]) => pattern.test(codeOf(error)))?.[1];
-  return explanation ? `${explanation} (${messageOf(error)})` : messageOf(error);
+  const { cause, remedy } = diagnoseFailure(codeOf(error));
+  return `${cause} (${messageOf(error)}). ${remedy}`;
 }
 
 async function openSocket({ url, caFile }: CloudConfig): Promise<Socket> {

@@ -125,13 +125,20 @@ export async function until<T>(what: string, probe: () => T | Promise<T>, timeou
   }
 }
 
-/** Whether all these programs exist. Where one is missing, a suite is skipped with the reason; in CI it fails instead. */
-export function hasTools(...tools: string[]): boolean {
-  const folders = ['/', '/usr/sbin', ...(process.env.PATH ?? '').split(delimiter)];
-  const missing = tools.filter((tool) => !folders.some((folder) => existsSync(join(folder, tool))));
-  if (missing.length === 0) return true;
-  const reason = `needs ${missing.join(', ')}; .ci/run lists the Debian packages`;
+/** Where a need is not met, a suite is skipped with the reason. In CI it fails instead. */
+function isMet(met: boolean, reason: string): boolean {
+  if (met) return true;
   if (process.env.CI) throw new Error(`This suite ${reason}`);
   console.warn(`Skipped: ${reason}`);
   return false;
+}
+
+export function isRoot(): boolean {
+  return isMet(process.getuid?.() === 0, 'needs root');
+}
+
+export function hasTools(...tools: string[]): boolean {
+  const folders = ['/', '/usr/sbin', ...(process.env.PATH ?? '').split(delimiter)];
+  const missing = tools.filter((tool) => !folders.some((folder) => existsSync(join(folder, tool))));
+  return isMet(missing.length === 0, `needs ${missing.join(', ')}; .ci/run lists the Debian packages`);
 }

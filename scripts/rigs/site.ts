@@ -44,9 +44,10 @@ export class GatewayRig {
     );
   }
 
-  /** Resolves once the daemon answers. */
-  async start(env?: NodeJS.ProcessEnv): Promise<this> {
-    this.process = this.scope.start(HOLDFAST, ['run', '--config', this.configPath], { env });
+  /** Resolves once the daemon answers. `launcher` is a command that ends by executing its further arguments. */
+  async start(env?: NodeJS.ProcessEnv, launcher: string[] = []): Promise<this> {
+    const [command, ...args] = [...launcher, process.execPath, HOLDFAST, 'run', '--config', this.configPath];
+    this.process = this.scope.start(command as string, args, { env });
     await until('the gateway answers', async () => this.process.output.status !== null || this.status());
     if (this.process.output.status !== null) throw new Error(`The gateway did not start:\n${this.process.output.stderr}`);
     return this;
