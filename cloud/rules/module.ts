@@ -1,5 +1,66 @@
+// Wires rules, notifications and device commands into the cloud.
+import { startCommandSender } from '../commands/hand-over.ts';
+import { addCommandRoutes } from '../commands/routes.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
+import { startCourier } from '../notify/courier.ts';
+import { addNotifyRoutes } from '../notify/routes.ts';
+import { gatherSummaries } from '../notify/summaries.ts';
+import { addAlarmRoutes } from './alarm-routes.ts';
+import { startRuleBuffers } from './buffer.ts';
+import { historicalAfterMs } from './environment.ts';
+import { startHeartbeatReader } from './heartbeats.ts';
+import { ruleIngestHooks } from './hooks.ts';
+import { RULES_CHANNEL } from './notices.ts';
+import { type Rounds, startRounds } from './rounds.ts';
+import { addRuleRoutes } from './rule-routes.ts';
+import { JUDGE_EVERY_MS, judgeSilences } from './silence.ts';
 
-export function startRules(_context: CloudContext): CloudModule {
-  return {};
+function startSilenceWatch({ api, db, log }: CloudContext): Rounds {
+  let able = false;
+  const rounds = startRounds('look for silent gateways', log, async () => {
+    const wasAble = able;
+    able = false;
+    // The check that a load balancer goes by: ingest's database, and the broker.
+    if ((await api.inject('/readyz')).statusCode !== 200) return JUDGE_EVERY_MS;
+    await judgeSilences(db, new Date(), !wasAble);
+    able = true;
+    return JUDGE_EVERY_MS;
+  });
+  api.addHook('onListen', async () => rounds.wake());
+  return rounds;
+}
+
+export function startRules(context: CloudContext): CloudModule {
+  const { db, log, redis } = context;
+  // A wrong setting stops the start, not the first alarm.
+  historicalAfterMs();
+  const courier = startCourier(context);
+  const summaries = startRounds('gather summaries', log, () => gatherSummaries(db));
+  const buffers = redis && startRuleBuffers(db, redis, log);
+  const heartbeats = startHeartbeatReader(context);
+  const commands = startCommandSender(context);
+  const silenceWatch = startSilenceWatch(context);
+  for (const addRoutes of [addAlarmRoutes, addRuleRoutes, addNotifyRoutes, addCommandRoutes]) addRoutes(context);
+
+  db.listen(RULES_CHANNEL, (notice) => {
+    const [what, which = ''] = notice?.split(' ') ?? [];
+    const missedAny = notice === null;
+    if (missedAny || what === 'delivery') courier.wake();
+    if (missedAny || what === 'summary') summaries.wake();
+    if (missedAny || what === 'fleet') buffers?.rewriteAll();
+    if (what === 'device') buffers?.deviceChanged(which);
+    if (what === 'gateway') buffers?.gatewayChanged(which);
+    if (what === 'command') commands.add(which);
+  });
+  if (buffers) db.listen('holdfast_device', (device) => (device === null ? buffers.rewriteAll() : buffers.deviceChanged(device)));
+
+  return {
+    ...ruleIngestHooks,
+    onHeartbeat(gateway, beat) {
+      heartbeats.hear(gateway, beat);
+      commands.add(gateway);
+    },
+    stop: async () =>
+      void (await Promise.all([silenceWatch, commands, heartbeats, buffers, summaries, courier].map((part) => part?.stop()))),
+  };
 }

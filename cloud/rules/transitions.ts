@@ -48,3 +48,16 @@ export async function addTransition(tx: Sql, given: NewTransition): Promise<numb
   await announce(tx, `device ${given.device}`, ...(queued ? [historical ? ('summary' as const) : ('delivery' as const)] : []));
   return key;
 }
+
+export type GroupOfDevice = Pick<NewTransition, 'gatewayKey' | 'deviceKey' | 'device' | 'origin' | 'name'>;
+
+/** A transition that the cloud itself makes now, as yet without causes or an action. */
+export function cloudJudged(
+  { gatewayKey, deviceKey, device, origin, name }: GroupOfDevice,
+  transition: NewTransition['transition'],
+  reason: NewTransition['reason'],
+  now: Date,
+): NewTransition {
+  const timing = { place: null, eventMs: now.getTime(), receivedMs: now.getTime(), clock: 'synced', historical: false };
+  return { gatewayKey, deviceKey, device, origin, name, transition, reason, repeat: false, causes: [], action: null, ...timing };
+}

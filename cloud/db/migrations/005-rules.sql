@@ -142,6 +142,8 @@ create table holdfast.silences (
   device_key integer not null,
   origin text not null,
   name text not null,
+  first_transition_key bigint not null,
+  -- The latest: a multi_trigger group fires again.
   transition_key bigint not null,
   heard_at timestamptz not null,
   primary key (device_key, origin, name)
@@ -162,6 +164,24 @@ where s.triggered
 union all
 select t.key, t.gateway_key, t.device_key, t.origin, t.name
 from holdfast.silences s join holdfast.transitions t on t.key = s.transition_key;
+
+-- Every trigger, first or repeated, that no reset has followed.
+create view holdfast.active_triggers as
+select t.key
+from holdfast.group_states s
+join holdfast.devices d on d.key = s.device_key and d.removed_at is null
+cross join lateral (
+  select key from holdfast.transitions t
+  where (t.device_key, t.origin, t.name) = (s.device_key, s.origin, s.name) and t.transition = 'trigger' and t.place >= greatest(s.cleared_place, (
+    select place from holdfast.transitions l
+    where (l.device_key, l.origin, l.name) = (s.device_key, s.origin, s.name) and l.place is not null and not l.repeat order by place desc limit 1))
+  offset 0
+) t
+where s.triggered
+union all
+select t.key
+from holdfast.silences s join holdfast.transitions t using (device_key, origin, name)
+where t.place is null and t.key >= s.first_transition_key and t.transition = 'trigger';
 
 create view alarms as
 select
@@ -221,8 +241,8 @@ create table holdfast.deliveries (
   sent_at timestamptz
 );
 create index deliveries_due on holdfast.deliveries (contact_key, next_attempt_at, key) where status = 'pending';
-create index deliveries_failed on holdfast.deliveries (key) where status = 'failed';
-create index on holdfast.deliveries ((transition_keys[1]));
+create index deliveries_failed on holdfast.deliveries (contact_key) where status = 'failed';
+create index on holdfast.deliveries using gin (transition_keys) with (fastupdate = off);
 create index on holdfast.deliveries (created_at);
 
 -- Historical alarms that wait for the rest of their gateway's backlog.

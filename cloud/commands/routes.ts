@@ -1,0 +1,84 @@
+import * as z from 'zod';
+import { deviceIdSchema } from '../../shared/ids.ts';
+import { commandBodySchema } from '../../shared/rules/events.ts';
+import { commandRequestSchema } from '../../shared/wire/settings.ts';
+import type { CloudContext } from '../module.ts';
+import { nextSchema, pageQuery } from '../rules/paging.ts';
+import {
+  DEFAULT_EXPIRY,
+  declaredCommands,
+  declaredSchema,
+  expirySchema,
+  findRun,
+  listRuns,
+  requestCommand,
+  runSchema,
+} from './commands.ts';
+
+const tags = ['Commands'];
+const params = z.object({ id: deviceIdSchema });
+
+export function addCommandRoutes({ api, db }: CloudContext): void {
+  api.get(
+    '/devices/:id/commands',
+    {
+      config: { role: 'viewer' },
+      schema: {
+        tags,
+        summary: "The writes that the gateway's file declares for a device",
+        params,
+        response: { 200: z.object({ commands: z.array(declaredSchema) }) },
+      },
+    },
+    async ({ params: { id } }) => ({ commands: await declaredCommands(db, id) }),
+  );
+  api.post(
+    '/devices/:id/commands',
+    {
+      config: { role: 'operator' },
+      schema: {
+        tags,
+        summary: 'Ask for a declared write. It runs at most once, and never after its expiry',
+        params,
+        body: z.strictObject({
+          name: commandBodySchema.shape.name,
+          expires_in: expirySchema.prefault(DEFAULT_EXPIRY),
+          id: commandRequestSchema.shape.id.optional().describe('Your own id, which makes it safe to repeat this request'),
+        }),
+        response: { 202: runSchema },
+      },
+    },
+    async ({ params: { id: device }, body: { name, expires_in, id }, caller }, reply) =>
+      reply.code(202).send(await requestCommand(db, { device, name, id, by: caller.name, expiresInMs: expires_in })),
+  );
+  api.get(
+    '/devices/:id/command-results',
+    {
+      config: { role: 'viewer' },
+      schema: {
+        tags,
+        summary: "A device's commands and their outcomes, newest first, whether the cloud, a rule or a technician ran them",
+        params,
+        querystring: z.strictObject(pageQuery),
+        response: { 200: z.object({ results: z.array(runSchema), next: nextSchema }) },
+      },
+    },
+    async ({ params: { id }, query }) => {
+      const { items, next } = await listRuns(db, id, query);
+      return { results: items, next };
+    },
+  );
+  api.get(
+    '/devices/:id/command-results/:command',
+    {
+      config: { role: 'viewer' },
+      schema: {
+        tags,
+        summary: 'The outcome of one command',
+        params: params.extend({ command: commandBodySchema.shape.id }),
+        response: { 200: runSchema },
+      },
+    },
+    ({ params: { id, command } }) => findRun(db, id, command),
+  );
+}

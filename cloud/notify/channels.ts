@@ -1,0 +1,156 @@
+// One attempt to hand a message to a receiver. A failure is told in our own words: a library's may quote a secret address.
+import { createHmac } from 'node:crypto';
+import { Socket } from 'node:net';
+import { codeOf, UsageError } from '../../shared/errors.ts';
+import { isLoopback } from '../../shared/loopback.ts';
+import { VERSION } from '../../shared/package.ts';
+import type { Message } from './compose.ts';
+import type { Contact } from './contacts.ts';
+
+export interface Envelope {
+  /** The same in every attempt. */
+  idempotencyKey: string;
+  channel: Contact['channel'];
+  address: string;
+  secret: string | null;
+}
+
+export interface MailServer {
+  url: URL;
+  from: string;
+}
+
+export const ATTEMPT_TIMEOUT_MS = 10_000;
+/** ntfy turns a longer message into an attachment, and refuses a longer request. */
+const NTFY_MESSAGE_BYTES = 3500;
+const MAX_TITLE_CHARACTERS = 250;
+
+/** Null when there is none. */
+export function mailServerOf({ SMTP_URL, SMTP_FROM }: NodeJS.ProcessEnv): MailServer | null {
+  if (!SMTP_URL) return null;
+  const url = URL.canParse(SMTP_URL) ? new URL(SMTP_URL) : null;
+  if (!url || !/^smtps?:$/.test(url.protocol) || !url.hostname) {
+    throw new UsageError(
+      'SMTP_URL must look like smtps://USER:PASSWORD@mail.example.com:465, with special characters percent-encoded.',
+    );
+  }
+  const user = url.username.replace('%40', '@');
+  return {
+    url,
+    from: SMTP_FROM || (user.includes('@') ? user : `holdfast@${isLoopback(url.hostname) ? 'localhost' : url.hostname}`),
+  };
+}
+
+async function post(
+  url: string | URL,
+  headers: Record<string, string>,
+  body: string,
+  signal: AbortSignal,
+): Promise<string | null> {
+  const common = { 'content-type': 'application/json', 'user-agent': `Holdfast/${VERSION}` };
+  const response = await fetch(url, { method: 'POST', headers: { ...common, ...headers }, body, redirect: 'manual', signal });
+  // The status is all that matters, so a body of any size costs nothing.
+  await response.body?.cancel().catch(() => {});
+  if (response.ok) return null;
+  return `The receiver answered with status ${response.status}${response.status < 400 ? '. Redirects are not followed' : ''}`;
+}
+
+function postWebhook(
+  { idempotencyKey, address, secret }: Envelope,
+  message: Message,
+  signal: AbortSignal,
+): Promise<string | null> {
+  const body = JSON.stringify({
+    id: idempotencyKey,
+    type: message.kind,
+    title: message.title,
+    text: message.text,
+    ...message.facts,
+  });
+  const timestamp = Math.floor(Date.now() / 1000);
+  const signature = createHmac('sha256', secret ?? '')
+    .update(`${timestamp}.${body}`)
+    .digest('hex');
+  return post(
+    address,
+    { 'idempotency-key': idempotencyKey, 'holdfast-signature': `t=${timestamp},v1=${signature}` },
+    body,
+    signal,
+  );
+}
+
+/** As JSON to the server's root, which keeps users' text out of headers. */
+function postNtfy(
+  { idempotencyKey, address, secret }: Envelope,
+  { title, text, urgent }: Message,
+  signal: AbortSignal,
+): Promise<string | null> {
+  const url = new URL(address);
+  const root = new URL(`.${url.search}`, url);
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(NTFY_MESSAGE_BYTES));
+  const body = {
+    topic: url.pathname.split('/').at(-1),
+    title,
+    message: read < text.length ? `${text.slice(0, read)}…` : text,
+    priority: urgent ? 4 : 3,
+    tags: urgent ? ['warning'] : [],
+    // A second copy replaces the first on the phone.
+    sequence_id: idempotencyKey,
+  };
+  return post(root, secret ? { authorization: `Bearer ${secret}` } : {}, JSON.stringify(body), signal);
+}
+
+async function sendMail(
+  { idempotencyKey, address }: Envelope,
+  { title, text }: Message,
+  signal: AbortSignal,
+  server: MailServer,
+): Promise<null> {
+  const { createTransport } = await import('nodemailer');
+  const { url, from } = server;
+  // Our own socket, since nodemailer's timeouts never end a server that answers a byte at a time.
+  const socket = new Socket().on('error', () => {});
+  const timedOut = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+  const requireTLS = url.password !== '' && !isLoopback(url.hostname);
+  const transport = createTransport({ url: url.href, socket, requireTLS, disableFileAccess: true, disableUrlAccess: true });
+  const headers = { 'Auto-Submitted': 'auto-generated' };
+  try {
+    await Promise.race([
+      transport.sendMail({ from, to: address, subject: title, text, headers, messageId: `<${idempotencyKey}@holdfast>` }),
+      timedOut,
+    ]);
+    return null;
+  } finally {
+    socket.destroy();
+  }
+}
+
+function describeFailure(error: unknown): string {
+  const { cause, responseCode } = error as { cause?: unknown; responseCode?: number };
+  if (responseCode)
+    return `The mail server answered ${responseCode}${codeOf(error) === 'EAUTH' ? ': check the user and password in SMTP_URL' : ''}`;
+  return `The receiver could not be reached (${codeOf(cause) || codeOf(error) || 'the address is not usable'})`;
+}
+
+/** Resolves to null when the receiver took it, and otherwise to why not. */
+export async function attempt(
+  envelope: Envelope,
+  given: Message,
+  mail: MailServer | null,
+  timeoutMs = ATTEMPT_TIMEOUT_MS,
+): Promise<string | null> {
+  const message = { ...given, title: [...given.title].slice(0, MAX_TITLE_CHARACTERS).join('') };
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  try {
+    if (envelope.channel === 'webhook') return await postWebhook(envelope, message, deadline.signal);
+    if (envelope.channel === 'ntfy') return await postNtfy(envelope, message, deadline.signal);
+    return mail
+      ? await sendMail(envelope, message, deadline.signal, mail)
+      : 'No mail server is set: give holdfast-cloud serve SMTP_URL';
+  } catch (error) {
+    return deadline.signal.aborted ? `The receiver did not answer in ${timeoutMs / 1000} s` : describeFailure(error);
+  } finally {
+    clearTimeout(timer);
+  }
+}

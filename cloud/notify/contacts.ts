@@ -1,0 +1,105 @@
+// Who is told, and how. Addresses of webhooks and ntfy topics are secrets too, so only their origin is ever shown.
+import * as z from 'zod';
+import { gatewayIdSchema } from '../../shared/ids.ts';
+import { ROLES } from '../../shared/rules/definition.ts';
+import { gatewayKeyOf } from '../api/lookup.ts';
+import type { Database, Sql } from '../db/database.ts';
+import { NotFound } from '../http/not-found.ts';
+
+export const contactNameSchema = z
+  .string()
+  .regex(/^[\p{L}\p{N}_][\p{L}\p{N}_.@ -]{0,63}$/u, 'must be 1 to 64 letters, digits, spaces or any of _ . @ -');
+export const channelSchema = z.enum(['webhook', 'email', 'ntfy']);
+
+const urlSchema = z
+  .url({ protocol: /^https?$/, error: 'must be an http:// or https:// address', abort: true })
+  .max(2000)
+  .transform((text) => new URL(text))
+  .refine(({ username, password }) => !username && !password, 'must not hold a user name or password');
+const audience = {
+  roles: z.array(z.enum(ROLES)).min(1, `must name at least one of ${ROLES.join(', ')}`),
+  gateways: z.array(gatewayIdSchema).min(1).max(10_000).nullable().default(null).describe('Null for the whole fleet'),
+};
+
+export const newContactSchema = z.discriminatedUnion('channel', [
+  z.strictObject({
+    channel: z.literal('webhook'),
+    address: urlSchema.transform(String),
+    secret: z
+      .string()
+      .regex(/^[!-~]{16,256}$/, 'must be 16 to 256 printable characters')
+      .describe('The key of the signature'),
+    ...audience,
+  }),
+  z.strictObject({ channel: z.literal('email'), address: z.email('must be one e-mail address').max(254), ...audience }),
+  z.strictObject({
+    channel: z.literal('ntfy'),
+    address: urlSchema
+      .refine(({ pathname }) => /\/[\w-]{1,64}$/.test(pathname), 'must end in the topic, as in https://ntfy.sh/TOPIC')
+      .transform(String),
+    secret: z
+      .string()
+      .regex(/^[!-~]{1,256}$/, 'must be an access token')
+      .optional()
+      .describe('An access token'),
+    ...audience,
+  }),
+]);
+
+export const contactSchema = z.object({
+  name: z.string(),
+  channel: channelSchema,
+  target: z.string().describe('The e-mail address, or the origin of the URL'),
+  roles: z.array(z.enum(ROLES)),
+  gateways: z.array(z.string()).nullable(),
+  pending: z.number().describe('Deliveries that are still being tried'),
+  failed: z.number().describe('Deliveries that were given up'),
+  updated_at: z.date(),
+});
+
+export type NewContact = z.output<typeof newContactSchema>;
+export type Contact = z.infer<typeof contactSchema>;
+
+export async function listContacts(sql: Sql, only: string | null = null): Promise<Contact[]> {
+  const count = (status: string): string =>
+    `(select count(*) from holdfast.deliveries where contact_key = c.key and status = '${status}')`;
+  const rows = await sql.query<Omit<Contact, 'target'> & { address: string }>(
+    `select name, channel, address, roles, gateways, ${count('pending')} as pending, ${count('failed')} as failed, updated_at
+     from holdfast.contacts c where removed_at is null and coalesce(name = $1, true) order by name`,
+    [only],
+  );
+  return rows.map(({ address, ...contact }) => ({
+    ...contact,
+    target: contact.channel === 'email' ? address : new URL(address).origin,
+  }));
+}
+
+/** Creates or replaces it. What is still pending for it goes to the new address. */
+export async function saveContact(sql: Sql, name: string, contact: NewContact): Promise<Contact> {
+  const { channel, address, roles, gateways } = contact;
+  for (const gateway of gateways ?? []) await gatewayKeyOf(sql, gateway);
+  await sql.query(
+    `insert into holdfast.contacts (name, channel, address, secret, roles, gateways) values ($1, $2, $3, $4, $5::text[], $6::text[])
+     on conflict (name) where removed_at is null do update set channel = excluded.channel, address = excluded.address,
+       secret = excluded.secret, roles = excluded.roles, gateways = excluded.gateways, updated_at = now()`,
+    [name, channel, address, ('secret' in contact && contact.secret) || null, [...new Set(roles)], gateways],
+  );
+  return (await listContacts(sql, name))[0] as Contact;
+}
+
+export async function contactKeyOf(sql: Sql, name: string): Promise<number> {
+  const [row] = await sql.query<{ key: number }>('select key from holdfast.contacts where name = $1 and removed_at is null', [
+    name,
+  ]);
+  if (!row) throw new NotFound(`There is no contact ${name}. To see them all: holdfast-cloud contact list`);
+  return row.key;
+}
+
+/** What was still to be sent to it is dropped. */
+export function removeContact(db: Database, name: string): Promise<void> {
+  return db.transaction(async (tx) => {
+    const key = await contactKeyOf(tx, name);
+    await tx.query("update holdfast.contacts set removed_at = now(), address = '', secret = null where key = $1", [key]);
+    await tx.query("delete from holdfast.deliveries where contact_key = $1 and status = 'pending'", [key]);
+  });
+}

@@ -1,0 +1,35 @@
+// Turns a gateway's historical alarms into one delivery for each contact, once its whole backlog is in.
+import type { Database } from '../db/database.ts';
+import { announce } from '../rules/notices.ts';
+
+const GATHER_LOCK = 0x73756d6d;
+const QUIET = '1 second';
+/** For a backlog that takes longer than this, or whose gateway goes away again. */
+const LONGEST_WAIT = '1 hour';
+const LOOK_AGAIN_MS = 1000;
+const IDLE_WAIT_MS = 600_000;
+
+const GATHER_SQL = `
+  with ready as (
+    select gateway_key from holdfast.summary_items i group by gateway_key
+    having min(created_at) < now() - interval '${LONGEST_WAIT}' or (max(created_at) < now() - interval '${QUIET}' and not exists (
+      select from holdfast.epochs e
+      where e.gateway_key = i.gateway_key and not e.stored + e.lost @> int8range(1, coalesce(e.held_through, e.accepted_seq) + 1)))
+  ), taken as (
+    delete from holdfast.summary_items i using ready where i.gateway_key = ready.gateway_key returning i.*
+  )
+  insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys)
+  select contact_key, 'summary', gateway_key, array_agg(transition_key order by transition_key)
+  from taken join holdfast.contacts c on c.key = contact_key and c.removed_at is null group by contact_key, gateway_key
+  returning key`;
+
+/** Returns how long to wait before the next look. */
+export async function gatherSummaries(db: Database): Promise<number> {
+  if ((await db.query('select from holdfast.summary_items limit 1')).length === 0) return IDLE_WAIT_MS;
+  await db.transaction(async (tx) => {
+    // Two replicas at once would each take a part of one summary.
+    await tx.query('select pg_advisory_xact_lock($1)', [GATHER_LOCK]);
+    if ((await tx.query(GATHER_SQL)).length > 0) await announce(tx, 'delivery');
+  });
+  return LOOK_AGAIN_MS;
+}

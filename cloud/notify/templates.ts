@@ -1,0 +1,64 @@
+// The wording of messages. A template is text with placeholders, and what fills them is never read again.
+import * as z from 'zod';
+import { plainText } from '../../shared/records/layout.ts';
+import type { Sql } from '../db/database.ts';
+import { NotFound } from '../http/not-found.ts';
+
+export const FIELDS = ['name', 'device', 'gateway', 'transition', 'time', 'summary'] as const;
+const PLACEHOLDER = /\{\{([^{}]*)\}\}/g;
+const VALUE = /^value\.([\w.-]+)$/;
+
+function checkPlaceholders(text: string, context: z.RefinementCtx): void {
+  for (const [whole, inner = ''] of text.matchAll(PLACEHOLDER)) {
+    if (FIELDS.some((field) => field === inner.trim()) || VALUE.test(inner.trim())) continue;
+    context.addIssue({
+      code: 'custom',
+      message: `${whole} is not a placeholder. There are: ${FIELDS.join(', ')} and value.VARIABLE`,
+    });
+  }
+}
+
+export const templateNameSchema = plainText(64).min(1, 'must not be empty');
+export const newTemplateSchema = z.strictObject({
+  title: plainText(200).min(1, 'must not be empty').superRefine(checkPlaceholders),
+  body: z
+    .string()
+    .min(1, 'must not be empty')
+    .max(2000)
+    .regex(/^(?:[^\p{Cc}\p{Cs}]|[\r\n\t])*$/u, 'must not contain control characters')
+    .superRefine(checkPlaceholders),
+});
+export const templateSchema = z.object({ name: z.string(), title: z.string(), body: z.string(), updated_at: z.date() });
+
+export type Wording = z.infer<typeof newTemplateSchema>;
+export type Template = z.infer<typeof templateSchema>;
+
+export function fill(
+  text: string,
+  fields: Record<(typeof FIELDS)[number], string>,
+  readingOf: (variable: string) => string,
+): string {
+  return text.replace(PLACEHOLDER, (_, inner: string) => {
+    const variable = VALUE.exec(inner.trim())?.[1];
+    return variable ? readingOf(variable) : fields[inner.trim() as keyof typeof fields];
+  });
+}
+
+export function listTemplates(sql: Sql): Promise<Template[]> {
+  return sql.query('select name, title, body, updated_at from holdfast.templates order by name');
+}
+
+export async function saveTemplate(sql: Sql, name: string, { title, body }: Wording): Promise<Template> {
+  const [saved] = await sql.query<Template>(
+    `insert into holdfast.templates (name, title, body) values ($1, $2, $3)
+     on conflict (name) do update set title = excluded.title, body = excluded.body, updated_at = now() returning *`,
+    [name, title, body],
+  );
+  return saved as Template;
+}
+
+/** Rules that name it get the standard wording. */
+export async function removeTemplate(sql: Sql, name: string): Promise<void> {
+  const removed = await sql.query('delete from holdfast.templates where name = $1 returning name', [name]);
+  if (removed.length === 0) throw new NotFound(`There is no template ${name}. To see them all: holdfast-cloud template list`);
+}

@@ -1,0 +1,92 @@
+// Keeps `device:{device_id}` in Redis equal to what the database holds. A key is always written whole.
+import type { Log } from '../../shared/log.ts';
+import type { GuardedRedis } from '../cache/redis.ts';
+import type { Database } from '../db/database.ts';
+import { startChores } from '../registry/chores.ts';
+import { buildBuffers } from './buffer-body.ts';
+import { startRounds } from './rounds.ts';
+
+export interface RuleBuffers {
+  deviceChanged(id: string): void;
+  gatewayChanged(key: string): void;
+  /** For a change to much of the fleet, or when changes may have been missed. */
+  rewriteAll(): void;
+  stop(): Promise<void>;
+}
+
+const WRITER_LOCK = 0x62756672;
+const DEVICES_PER_STEP = 100;
+const LOOK_FOR_MISSING_EVERY_MS = 5000;
+const KEYS_PER_LOOK = 500;
+const REWRITE_EVERY_MS = 3_600_000;
+
+const keyOf = (device: string): string => `device:${device}`;
+
+export function startRuleBuffers(db: Database, redis: GuardedRedis, log: Log): RuleBuffers {
+  async function write(devices: string[]): Promise<void> {
+    // What is skipped here is made good when Redis is back.
+    if (!redis.isUp()) return;
+    // Reading and writing under one lock, no replica can put an older body over a newer one.
+    // The second pass is for ids that the first gave out: Redis gets only what is committed.
+    for (let written = false; !written; ) {
+      written = await db.transaction(async (tx) => {
+        await tx.query('select pg_advisory_xact_lock($1)', [WRITER_LOCK]);
+        const bodies = await buildBuffers(tx, devices);
+        const [changes] = await tx.query<{ any: boolean }>('select pg_current_xact_id_if_assigned() is not null as any');
+        if (changes?.any) return false;
+        const gone = devices.filter((device) => !bodies.has(device)).map(keyOf);
+        const kept = new Map([...bodies].map(([device, body]) => [keyOf(device), body]));
+        await redis.run((client) => Promise.all([kept.size > 0 && client.mset(kept), gone.length > 0 && client.del(gone)]));
+        return true;
+      });
+    }
+  }
+
+  async function idsOf(query: string, values: unknown[] = []): Promise<string[]> {
+    return (await db.query<{ id: string }>(query, values)).map(({ id }) => id);
+  }
+
+  const common = { what: 'write rule buffers', log, idsPerStep: DEVICES_PER_STEP };
+  const changed = startChores({ ...common, work: write });
+  // Apart from `changed`, so that a trigger does not queue behind the whole fleet.
+  const swept = startChores({ ...common, work: write, restMs: (tookMs) => tookMs });
+  const gateways = startChores({
+    ...common,
+    async work(keys) {
+      (await idsOf('select id from holdfast.devices where gateway_key = any($1::integer[])', [keys.map(Number)])).forEach(
+        changed.add,
+      );
+    },
+  });
+  const everything = startRounds(common.what, log, async () => {
+    // Removed devices too: their keys must go.
+    if (redis.isUp()) (await idsOf('select id from holdfast.devices')).forEach(swept.add);
+    return REWRITE_EVERY_MS;
+  });
+
+  let lookedThrough = '';
+  const missing = startRounds('look for missing rule buffers', log, async () => {
+    if (!redis.isUp()) return LOOK_FOR_MISSING_EVERY_MS;
+    const page = await db.query<{ id: string; expected: boolean }>(
+      `select id, exists (select from holdfast.device_groups g where g.device_key = d.key and g.definition is not null offset 0) as expected
+       from holdfast.devices d where id > $1 order by id limit $2`,
+      [lookedThrough, KEYS_PER_LOOK],
+    );
+    lookedThrough = page[KEYS_PER_LOOK - 1]?.id ?? '';
+    const expected = page.filter((device) => device.expected).map(({ id }) => id);
+    const found = expected.length === 0 ? 0 : await redis.run((client) => client.exists(expected.map(keyOf)));
+    if (found === undefined || found === expected.length) return LOOK_FOR_MISSING_EVERY_MS;
+    expected.forEach(swept.add);
+    // Keys seldom go missing alone, so the rest of the fleet is looked at now.
+    return lookedThrough === '' ? LOOK_FOR_MISSING_EVERY_MS : 0;
+  });
+
+  redis.onBack(everything.wake);
+  missing.wake();
+  return {
+    deviceChanged: changed.add,
+    gatewayChanged: gateways.add,
+    rewriteAll: everything.wake,
+    stop: async () => void (await Promise.all([missing, everything, gateways, swept, changed].map((part) => part.stop()))),
+  };
+}

@@ -1,0 +1,121 @@
+// What heartbeats say about rules. Those of many gateways are stored together, after their pongs have left.
+import { type GroupReport, ruleReportSchema } from '../../shared/rules/report.ts';
+import type { MessageOf } from '../../shared/wire/messages.ts';
+import type { Database } from '../db/database.ts';
+import type { CloudContext } from '../module.ts';
+import { startChores } from '../registry/chores.ts';
+import { RULES_CHANNEL } from './notices.ts';
+import { addTransition, cloudJudged, type GroupOfDevice } from './transitions.ts';
+
+type Heartbeat = MessageOf<'heartbeat'>;
+
+interface Heard {
+  gateway: string;
+  epoch: string;
+  mono_ms: number;
+  evaluated_at: Date;
+  report: GroupReport;
+}
+
+const GATEWAYS_PER_STEP = 200;
+const REST_MS = 250;
+/** Twice what a gateway can run. */
+const MAX_REPORTS_WAITING_PER_GATEWAY = 20_000;
+const LATEST_TIME_MS = 2 ** 47;
+
+async function storeReports(db: Database, heard: Heard[]): Promise<void> {
+  const rows = heard.map(({ report: [device, name, origin, hash, , results, numbers], ...beat }) => ({
+    ...beat,
+    ...{ device, name, origin, hash: hash.replace(/\W/g, ''), results },
+    numbers: numbers.map((number) => (Number.isSafeInteger(number) ? number : null)),
+  }));
+  // The definition is copied, so that the report can still be read after the group has changed.
+  await db.query(
+    `with stored as (
+       insert into holdfast.group_reports as r (gateway_key, device_id, origin, name, hash, definition, beat, evaluated_at, results, numbers)
+       select g.key, h.device, h.origin, h.name, h.hash,
+         case h.origin when 'cloud' then (select definition from holdfast.fleet_rules f where f.name = h.name and f.hash = h.hash)
+           else (select definition from holdfast.file_groups f where (f.gateway_key, f.device_id, f.name, f.hash) = (g.key, h.device, h.name, h.hash)) end,
+         array[e.key, h.mono_ms], h.evaluated_at, h.results, h.numbers
+       from jsonb_to_recordset($1::text::jsonb) as h (
+         gateway text, epoch text, mono_ms bigint, evaluated_at timestamptz, device text, name text, origin text, hash text, results text, numbers jsonb)
+       join holdfast.gateways g on g.id = h.gateway
+       join holdfast.epochs e on e.gateway_key = g.key and e.id = h.epoch
+       order by 1, 2, 3, 4
+       on conflict (gateway_key, device_id, origin, name) do update set
+         hash = excluded.hash, definition = coalesce(excluded.definition, case when r.hash = excluded.hash then r.definition end),
+         beat = excluded.beat, evaluated_at = excluded.evaluated_at, results = excluded.results, numbers = excluded.numbers
+       where r.beat <= excluded.beat
+       returning device_id
+     )
+     select pg_notify($2, 'device ' || device_id) from stored group by device_id`,
+    [JSON.stringify(rows), RULES_CHANNEL],
+  );
+}
+
+/** A gateway whose store was wiped never sends the resets of the alarms it had. Its word that none is active ends them. */
+async function endForgottenAlarms(db: Database, calm: { gateway: string; epoch: string }[]): Promise<void> {
+  await db.transaction(async (tx) => {
+    const forgotten = await tx.query<GroupOfDevice>(
+      `update holdfast.group_states s set triggered = false
+       from jsonb_to_recordset($1::text::jsonb) as calm (gateway text, epoch text), holdfast.gateways g, holdfast.epochs e, holdfast.devices d
+       where g.id = calm.gateway and (e.gateway_key, e.id) = (g.key, calm.epoch) and d.gateway_key = g.key and s.device_key = d.key
+         and s.triggered and s.place[1] < e.key
+       returning g.key as "gatewayKey", d.key as "deviceKey", d.id as device, s.origin, s.name`,
+      [JSON.stringify(calm)],
+    );
+    for (const group of forgotten) await addTransition(tx, cloudJudged(group, 'reset', 'state_lost', new Date()));
+  });
+}
+
+export function startHeartbeatReader({ db, log }: CloudContext): {
+  hear(gateway: string, beat: Heartbeat): void;
+  stop(): Promise<void>;
+} {
+  // A report lists only what changed, so one that is still waiting is added to, never replaced.
+  const waiting = new Map<string, Map<string, Heard>>();
+  const calmEpochs = new Map<string, string>();
+  const common = { log, idsPerStep: GATEWAYS_PER_STEP, restMs: (): number => REST_MS };
+  const reporting = startChores({
+    ...common,
+    what: 'store rule results',
+    async work(gateways) {
+      const heard = gateways.flatMap((gateway) => [...(waiting.get(gateway) ?? [])]);
+      await storeReports(
+        db,
+        heard.map(([, one]) => one),
+      );
+      for (const [key, one] of heard) if (waiting.get(one.gateway)?.get(key) === one) waiting.get(one.gateway)?.delete(key);
+    },
+  });
+  const calming = startChores({
+    ...common,
+    what: 'end forgotten alarms',
+    work: (gateways) =>
+      endForgottenAlarms(
+        db,
+        gateways.map((gateway) => ({ gateway, epoch: calmEpochs.get(gateway) ?? '' })),
+      ),
+  });
+
+  return {
+    hear(gateway, { epoch, monoMs, health, rules }) {
+      if (health.active_alarms === 0 && health.outbox.pending === 0 && calmEpochs.get(gateway) !== epoch) {
+        calmEpochs.set(gateway, epoch);
+        calming.add(gateway);
+      }
+      const reports = rules === undefined ? [] : ruleReportSchema.safeParse(rules).data;
+      if (!reports) log.warn(`Ignored a rule report from ${gateway} that this version cannot read`);
+      const groups = waiting.get(gateway) ?? new Map<string, Heard>();
+      if (!reports?.length || groups.size > MAX_REPORTS_WAITING_PER_GATEWAY) return;
+      for (const report of reports) {
+        const trueMs = report[4] - (health.clock.error_ms ?? 0);
+        const evaluated_at = new Date(Math.min(Math.max(trueMs, 0), LATEST_TIME_MS));
+        groups.set(`${report[0]}/${report[2]}/${report[1]}`, { gateway, epoch, mono_ms: monoMs, evaluated_at, report });
+      }
+      waiting.set(gateway, groups);
+      reporting.add(gateway);
+    },
+    stop: async () => void (await Promise.all([reporting.stop(), calming.stop()])),
+  };
+}

@@ -1,0 +1,139 @@
+// The one thing that a gateway cannot judge: its own silence.
+import { type Action, type Group, groupSchema } from '../../shared/rules/definition.ts';
+import { suspension } from '../../shared/rules/evaluate.ts';
+import { causesOf } from '../../shared/rules/state.ts';
+import { HEARTBEAT_EVERY_MS } from '../../shared/wire/health.ts';
+import type { Database, Sql } from '../db/database.ts';
+import { publishesSql } from '../notify/queue.ts';
+import { afterSilence } from './stored-definition.ts';
+import { addTransition, cloudJudged, type GroupOfDevice, type NewTransition } from './transitions.ts';
+
+export const JUDGE_EVERY_MS = 5000;
+/** A longer wait between two rounds of any replica means that none could hear. */
+const LONGEST_ROUND_MS = 3 * JUDGE_EVERY_MS;
+/** After an outage of the cloud, gateways are waiting out their backoff. */
+export const RECONNECT_GRACE_MS = 60_000;
+/** A connected gateway with nothing to send is heard only by its heartbeats. */
+export const CONNECTED_SILENCE_MS = 2.5 * HEARTBEAT_EVERY_MS;
+const MAX_GATEWAYS_PER_ROUND = 100;
+
+interface Watched extends GroupOfDevice {
+  definition: unknown;
+  heardAt: Date;
+}
+
+const ms = (amount: string | number): string => `(${amount}) * interval '1 millisecond'`;
+const HEARD_AT = `greatest(w.created_at, w.last_seen_at, (select max(received_at) from holdfast.epochs e where e.gateway_key = w.key))`;
+const IDENTITY = 'w.key as "gatewayKey", d.key as "deviceKey", d.id as device';
+// Of several devices with one group, the first one speaks for the gateway, so it should be one that may.
+const SPEAKER_FIRST = `${publishesSql("(g.definition ->> 'publish_bit')::integer")} desc, d.id`;
+
+const DUE_SQL = `
+  with quiet as materialized (
+    select w.key, ${HEARD_AT} as heard_at, case when w.disconnected_at is null then ${CONNECTED_SILENCE_MS} else 0 end as least_ms
+    from holdfast.gateways w
+    where w.revoked_at is null and (w.disconnected_at is not null or w.last_seen_at < $1::timestamptz - ${ms(CONNECTED_SILENCE_MS)})
+  ), due as (
+    select ${IDENTITY}, g.origin, g.name, g.definition, w.heard_at as "heardAt", silent.ms as "silentMs", fired.key is not null as repeat,
+      dense_rank() over (order by w.key) as turn, row_number() over (order by w.key, ${SPEAKER_FIRST}) as position
+    from quiet w
+    join holdfast.device_groups g on g.gateway_key = w.key and g.silence_after_ms is not null
+    join holdfast.devices d on d.key = g.device_key and d.status = 'active'
+    left join holdfast.silences s on (s.device_key, s.origin, s.name) = (g.device_key, g.origin, g.name)
+    left join holdfast.transitions fired on fired.key = s.transition_key
+    cross join lateral (select greatest(w.heard_at, g.created_at) as at) since
+    cross join lateral (
+      select extract(epoch from $1 - since.at - coalesce(sum(o.ended_at - greatest(o.began_at, since.at)) + ${ms(RECONNECT_GRACE_MS)}, '0')) * 1000 as ms
+      from holdfast.cloud_outages o where o.ended_at > since.at
+    ) silent
+    where silent.ms >= greatest(g.silence_after_ms, w.least_ms)
+      and (g.status <> 'refused')
+      and $1 between coalesce((g.definition ->> 'valid_from')::timestamptz, '-infinity') and coalesce((g.definition ->> 'valid_to')::timestamptz, 'infinity')
+      and (fired.key is null or ((g.definition -> 'multi_trigger')::boolean and $1 >= fired.event_time + (g.definition ->> 'cooldown')::interval))
+      and (fired.key is not null or not exists (
+        select from holdfast.group_states t where (t.device_key, t.origin, t.name) = (g.device_key, g.origin, g.name) and t.triggered))
+  )
+  select * from due where turn <= ${MAX_GATEWAYS_PER_ROUND} order by position`;
+
+const ENDED_SQL = `
+  with heard as materialized (
+    select w.key, w.revoked_at, ${HEARD_AT} as heard_at from holdfast.gateways w
+    where w.key in (select d.gateway_key from holdfast.silences s join holdfast.devices d on d.key = s.device_key)
+  )
+  select ${IDENTITY}, s.origin, s.name, g.definition, w.heard_at > s.heard_at as back, w.revoked_at is null and d.status = 'active' as watched
+  from holdfast.silences s
+  join holdfast.devices d on d.key = s.device_key
+  join heard w on w.key = d.gateway_key
+  left join holdfast.device_groups g on (g.device_key, g.origin, g.name) = (s.device_key, s.origin, s.name)
+  where w.heard_at > s.heard_at or w.revoked_at is not null or d.status <> 'active' or g.silence_after_ms is null
+    or (g.definition ->> 'valid_to')::timestamptz < $1 or (g.definition ->> 'valid_from')::timestamptz > $1
+  order by w.key, ${SPEAKER_FIRST}`;
+
+/** A silent gateway is one piece of news, however many of its devices have the group. The function gives each action once. */
+function oncePerGateway(): (watched: GroupOfDevice, group: Group, action: Action) => NewTransition['action'] {
+  const told = new Set<string>();
+  return ({ gatewayKey, name }, { publish_bit }, { inbox, template, notify }) => {
+    const news = JSON.stringify([gatewayKey, name, inbox, template, notify]);
+    if (told.has(news)) return null;
+    told.add(news);
+    return { inbox, template, notify, publishBit: publish_bit };
+  };
+}
+
+async function endSilences(tx: Sql, now: Date): Promise<void> {
+  const actionOf = oncePerGateway();
+  for (const ended of await tx.query<Watched & { back: boolean; watched: boolean }>(ENDED_SQL, [now])) {
+    const group = ended.watched ? groupSchema.safeParse(ended.definition).data : undefined;
+    const suspended = group && suspension(afterSilence(group, 0, now.getTime()), now.getTime());
+    const reason = suspended ?? (group && ended.back ? 'gateway_back' : 'removed');
+    const action = reason === 'gateway_back' && group?.notify_on_reset ? actionOf(ended, group, group.on_reset) : null;
+    await addTransition(tx, { ...cloudJudged(ended, 'reset', reason, now), action });
+    await tx.query('delete from holdfast.silences where (device_key, origin, name) = ($1, $2, $3)', [
+      ended.deviceKey,
+      ended.origin,
+      ended.name,
+    ]);
+  }
+}
+
+async function raiseSilences(tx: Sql, now: Date): Promise<void> {
+  const actionOf = oncePerGateway();
+  for (const due of await tx.query<Watched & { silentMs: number; repeat: boolean }>(DUE_SQL, [now])) {
+    const group = groupSchema.parse(due.definition);
+    const key = await addTransition(tx, {
+      ...cloudJudged(due, 'trigger', 'gateway_silent', now),
+      repeat: due.repeat,
+      causes: causesOf(afterSilence(group, due.silentMs, now.getTime()), () => ''),
+      action: actionOf(due, group, group.on_trigger),
+    });
+    // A Date drops microseconds, and the time must not look older than the one it was read from.
+    await tx.query(
+      `insert into holdfast.silences values ($1, $2, $3, $4, $4, $5::timestamptz + ${ms(1)})
+       on conflict (device_key, origin, name) do update set transition_key = excluded.transition_key`,
+      [due.deviceKey, due.origin, due.name, key, due.heardAt],
+    );
+  }
+}
+
+/**
+ * One round, by a replica that can hear gateways. `justAble` says that it could not until now: then the time since any
+ * replica's last round is an outage, however short. Replicas take turns by the lock on `cloud_watch`.
+ */
+export function judgeSilences(db: Database, now: Date, justAble: boolean): Promise<void> {
+  return db.transaction(async (tx) => {
+    const [watch] = await tx.query<{ checked_at: Date }>(
+      `select checked_at from holdfast.cloud_watch for update${justAble ? '' : ' skip locked'}`,
+    );
+    if (!watch) return;
+    if (justAble || now.getTime() - watch.checked_at.getTime() > LONGEST_ROUND_MS) {
+      await tx.query(
+        `with forgotten as (delete from holdfast.cloud_outages where ended_at < $2::timestamptz - interval '2 years')
+         insert into holdfast.cloud_outages values (least($1::timestamptz, $2), $2)`,
+        [watch.checked_at, now],
+      );
+    }
+    await tx.query('update holdfast.cloud_watch set checked_at = $1', [now]);
+    await endSilences(tx, now);
+    await raiseSilences(tx, now);
+  });
+}
