@@ -4,17 +4,21 @@ import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
 import { durationBetween } from '../../shared/text/units.ts';
+import { commandRequestSchema } from '../../shared/wire/settings.ts';
 import { deviceKeyOf } from '../api/lookup.ts';
 import type { Database, Sql } from '../db/database.ts';
 import { NotFound } from '../http/not-found.ts';
 import { announce } from '../rules/notices.ts';
 import { type Page, pageOf, whereOf } from '../rules/paging.ts';
 
-export const expirySchema = durationBetween(1000, 86_400_000);
-export const DEFAULT_EXPIRY = '60s';
 const MAX_PENDING_PER_GATEWAY = 100;
 const REQUEST_LOCK = 0x636d6473;
 
+export const requestSchema = z.strictObject({
+  name: commandBodySchema.shape.name,
+  expires_in: durationBetween(1000, 86_400_000).prefault('60s'),
+  id: commandRequestSchema.shape.id.optional().describe('Your own id, which makes it safe to repeat this request'),
+});
 export const declaredSchema = z.object({
   name: z.string(),
   idempotent: z.boolean().describe('False for a pulse, which is never retried'),

@@ -1,19 +1,9 @@
 import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
-import { commandRequestSchema } from '../../shared/wire/settings.ts';
 import type { CloudContext } from '../module.ts';
 import { nextSchema, pageQuery } from '../rules/paging.ts';
-import {
-  DEFAULT_EXPIRY,
-  declaredCommands,
-  declaredSchema,
-  expirySchema,
-  findRun,
-  listRuns,
-  requestCommand,
-  runSchema,
-} from './commands.ts';
+import { declaredCommands, declaredSchema, findRun, listRuns, requestCommand, requestSchema, runSchema } from './commands.ts';
 
 const tags = ['Commands'];
 const params = z.object({ id: deviceIdSchema });
@@ -40,11 +30,7 @@ export function addCommandRoutes({ api, db }: CloudContext): void {
         tags,
         summary: 'Ask for a declared write. It runs at most once, and never after its expiry',
         params,
-        body: z.strictObject({
-          name: commandBodySchema.shape.name,
-          expires_in: expirySchema.prefault(DEFAULT_EXPIRY),
-          id: commandRequestSchema.shape.id.optional().describe('Your own id, which makes it safe to repeat this request'),
-        }),
+        body: requestSchema,
         response: { 202: runSchema },
       },
     },

@@ -103,3 +103,12 @@ export function removeContact(db: Database, name: string): Promise<void> {
     await tx.query("delete from holdfast.deliveries where contact_key = $1 and status = 'pending'", [key]);
   });
 }
+
+/** So that changing a webhook's roles or address need not change its key. */
+export async function signingKeyOf(sql: Sql, name: string): Promise<string | null> {
+  const [row] = await sql.query<{ secret: string }>(
+    "select secret from holdfast.contacts where name = $1 and channel = 'webhook' and removed_at is null",
+    [name],
+  );
+  return row?.secret ?? null;
+}

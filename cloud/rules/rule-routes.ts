@@ -1,85 +1,24 @@
 import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
-import { hex } from '../../shared/rules/bits.ts';
-import { formatValue } from '../../shared/rules/causes.ts';
 import { groupSchema } from '../../shared/rules/definition.ts';
-import { originSchema } from '../../shared/rules/events.ts';
-import { describeRule } from '../../shared/rules/naming.ts';
-import { deviceKeyOf } from '../api/lookup.ts';
 import type { CloudContext } from '../module.ts';
-import { type DeviceGroup, readDeviceGroups } from './device-groups.ts';
 import {
   applyRules,
   assignmentSchema,
   changeSchema,
-  definitionSchema,
   findRule,
   fleetRuleSchema,
   listAssignments,
   listRules,
   reassignRule,
   removeRule,
-  statusSchema,
 } from './fleet-rules.ts';
+import { deviceGroupSchema, showDeviceGroups } from './group-view.ts';
 import { keySchema } from './paging.ts';
 
 const tags = ['Rules'];
 const params = z.object({ id: keySchema });
 const devicesSchema = z.array(deviceIdSchema);
-
-const deviceGroupSchema = z.object({
-  name: z.string(),
-  description: z.string(),
-  origin: originSchema,
-  status: statusSchema,
-  refusal: z.string().nullable(),
-  enabled: z.boolean(),
-  match: z.enum(['all', 'any', 'not']),
-  hash: z.string(),
-  definition: definitionSchema,
-  triggered: z.boolean(),
-  trigger_count: z.number(),
-  last_trigger_time: z.date().nullable(),
-  last_reset_time: z.date().nullable(),
-  last_fired_time: z.date().nullable(),
-  last_evaluated: z.date().nullable().describe('When the gateway last reported a change in these results'),
-  published: z.boolean().describe("False when the device's publish field holds back this group's messages"),
-  rules: z.array(
-    z.object({
-      text: z.string().describe('The rule in words'),
-      type: z.string(),
-      variable: z.string().nullable(),
-      enabled: z.boolean(),
-      result: z.boolean().nullable().describe('Null is unknown'),
-      value: z.string().nullable().describe('What it saw, when the result comes from a transition since the last heartbeat'),
-      duration_counter_sec: z.number().nullable(),
-      previous_register_value: z.string().nullable(),
-    }),
-  ),
-});
-
-function shown({ group, rules, fresh_causes, ...row }: DeviceGroup): z.infer<typeof deviceGroupSchema> {
-  return {
-    ...row,
-    description: group.description,
-    enabled: group.enabled,
-    match: group.match,
-    rules: rules.map(({ rule, result, counterSec, previous }) => {
-      const text = describeRule(rule);
-      const fresh = fresh_causes?.find((cause) => cause.rule === text);
-      return {
-        text,
-        type: rule.type,
-        variable: rule.variable,
-        enabled: rule.enabled,
-        result: fresh ? fresh.result : result,
-        value: fresh ? formatValue(fresh) : null,
-        duration_counter_sec: counterSec,
-        previous_register_value: previous === null ? null : hex(previous),
-      };
-    }),
-  };
-}
 
 export function addRuleRoutes({ api, db }: CloudContext): void {
   api.get(
@@ -93,10 +32,7 @@ export function addRuleRoutes({ api, db }: CloudContext): void {
         response: { 200: z.object({ groups: z.array(deviceGroupSchema) }) },
       },
     },
-    async ({ params: { id } }) => {
-      await deviceKeyOf(db, id);
-      return { groups: (await readDeviceGroups(db, [id])).map(shown) };
-    },
+    async ({ params: { id } }) => ({ groups: await showDeviceGroups(db, id) }),
   );
   api.get(
     '/rules',

@@ -1,0 +1,69 @@
+import type { Command } from 'commander';
+import * as z from 'zod';
+import { plainText } from '../../shared/records/layout.ts';
+import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import type { Alarm, AlarmFilter } from '../rules/inbox.ts';
+import { keySchema, type Page } from '../rules/paging.ts';
+import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { actor, checked, noteOlder, withPaging } from './rule-options.ts';
+
+interface ListOptions extends DatabaseOptions, Page, Pick<AlarmFilter, 'gateway' | 'device' | 'active'> {
+  unacknowledged?: boolean;
+  all?: boolean;
+}
+
+function stateOf({ transition, active, repeat, historical }: Alarm): string {
+  const state = transition === 'reset' ? 'reset' : active ? 'ACTIVE' : 'over';
+  return [state, repeat && 'repeat', historical && 'historical'].filter(Boolean).join(', ');
+}
+
+function alarmTable(alarms: Alarm[]): string {
+  if (alarms.length === 0) return 'No alarms.';
+  return formatTable([
+    ['ID', 'TIME', 'DEVICE', 'ALARM', 'STATE', 'ACKNOWLEDGED BY', 'WHY'],
+    ...alarms.map((alarm) => [
+      alarm.id,
+      alarm.event_time.toISOString(),
+      alarm.device_id,
+      alarm.name,
+      stateOf(alarm),
+      alarm.acknowledged_by,
+      alarm.summary,
+    ]),
+  ]);
+}
+
+async function list(options: ListOptions): Promise<void> {
+  const { listAlarms } = await import('../rules/inbox.ts');
+  const inbox = options.all || (options.active && !options.unacknowledged) ? undefined : true;
+  const acknowledged = options.unacknowledged ? false : undefined;
+  const { items, next } = await withDatabase(options, (db) => listAlarms(db, { ...options, inbox, acknowledged }));
+  printResult(options, items, alarmTable);
+  noteOlder(next);
+}
+
+export function addAlarmsCommand(program: Command): void {
+  const alarms = program
+    .command('alarms')
+    .description('read the inbox and acknowledge alarms')
+    .addHelpText(
+      'after',
+      examples('holdfast-cloud alarms list --active', 'holdfast-cloud alarms ack 41 42 --note "fuse replaced"'),
+    );
+  withPaging(cloudCommand(alarms, 'list', 'show the inbox, newest first'))
+    .option('--gateway <id>', 'only this gateway')
+    .option('--device <id>', 'only this device')
+    .option('--active', 'only triggers that no reset has followed, in the inbox or not')
+    .option('--unacknowledged', 'only what nobody has acknowledged')
+    .option('--all', 'every trigger and reset, in the inbox or not')
+    .action(list);
+  cloudCommand(alarms, 'ack', 'acknowledge inbox entries')
+    .argument('<ids...>', 'as `alarms list` shows them')
+    .option('--note <text>', 'what was found or done', parsedBy(plainText(1000)))
+    .action(async (given: string[], options: DatabaseOptions & { note?: string }) => {
+      const ids = checked(z.array(keySchema), given, (at) => `"${given[Number(at)]}" is not an id`);
+      const { acknowledge } = await import('../rules/inbox.ts');
+      printResult(options, await withDatabase(options, (db) => acknowledge(db, ids, actor(), options.note ?? '')), alarmTable);
+    });
+}

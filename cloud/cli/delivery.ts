@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import type { Delivery, DeliveryFilter } from '../notify/deliveries.ts';
+import { keySchema } from '../rules/paging.ts';
+import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { noteOlder, withPaging } from './rule-options.ts';
+
+function aboutOf({ kind, alarm_name, device_id, gateway_id }: Delivery): string {
+  return kind === 'alarm' ? `${alarm_name} on ${device_id}` : kind === 'summary' ? `summary of ${gateway_id}` : kind;
+}
+
+function deliveryTable(deliveries: Delivery[]): string {
+  if (deliveries.length === 0) return 'No messages.';
+  return formatTable([
+    ['ID', 'QUEUED', 'CONTACT', 'ABOUT', 'STATUS', 'ATTEMPTS', 'LAST FAILURE'],
+    ...deliveries.map((one) => [
+      one.id,
+      one.created_at.toISOString(),
+      one.contact,
+      aboutOf(one),
+      one.status,
+      one.attempts,
+      one.failures[0]?.error,
+    ]),
+  ]);
+}
+
+export function addDeliveryCommand(program: Command): void {
+  const delivery = program
+    .command('delivery')
+    .description('see what became of messages')
+    .addHelpText('after', examples('holdfast-cloud delivery list --failing', 'holdfast-cloud delivery retry 17'));
+  withPaging(cloudCommand(delivery, 'list', 'show messages, newest first'))
+    .option('--contact <name>', 'only those for this contact')
+    .option('--failing', 'only those not sent, after at least one attempt')
+    .action(async (options: DatabaseOptions & DeliveryFilter) => {
+      const { listDeliveries } = await import('../notify/deliveries.ts');
+      const { items, next } = await withDatabase(options, (db) => listDeliveries(db, options));
+      printResult(options, items, deliveryTable);
+      noteOlder(next);
+    });
+  cloudCommand(delivery, 'retry', 'try one that was given up again')
+    .argument('<id>', 'as `delivery list` shows it', parsedBy(keySchema))
+    .action(async (id: number, options: DatabaseOptions) => {
+      const { retryDelivery } = await import('../notify/deliveries.ts');
+      printResult(options, await withDatabase(options, (db) => retryDelivery(db, id)), (retried) => deliveryTable([retried]));
+    });
+}

@@ -1,0 +1,53 @@
+// The file that `rules apply` reads: a `rules:` list as in a gateway's file, with fleet-wide device ids.
+import * as z from 'zod';
+import { readGroups } from '../../shared/rules/file.ts';
+import type { YamlFile } from '../../shared/text/yaml-file.ts';
+import type { Sql } from '../db/database.ts';
+import { type FleetRule, knownDevices, noSuchDevice } from './fleet-rules.ts';
+
+// A file cut short must not read as "no rules", which --prune would act on.
+const fileSchema = z.strictObject(
+  { rules: z.unknown().refine((rules) => rules != null, 'is required: a list of rule groups, or []') },
+  'must start with "rules:"',
+);
+
+/** Throws InvalidFile with every problem. */
+export async function readFleetRules(sql: Sql, file: YamlFile): Promise<FleetRule[]> {
+  if (file.valueAt([]) === null) file.report([], 'is empty. It must start with "rules:"');
+  else file.parse([], fileSchema);
+  const listed = readGroups(file);
+  const known = await knownDevices(
+    sql,
+    listed.flatMap(({ devices }) => devices.map(({ name }) => name)),
+  );
+  const names = new Set<unknown>();
+  for (const { path, devices, group } of listed) {
+    const saysNone = [file.valueAt([...path, 'device']), file.valueAt([...path, 'devices'])].every(
+      (given) => given === undefined,
+    );
+    if (saysNone) file.report([...path, 'devices'], 'is required. To keep a rule without assigning it, write []');
+    for (const device of devices) if (!known.has(device.name)) file.report(device.path, noSuchDevice(device.name));
+    const name = group?.name ?? file.valueAt([...path, 'name']);
+    if (name && names.has(name))
+      file.report([...path, 'name'], `another fleet rule is named "${name}". Join their devices, or give each its own name`);
+    names.add(name);
+  }
+  file.throwIfInvalid();
+  return listed.flatMap(({ group, devices }) => (group ? [{ group, devices: devices.map(({ name }) => name) }] : []));
+}
+
+/** What would keep these rules from telling anyone as they intend. Neither is an error: it can be set afterwards. */
+export async function missingAudience(sql: Sql, rules: FleetRule[]): Promise<string[]> {
+  const actions = rules.flatMap(({ group }) => [group.on_trigger, group.on_reset]);
+  const rows = await sql.query<{ template: string | null; role: string | null }>(
+    `(select unnest($1::text[]) as template, null::text as role except select name, null from holdfast.templates)
+     union all (select null::text, unnest($2::text[]) except select null, unnest(roles) from holdfast.contacts where removed_at is null)
+     order by 1, 2`,
+    [actions.flatMap(({ template }) => template ?? []), actions.flatMap(({ notify }) => notify)],
+  );
+  return rows.map(({ template, role }) =>
+    template === null
+      ? `No contact has the role ${role}, so it gets no messages. To add one: holdfast-cloud contact set`
+      : `There is no template "${template}", so the standard wording is used. To add it: holdfast-cloud template set`,
+  );
+}
