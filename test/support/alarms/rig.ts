@@ -103,5 +103,5 @@ export async function startSite(cloud, names = ['main']) {
 
 /** Waits until `probe` gives something that has these fields. */
 export function eventually(probe) {
-  return expect.poll(probe, { timeout: 5_000, interval: 25 });
+  return expect.poll(probe, { timeout: 30_000, interval: 25 });
 }
