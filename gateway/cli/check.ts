@@ -3,6 +3,7 @@ import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Config } from '../config/load.ts';
 import type { PredictedLoad } from '../poll/load.ts';
+import { TIGHT_LOAD } from '../poll/site.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 interface Checked {
@@ -11,9 +12,6 @@ interface Checked {
   buses: PredictedLoad[];
   warnings: string[];
 }
-
-/** Above this, one timeout is enough to make polls late. */
-const TIGHT_LOAD = 0.85;
 
 function warningsFor({ devices }: Config, loads: PredictedLoad[]): string[] {
   const warnings = devices.length === 0 ? ['There are no devices yet. `holdfast scan` finds them.'] : [];

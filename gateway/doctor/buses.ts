@@ -4,11 +4,10 @@ import type { Bus } from '../config/buses.ts';
 import type { Config } from '../config/load.ts';
 import type { Device } from '../config/site.ts';
 import { predictLoad } from '../poll/load.ts';
-import type { BusStatus } from '../poll/site.ts';
+import { type BusStatus, TIGHT_LOAD } from '../poll/site.ts';
 import type { Status } from '../status/status.ts';
 import { type Finding, ok, problem, warning } from './finding.ts';
 
-const TIGHT_LOAD = 0.85;
 const NOTABLE_ERROR_SHARE = 0.02;
 const MIN_REQUESTS_TO_JUDGE = 50;
 const percent = (share: number): string => `${Math.round(share * 100)}%`;

@@ -41,7 +41,7 @@ export class Gauge {
     this.#seenAtMs = nowMs;
 
     const room = outbox.room();
-    const freeBytes = Math.max(0, Math.round(room.bytes + room.usedBytes * acknowledgedShare(outbox)));
+    const freeBytes = Math.max(0, Math.round(room.bytes - outbox.neededBytes + room.usedBytes * acknowledgedShare(outbox)));
     const freeShare = freeBytes / Math.max(1, room.bytes + room.usedBytes);
     const isThinning = outbox.config.whenFull === 'thin' && freeShare < THIN_BELOW_SHARE;
     return {

@@ -104,27 +104,27 @@ export class History {
   #readRun(rows: Iterable<BlockRow>, epoch: Epoch, [first, last]: Range, maxWeight: number, corrupt: BlockRow[]): Found | number {
     const records: StreamRecord[] = [];
     let weight = 0;
+    let next = first;
+    const soFar = (nextHeld: number): Found | number => (records.length > 0 ? { records, encoded: null } : nextHeld);
     for (const { row, block } of decoded(rows, epoch)) {
       if (!block) {
-        if (records.length > 0) break;
+        if (next > first) return soFar(next);
         if (corrupt.length < MAX_CORRUPT_KEPT) corrupt.push(row);
         continue;
       }
-      const offset = first + records.length - block.firstSeq;
-      if (offset < 0) return records.length > 0 ? { records, encoded: null } : block.firstSeq;
-      for (let index = offset; index < block.records.length; index++) {
+      if (block.firstSeq > next) return soFar(block.firstSeq);
+      for (let index = next - block.firstSeq; index < block.records.length; index++) {
         const record = block.records[index] as StreamRecord;
-        if (record.kind === 'reading' && this.catalogue.layoutText(record.layout, epoch) === undefined) {
-          return records.length > 0 ? { records, encoded: null } : first + 1;
-        }
-        records.push(record);
+        // Without its layout a reading has no meaning, and is as good as lost.
+        const isUsable = record.kind !== 'reading' || this.catalogue.layoutText(record.layout, epoch) !== undefined;
+        if (next > first && isUsable !== records.length > 0) return soFar(next);
+        if (isUsable) records.push(record);
         weight += weightOf(record);
-        if (weight >= maxWeight || first + records.length > last || records.length >= MAX_BLOCK_RECORDS) {
-          return { records, encoded: block.firstSeq === first && records.length === block.records.length ? row.data : null };
-        }
+        if (++next <= last && weight < maxWeight && records.length < MAX_BLOCK_RECORDS) continue;
+        return block.firstSeq === first && records.length === block.records.length ? { records, encoded: row.data } : soFar(next);
       }
     }
-    return records.length > 0 ? { records, encoded: null } : last + 1;
+    return soFar(last + 1);
   }
 
   /** A running epoch's note lags behind its blocks. Its end is certain only if the store that it ran on is sound. */

@@ -45,6 +45,8 @@ export class Outbox {
   /** The first seq of the newest commit. */
   newestCommitSeq = 1;
   bytesAccepted = 0;
+  /** The room that the last commit of readings asked for: its blocks, in the WAL and again in the database. */
+  neededBytes = 0;
   #space: Space | null = null;
   readonly #ackAges: AckAges;
   /** Notes that a new store has to inherit from a damaged one. */
@@ -108,9 +110,10 @@ export class Outbox {
     const blocks = this.#blocksOf(records);
     const bytes = blocks.reduce((sum, { data }) => sum + data.length, 0);
     const hasReadings = records.some(({ kind }) => kind === 'reading');
+    if (hasReadings) this.neededBytes = 2 * STORED_BYTES_PER_BYTE * bytes + 8 * PAGE_BYTES;
     this.use((store) => {
       const space = this.#spaceOf(store);
-      if (hasReadings) this.#makeRoom(store, space, 2 * STORED_BYTES_PER_BYTE * bytes + 8 * PAGE_BYTES);
+      if (hasReadings) this.#makeRoom(store, space);
       else space.measure();
       for (;;) {
         try {
@@ -148,7 +151,8 @@ export class Outbox {
     const nowMs = this.options.monoMs();
     if (nowMs - this.#savedAtMs >= SAVE_ACKS_EVERY_MS) this.#saveAcks();
     const acknowledged = this.catalogue.acknowledgedThrough();
-    const expired = ageAcks(this.#ackAges, nowMs - this.#agedAtMs, acknowledged, this.config.keepAckedMs);
+    const keepMs = this.#space?.isOversized ? 0 : this.config.keepAckedMs;
+    const expired = ageAcks(this.#ackAges, nowMs - this.#agedAtMs, acknowledged, keepMs);
     this.#agedAtMs = nowMs;
     if (expired && isBefore(this.history.releases.at(-1)?.through ?? [0, 0], expired)) {
       this.use((store) => this.#release(store, this.#spaceOf(store), earlier(expired, acknowledged), 'beyond_keep_acked'));
@@ -176,10 +180,7 @@ export class Outbox {
   }
 
   #spaceOf(store: Store): Space {
-    if (!this.#space) {
-      this.#space = new Space(store, this.options.dataDir, this.config.maxBytes, this.options.diskSpace);
-      this.#space.shrinkIfOversized();
-    }
+    this.#space ??= new Space(store, this.options.dataDir, this.config.maxBytes, this.options.diskSpace);
     return this.#space;
   }
 
@@ -218,7 +219,8 @@ export class Outbox {
     this.#inherited.clear();
   }
 
-  #makeRoom(store: Store, space: Space, neededBytes: number): void {
+  #makeRoom(store: Store, space: Space): void {
+    const { neededBytes } = this;
     let room = space.measure();
     for (; room.isPinned || room.bytes < neededBytes; room = space.measure()) {
       if (room.isPinned) throw new NoRoom(room.limit);

@@ -17,6 +17,8 @@ export function releaseCovering(releases: Releases, position: Position): Release
 
 export const ACK_AGES_KEY = 'ack-ages';
 const MARKS_PER_KEEP = 48;
+/** Deleting a minute's blocks at once writes far less than deleting them one by one. */
+const MIN_MARK_EVERY_MS = 60_000;
 
 /**
  * How long ago each part of the stream was acknowledged. Age counts from the ack, or a drained backlog would be gone
@@ -30,7 +32,8 @@ export function ageAcks(ages: AckAges, elapsedMs: number, acknowledged: Position
   // A restored cloud takes acks back.
   while (ages.length > 0 && isBefore(acknowledged, ages.at(-1)?.through ?? acknowledged)) ages.pop();
   const newest = ages.at(-1);
-  if (!newest || (isBefore(newest.through, acknowledged) && newest.ageMs >= keepMs / MARKS_PER_KEEP)) {
+  const markEveryMs = Math.max(keepMs / MARKS_PER_KEEP, Math.min(keepMs, MIN_MARK_EVERY_MS));
+  if (!newest || (isBefore(newest.through, acknowledged) && newest.ageMs >= markEveryMs)) {
     ages.push({ through: acknowledged, ageMs: 0 });
   }
   while ((ages[1]?.ageMs ?? -1) >= keepMs) ages.shift();

@@ -22,6 +22,8 @@ export interface Room {
 
 const MAX_UNIT_BYTES = 256 * 1024;
 const MAX_SYSTEM_MARGIN_BYTES = 64 * 2 ** 20;
+/** Rewriting blocks the buses, so it has to be brief. */
+const MAX_REWRITE_BYTES = 8 * 2 ** 20;
 const SYSTEM_MARGIN_SHARE = 0.02;
 
 export function diskSpaceOf(path: string): DiskSpace {
@@ -36,6 +38,8 @@ export function diskSpaceOf(path: string): DiskSpace {
  */
 export class Space {
   readonly unitBytes: number;
+  /** The file is larger than a lowered `max_size` allows. It is rewritten once little enough is left in it. */
+  isOversized = false;
   #reserveRows: number;
   #wasTight = false;
   #hasBallast: boolean;
@@ -58,13 +62,14 @@ export class Space {
     const walAllowance = 4 * this.unitBytes;
     const disk = this.diskSpace();
     const marginBytes = walAllowance + Math.min(MAX_SYSTEM_MARGIN_BYTES, disk.totalBytes * SYSTEM_MARGIN_SHARE);
+    this.isOversized = fileBytes > this.maxBytes;
     const isTight = disk.freeBytes <= marginBytes;
     this.store.limitFile(isTight ? fileBytes : this.maxBytes - walAllowance);
     if (isTight && !this.#wasTight) this.#checkpointAtAnyCost();
     this.#wasTight = isTight;
     const byQuota = this.maxBytes - walAllowance - (fileBytes - freeBytes);
     const byDisk = freeBytes + Math.max(0, disk.freeBytes - marginBytes);
-    const walOutgrew = walBytes > walAllowance && (isTight || fileBytes + walBytes > this.maxBytes);
+    const walOutgrew = walBytes > walAllowance && (isTight || fileBytes - freeBytes + walBytes > this.maxBytes);
     return {
       bytes: Math.min(byQuota, byDisk) - this.#missingReserveRows() * (RESERVE_ROW_BYTES + PAGE_BYTES),
       usedBytes: Math.max(0, fileBytes - freeBytes - this.#reserveRows * RESERVE_ROW_BYTES),
@@ -76,6 +81,7 @@ export class Space {
 
   /** Builds up whatever reserve is missing. Call it only when there is room. */
   replenish(room: Room): void {
+    if (this.isOversized && !this.#wasTight && room.usedBytes < MAX_REWRITE_BYTES) this.store.shrink();
     const missing = this.#missingReserveRows();
     if (missing > 0) {
       // A new store also claims a unit of free pages, so there is always some room to turn over.
@@ -98,14 +104,6 @@ export class Space {
     this.#checkpointAtAnyCost();
     this.#changeReserve(-1);
     return true;
-  }
-
-  /** Gives back to the disk what a lowered `max_size` no longer allows, once little enough is left to copy. */
-  shrinkIfOversized(): void {
-    const { fileBytes, freeBytes } = this.store.sizes();
-    const usedBytes = fileBytes - freeBytes;
-    if (fileBytes <= this.maxBytes || usedBytes > this.maxBytes || this.diskSpace().freeBytes < 3 * usedBytes) return;
-    this.store.shrink();
   }
 
   #missingReserveRows(): number {

@@ -38,6 +38,9 @@ export interface DeviceStatus {
   last_error: string | null;
 }
 
+/** Above this load, one timeout is enough to make polls late. */
+export const TIGHT_LOAD = 0.85;
+
 export interface BusStatus {
   name: string;
   open: boolean;
