@@ -14,8 +14,10 @@ import { IngestQueue } from './ingest/queue.ts';
 import { Quota } from './ingest/quota.ts';
 import type { CloudModule, GatewayLink } from './module.ts';
 import { startEmbeddedBroker } from './mqtt/embedded.ts';
-import type { TlsIdentity } from './mqtt/transport.ts';
-import { isGatewayToken } from './registry/gateways.ts';
+import { type ExternalBroker, joinExternalBroker, type SharedTransport, shareGroupOf } from './mqtt/external.ts';
+import type { TlsIdentity, Transport } from './mqtt/transport.ts';
+import { watchTokens } from './registry/live-tokens.ts';
+import { startRegistry } from './registry/module.ts';
 import { startRules } from './rules/module.ts';
 
 export interface CloudOptions {
@@ -28,12 +30,20 @@ export interface CloudOptions {
   mqttPort: number;
   httpPort: number;
   tls?: TlsIdentity | null;
+  /** A proxy in front of HTTP does its TLS. */
+  behindProxy?: boolean;
+  /** Takes records from this broker, and listens on no MQTT port. */
+  broker?: ExternalBroker;
   quotaValuesPerSecond?: number;
+  driftCheckEveryMs?: number;
+  /** Runs once the MQTT port is known, and before HTTP answers. */
+  beforeReady?(mqttPort: number): Promise<void>;
   /** Adds routes of the caller's own, outside the API. */
   extendHttp?(http: FastifyInstance): void;
 }
 
 export interface Cloud {
+  /** Zero behind an existing broker. */
   mqttPort: number;
   httpPort: number;
   /** Finishes what is in flight. The databases stay open. */
@@ -44,7 +54,7 @@ export const DEFAULT_QUOTA_VALUES_PER_SECOND = 10_000_000;
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export async function startCloud(options: CloudOptions): Promise<Cloud> {
-  const { ingestDb, db, log, host, tls = null } = options;
+  const { ingestDb, db, log, host, tls = null, broker, behindProxy = false } = options;
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   const counters = ingestMetrics(metrics);
@@ -52,16 +62,21 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const modules: CloudModule[] = [];
   const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
 
-  let transport: Awaited<ReturnType<typeof startEmbeddedBroker>> | undefined;
+  let transport: (Transport & Partial<SharedTransport> & { port?: number }) | undefined;
   const gateways: GatewayLink = {
     send: (gateway, message) => transport?.send(gateway, encodeFrame(message)),
     reaches: (gateway) => transport?.reaches(gateway) ?? false,
     disconnect: (gateway) => transport?.disconnect(gateway),
-    isShared: false,
+    isShared: broker !== undefined,
   };
   const queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks: modules, quota, nowMs: Date.now }, gateways.send);
 
-  const http = Fastify({ https: tls, bodyLimit: MAX_BODY_BYTES, requestTimeout: 30_000 }) as unknown as FastifyInstance;
+  const http = Fastify({
+    https: behindProxy ? null : tls,
+    trustProxy: behindProxy && ((_, hop) => hop === 0),
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: 30_000,
+  }) as unknown as FastifyInstance;
   http.get('/healthz', () => ({ status: 'ok' }));
   http.get('/readyz', async (_, reply) => {
     const database = await ingestDb.query('select').then(
@@ -76,6 +91,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   options.extendHttp?.(http);
 
   async function stop(): Promise<void> {
+    await transport?.leaveGroup?.();
     await queue.close();
     await transport?.close();
     await http.close();
@@ -87,23 +103,33 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     await http.register(
       async (scope) => {
         const context = { db, redis, log, metrics, gateways, api: await setUpApi(scope, db, log) };
-        modules.push(startApi(context), startRules(context));
+        modules.push(...startRegistry(context, options.driftCheckEveryMs), startApi(context), startRules(context));
       },
       { prefix: API_PREFIX },
     );
     // Only now, with every module's hooks in place, may a record be stored.
-    transport = await startEmbeddedBroker({
-      host,
-      port: options.mqttPort,
-      tls,
-      authenticate: (gateway, token) => isGatewayToken(ingestDb, gateway, token),
-      onFrame: (gateway, payload) => queue.receive(gateway, payload),
-      onRefused: (reason) => counters.refused.inc({ reason }),
-    });
+    const receiver = {
+      onFrame: (gateway: string, payload: Buffer): void => queue.receive(gateway, payload),
+      onRefused: (reason: string): void => counters.refused.inc({ reason }),
+    };
+    if (broker) {
+      transport = joinExternalBroker({ ...broker, ...receiver, shareGroup: await shareGroupOf(db), log });
+    } else {
+      const tokens = watchTokens(ingestDb, gateways, log);
+      modules.push(tokens);
+      transport = await startEmbeddedBroker({
+        ...receiver,
+        host,
+        port: options.mqttPort,
+        tls,
+        authenticate: tokens.authenticate,
+      });
+    }
+    await options.beforeReady?.(transport.port ?? 0);
     await http.listen({ host, port: options.httpPort });
   } catch (error) {
     await stop();
     throw error;
   }
-  return { mqttPort: transport.port, httpPort: (http.server.address() as AddressInfo).port, stop };
+  return { mqttPort: transport.port ?? 0, httpPort: (http.server.address() as AddressInfo).port, stop };
 }

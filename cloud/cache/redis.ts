@@ -15,7 +15,7 @@ export interface GuardedRedis {
   close(): void;
 }
 
-export const REDIS_PATIENCE_MS = 150;
+export const REDIS_PATIENCE_MS = 200;
 const PROBE_EVERY_MS = 500;
 const SILENCE_BEFORE_RECONNECT_MS = 3000;
 const PROBE_KEY = 'holdfast:probe';

@@ -1,15 +1,80 @@
 import type { Command } from 'commander';
 import { gatewayIdSchema } from '../../shared/ids.ts';
-import { parsedBy, printResult } from '../../shared/text/command-line.ts';
-import { addGateway } from '../registry/gateways.ts';
+import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { formatTable } from '../../shared/text/table.ts';
+import type { Sql } from '../db/database.ts';
+import { addGateway, revokeGateway, rotateGateway } from '../registry/gateways.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { publicUrlOption } from './registry-options.ts';
+
+interface EnrolOptions extends DatabaseOptions {
+  publicUrl?: string;
+  caFile?: string;
+}
+
+const gatewayId = parsedBy(gatewayIdSchema);
+
+function addIssuing(parent: Command, name: string, description: string, issue: (sql: Sql, id: string) => Promise<string>): void {
+  cloudCommand(parent, name, description)
+    .argument('<id>', 'its id', gatewayId)
+    .addOption(publicUrlOption())
+    .option('--ca-file <file>', 'what the gateway must trust there (default: as `serve` last ran)')
+    .action(async (id: string, options: EnrolOptions) => {
+      const [{ credentialsOf, endpointOf }, { readTrusted }] = await Promise.all([
+        import('../registry/enrolment.ts'),
+        import('../tls/supplied.ts'),
+      ]);
+      const given = { url: options.publicUrl || undefined, ca: options.caFile && readTrusted(options.caFile) };
+      await withDatabase(options, async (db) => {
+        const endpoint = await endpointOf(db, given);
+        printResult(options, credentialsOf(id, await issue(db, id), endpoint), ({ enroll }) => enroll);
+        if (endpoint.needsRestart)
+          console.error(`Restart \`holdfast-cloud serve\` with TLS, so that its certificate covers ${endpoint.url}.`);
+        if (!options.json)
+          console.error(
+            `\nThat is shown only once. It joins ${id} to ${endpoint.url}. On the gateway: sudo holdfast enroll STRING`,
+          );
+      });
+    });
+}
 
 export function addGatewayCommand(program: Command): void {
-  const gateway = program.command('gateway').description('add gateways and manage their tokens');
-  cloudCommand(gateway, 'add', 'register a gateway and print its token')
-    .argument('<id>', 'its id', parsedBy(gatewayIdSchema))
+  const gateway = program
+    .command('gateway')
+    .description('add gateways and manage their tokens')
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast-cloud gateway add pump-07',
+        'holdfast-cloud gateway revoke pump-07',
+        'holdfast-cloud gateway ca > ca.pem',
+      ),
+    );
+  addIssuing(gateway, 'add', 'register a gateway and print its enrolment string', addGateway);
+  cloudCommand(gateway, 'list', 'show every gateway and its state, worst first').action(async (options: DatabaseOptions) => {
+    const { listGateways } = await import('../api/gateways.ts');
+    printResult(options, await withDatabase(options, (db) => listGateways(db, '')), (gateways) =>
+      formatTable([
+        ['ID', 'LINK', 'LAST SEEN', 'DEVICES', 'PENDING', 'PROBLEMS'],
+        ...gateways.map(({ id, link, last_seen_at, devices, pending, problems }) => [
+          ...[id, link, last_seen_at?.toISOString(), devices, pending],
+          problems.join(', '),
+        ]),
+      ]),
+    );
+  });
+  addIssuing(gateway, 'rotate', 'replace its token, or admit a revoked gateway again', rotateGateway);
+  cloudCommand(gateway, 'revoke', 'shut it out at once; its data stays')
+    .argument('<id>', 'its id', gatewayId)
     .action(async (id: string, options: DatabaseOptions) => {
-      const token = await withDatabase(options, (db) => addGateway(db, id));
-      printResult(options, { id, token }, () => token);
+      await withDatabase(options, (db) => revokeGateway(db, id));
+      printResult(options, { id, revoked: true }, () => `Revoked ${id}. To admit it again: holdfast-cloud gateway rotate ${id}`);
     });
+  cloudCommand(gateway, 'ca', "print the certificate of the cloud's own CA, for browsers and scripts to trust").action(
+    async (options: DatabaseOptions) => {
+      const { ownAuthority } = await import('../tls/authority.ts');
+      const { cert } = await withDatabase(options, ownAuthority);
+      printResult(options, { ca: cert }, () => cert.trimEnd());
+    },
+  );
 }

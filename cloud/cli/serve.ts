@@ -1,69 +1,60 @@
-import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
-import { UsageError } from '../../shared/errors.ts';
-import { standardErrorLog } from '../../shared/log.ts';
-import { isLoopback } from '../../shared/loopback.ts';
 import { examples, parsedBy } from '../../shared/text/command-line.ts';
-import { stopRequested } from '../../shared/text/signals.ts';
-import type { TlsIdentity } from '../mqtt/transport.ts';
-import { cloudCommand, type DatabaseOptions, databaseUrlOf, withDatabase } from './options.ts';
+import { durationBetween } from '../../shared/text/units.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
+import { publicUrlOption, type RedisOptions, redisOption } from './registry-options.ts';
 
-interface ServeOptions extends DatabaseOptions {
+export interface ServeOptions extends DatabaseOptions, RedisOptions {
   host: string;
   mqttPort?: number;
   httpPort: number;
+  publicUrl?: string;
+  tls: 'auto' | 'always' | 'mqtt-only';
   tlsCert?: string;
   tlsKey?: string;
+  tlsCa?: string;
+  brokerUrl?: string;
+  brokerCa?: string;
   quota?: number;
+  driftCheckEvery?: number;
 }
 
-const STATEMENT_TIMEOUT_MS = 30_000;
 const port = parsedBy(z.coerce.number().int().min(0).max(65_535));
 
-function tlsOf({ host, tlsCert, tlsKey }: ServeOptions): TlsIdentity | null {
-  if (tlsCert && tlsKey) return { cert: readFileSync(tlsCert, 'utf8'), key: readFileSync(tlsKey, 'utf8') };
-  if (tlsCert || tlsKey || !isLoopback(host)) throw new UsageError('TLS needs both --tls-cert and --tls-key.');
-  return null;
-}
-
-async function serve(options: ServeOptions): Promise<void> {
-  const tls = tlsOf(options);
-  const log = standardErrorLog();
-  const [{ startCloud }, { connectPostgres }, { INGEST_WORKERS }] = await Promise.all([
-    import('../serve.ts'),
-    import('../db/postgres.ts'),
-    import('../ingest/queue.ts'),
-  ]);
-  await withDatabase(options, async () => {});
-  const url = databaseUrlOf(options);
-  const ingestDb = connectPostgres(url, { connections: INGEST_WORKERS + 2, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
-  const db = connectPostgres(url, { connections: 8, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
-  try {
-    const { host, httpPort, mqttPort = tls ? 8883 : 1883, quota } = options;
-    const cloud = await startCloud({ ingestDb, db, log, host, mqttPort, httpPort, tls, quotaValuesPerSecond: quota });
-    log.info(
-      `Serving ${tls ? 'mqtts' : 'mqtt'}://${host}:${cloud.mqttPort} and ${tls ? 'https' : 'http'}://${host}:${cloud.httpPort}`,
-    );
-    await stopRequested();
-    await cloud.stop();
-  } finally {
-    await Promise.all([ingestDb.close(), db.close()]);
-  }
-}
-
 export function addServeCommand(program: Command): void {
-  cloudCommand(program, 'serve', 'run ingest, the API and the console')
-    .addOption(new Option('--host <address>', 'address to bind').env('HOLDFAST_HOST').default('127.0.0.1'))
-    .addOption(new Option('--mqtt-port <port>', 'default: 1883, or 8883 with TLS').env('HOLDFAST_MQTT_PORT').argParser(port))
-    .addOption(new Option('--http-port <port>', 'API and console').env('HOLDFAST_HTTP_PORT').argParser(port).default(8080))
-    .addOption(new Option('--tls-cert <file>', 'certificate chain, in PEM').env('HOLDFAST_TLS_CERT'))
-    .addOption(new Option('--tls-key <file>', 'its private key').env('HOLDFAST_TLS_KEY'))
-    .addOption(
-      new Option('--quota <values>', 'values a second that each gateway may send (default: 10 million)')
-        .env('HOLDFAST_QUOTA')
-        .argParser(parsedBy(z.coerce.number().min(100))),
+  const options = [
+    new Option('--host <address>', 'address to bind').env('HOLDFAST_HOST').default('127.0.0.1'),
+    new Option('--mqtt-port <port>', 'default: 1883, or 8883 with TLS').env('HOLDFAST_MQTT_PORT').argParser(port),
+    new Option('--http-port <port>', 'API and console').env('HOLDFAST_HTTP_PORT').argParser(port).default(8080),
+    publicUrlOption(),
+    redisOption(),
+    new Option('--tls <when>', 'auto: beyond loopback; always: on loopback too; mqtt-only: a TLS proxy is in front of HTTP')
+      .env('HOLDFAST_TLS')
+      .choices(['auto', 'always', 'mqtt-only'])
+      .default('auto'),
+    new Option('--tls-cert <file>', "certificate chain, in PEM (default: one from the cloud's own CA)").env('HOLDFAST_TLS_CERT'),
+    new Option('--tls-key <file>', 'its private key').env('HOLDFAST_TLS_KEY'),
+    new Option('--tls-ca <file>', 'the private CA that signed it, for gateways to trust').env('HOLDFAST_TLS_CA'),
+    new Option('--broker-url <url>', 'use an existing MQTT broker: mqtts://USER:PASSWORD@HOST:8883').env('HOLDFAST_BROKER_URL'),
+    new Option('--broker-ca <file>', "the private CA that signed that broker's certificate").env('HOLDFAST_BROKER_CA'),
+    new Option('--quota <values>', 'values a second that each gateway may send (default: 10 million)')
+      .env('HOLDFAST_QUOTA')
+      .argParser(parsedBy(z.coerce.number().min(100))),
+    new Option('--drift-check-every <duration>', 'how often Redis is compared with the database (default: 5m)')
+      .env('HOLDFAST_DRIFT_CHECK_EVERY')
+      .argParser(parsedBy(durationBetween(100, 86_400_000))),
+  ];
+  const command = cloudCommand(program, 'serve', 'run ingest, the API and the console');
+  for (const option of options) command.addOption(option);
+  command
+    .addHelpText(
+      'after',
+      examples(
+        'DATABASE_URL=postgres://holdfast@localhost/holdfast holdfast-cloud serve',
+        'holdfast-cloud serve --host 0.0.0.0 --public-url mqtts://ingest.example.com:8883',
+        'HOLDFAST_BROKER_URL_FILE=/run/secrets/broker holdfast-cloud serve',
+      ),
     )
-    .addHelpText('after', examples('DATABASE_URL=postgres://holdfast@localhost/holdfast holdfast-cloud serve'))
-    .action(serve);
+    .action(async (given: ServeOptions) => (await import('./serve-process.ts')).serve(given));
 }

@@ -3,23 +3,25 @@ import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import { NO_SETTINGS } from '../../shared/wire/settings.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
 import { startChores } from './chores.ts';
-import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsNewerThan, touchSettings } from './settings.ts';
+import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
 
 const GATEWAYS_PER_STEP = 200;
+/** False for a gateway that holds newer settings than a restored cloud does. */
+const IS_BEHIND_SQL = 'revoked_at is null and settings_version > applied_settings_version';
 
 export function startSettingsDelivery({ db, log, gateways }: CloudContext): CloudModule {
-  async function send(due: { id: string; held: number }[]): Promise<void> {
-    for (const { id, held } of due) {
-      const settings = await settingsNewerThan(db, id, held);
-      if (settings) gateways.send(id, { type: 'settings', ...UNADDRESSED, settings });
+  /** The version was read first: content newer than its version is sent again, whereas older content would stay. */
+  async function send(due: { id: string; key: number; version: number }[]): Promise<void> {
+    for (const { id, key, version } of due) {
+      gateways.send(id, { type: 'settings', ...UNADDRESSED, settings: { version, ...(await settingsContent(db, key)) } });
     }
   }
 
   async function sendWhereBehind(ids: string[]): Promise<void> {
     await send(
       await db.query(
-        `select id, applied_settings_version as held from holdfast.gateways
-         where id = any($1::text[]) and settings_version > applied_settings_version`,
+        `select id, key, settings_version as version from holdfast.gateways
+         where id = any($1::text[]) and ${IS_BEHIND_SQL}`,
         [ids],
       ),
     );
@@ -31,9 +33,9 @@ export function startSettingsDelivery({ db, log, gateways }: CloudContext): Clou
       await db.query(
         `update holdfast.gateways set announced_settings_version = settings_version
          where key in (
-           select key from holdfast.gateways where id = any($1::text[]) and announced_settings_version < settings_version
+           select key from holdfast.gateways where id = any($1::text[]) and announced_settings_version < settings_version and ${IS_BEHIND_SQL}
            order by key for no key update)
-         returning id, applied_settings_version as held`,
+         returning id, key, settings_version as version`,
         [ids],
       ),
     );

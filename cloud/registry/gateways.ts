@@ -1,4 +1,5 @@
 import { UsageError } from '../../shared/errors.ts';
+import { gatewayKeyOf } from '../api/lookup.ts';
 import type { Sql } from '../db/database.ts';
 import { hashToken, newToken } from '../secrets.ts';
 
@@ -11,6 +12,19 @@ export async function addGateway(sql: Sql, id: string): Promise<string> {
   );
   if (added.length === 0) throw new UsageError(`Gateway ${id} exists. For a new token: holdfast-cloud gateway rotate ${id}`);
   return token;
+}
+
+/** Returns the new token. The old one stops working at once, and a revoked gateway is admitted again. */
+export async function rotateGateway(sql: Sql, id: string): Promise<string> {
+  const [key, token] = [await gatewayKeyOf(sql, id), newToken('hfg')];
+  await sql.query('update holdfast.gateways set token_hash = $2, revoked_at = null where key = $1', [key, hashToken(token)]);
+  return token;
+}
+
+/** Its devices and their history stay. */
+export async function revokeGateway(sql: Sql, id: string): Promise<void> {
+  const key = await gatewayKeyOf(sql, id);
+  await sql.query('update holdfast.gateways set revoked_at = coalesce(revoked_at, now()) where key = $1', [key]);
 }
 
 export async function isGatewayToken(sql: Sql, id: string, token: string): Promise<boolean> {

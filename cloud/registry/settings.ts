@@ -41,22 +41,18 @@ function isDefault({ ct, vt, groups, commandTimeoutMs, commandMaxRetry }: Device
   );
 }
 
-/** Null unless the gateway's settings are newer than `heldVersion`. Devices for which nothing is set are left out. */
-export async function settingsNewerThan(sql: Sql, gateway: string, heldVersion: number): Promise<Settings | null> {
-  // The version is read first: content newer than its version is sent again, but older content would stay.
-  const [head] = await sql.query<{ key: number; version: number; maxPayloadBytes: number }>(
-    `select key, settings_version as version, max_payload_bytes as "maxPayloadBytes" from holdfast.gateways
-     where id = $1 and revoked_at is null and settings_version > $2`,
-    [gateway, heldVersion],
-  );
-  if (!head) return null;
-  const rows = await sql.query<Omit<DeviceSettings, 'groups'>>(
+/** What a gateway would be told now. Devices for which nothing is set are left out. */
+export async function settingsContent(sql: Sql, gatewayKey: number): Promise<Omit<Settings, 'version'>> {
+  const rows = await sql.query<Omit<DeviceSettings, 'groups'> & { limit: number }>(
     `select id, ${ratiosSql('ct')} as ct, ${ratiosSql('vt')} as vt,
-       default_timeout_ms as "commandTimeoutMs", max_retry as "commandMaxRetry"
+       default_timeout_ms as "commandTimeoutMs", max_retry as "commandMaxRetry", min(max_payload_bytes) over () as "limit"
      from holdfast.devices d where gateway_key = $1 and removed_at is null order by id`,
-    [head.key],
+    [gatewayKey],
   );
-  const groups = await assignedGroups(sql, head.key);
-  const devices = rows.map((row) => ({ ...row, groups: groups.get(row.id) ?? [] })).filter((device) => !isDefault(device));
-  return { version: head.version, maxPayloadBytes: head.maxPayloadBytes, devices };
+  const groups = await assignedGroups(sql, gatewayKey);
+  const devices = rows.map(({ limit: _, ...row }) => ({ ...row, groups: groups.get(row.id) ?? [] }));
+  return {
+    maxPayloadBytes: rows[0]?.limit ?? NO_SETTINGS.maxPayloadBytes,
+    devices: devices.filter((device) => !isDefault(device)),
+  };
 }

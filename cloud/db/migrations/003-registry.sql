@@ -23,6 +23,8 @@ alter table holdfast.devices
   add column version integer not null default 1,
   add column updated_at timestamptz not null default now();
 
+create index on holdfast.parked_records (device_id);
+
 -- What all replicas share: the address that gateways are given, and the cloud's own certificate authority.
 create table holdfast.installation (
   only_row boolean primary key default true check (only_row),
@@ -30,7 +32,11 @@ create table holdfast.installation (
   -- What a gateway must trust to reach that address. Null for a publicly trusted certificate, or for none.
   trusted_ca text,
   own_ca_cert text,
-  own_ca_key text
+  own_ca_key text,
+  -- Every host that gateways were ever given, since those enrolled earlier still use theirs.
+  certificate_names text[] not null default '{}',
+  -- Mosquitto lets any client join a shared subscription whose name it knows, and drops that client's share.
+  share_group text not null default 'holdfast-' || gen_random_uuid()
 );
 insert into holdfast.installation default values;
 

@@ -1,0 +1,133 @@
+// `device:{id}:detail`, read through and kept right. PostgreSQL is the truth; without Redis every read goes there.
+import type { CloudContext, CloudModule } from '../module.ts';
+import { startChores } from '../registry/chores.ts';
+import type { DeviceFollower } from '../registry/ct-watch.ts';
+import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';
+import { type CacheParts, DETAIL_TTL_MS, mendDetails, parseDetail } from './drift.ts';
+import { invalidate, look, replace, type Seen, scan } from './keys.ts';
+import { writeLatest } from './latest.ts';
+import { cacheMetrics } from './metrics.ts';
+
+export interface DeviceCache extends DeviceFollower, Pick<CloudModule, 'onStored'> {
+  /** Throws NotFound. */
+  read(id: string): Promise<Detail>;
+  /** Call after committing a change, so that the caller's next read shows it. */
+  forget(id: string): Promise<void>;
+}
+
+export const DEFAULT_DRIFT_CHECK_EVERY_MS = 300_000;
+const REFRESH_WITHIN_MS = 1_800_000;
+const DEVICES_PER_STEP = 100;
+/** Following new readings may keep one database connection busy for a fifth of the time. */
+const REST_PER_WORK = 4;
+const DRIFT_CHECK_LOCK = 'holdfast:drift-check';
+
+async function nothing(): Promise<void> {}
+
+export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DRIFT_CHECK_EVERY_MS): DeviceCache {
+  const { db, redis, log } = context;
+  const metrics = cacheMetrics(context.metrics);
+  if (!redis) return { read: (id) => readDetail(db, id), forget: nothing, onDeviceChange: nothing, stop: nothing };
+  const parts: CacheParts = { db, redis, metrics };
+  /** Each time that invalidations may have been missed is a doubt. Keys are not believed until a sweep has settled it. */
+  let doubts = 1;
+  let settledDoubts = 0;
+  let stopped = false;
+
+  async function writeBack(keys: Seen[], details: Map<string, Detail>): Promise<void> {
+    const needed = keys.filter(({ id, body }) => body !== null || details.has(id));
+    const replacements = needed.map((seen) => {
+      const detail = details.get(seen.id);
+      return { seen, body: detail ? JSON.stringify(detail) : null, ttlMs: DETAIL_TTL_MS };
+    });
+    const written = await replace(parts.redis, 'detail', replacements);
+    for (const [index, { body }] of replacements.entries())
+      if (written?.[index]) (body ? metrics.rebuilds : metrics.invalidations).inc();
+  }
+
+  async function rewrite(ids: string[], { activeOnly }: { activeOnly: boolean }): Promise<void> {
+    const keys = await look(parts.redis, 'detail', ids);
+    if (!keys) return;
+    const details = await readDetails(db, ids);
+    await writeBack(activeOnly ? keys.filter(({ id }) => details.get(id)?.status === 'active') : keys, details);
+  }
+
+  async function forget(ids: string[]): Promise<void> {
+    if (await invalidate(parts.redis, ids)) metrics.invalidations.inc(ids.length);
+  }
+
+  async function sweep(): Promise<void> {
+    const doubtsBefore = doubts;
+    const isRoutine = settledDoubts === doubts;
+    // One replica's routine check serves them all.
+    if (
+      isRoutine &&
+      !(await parts.redis.run((client) => client.set(DRIFT_CHECK_LOCK, '', 'PX', Math.ceil(driftCheckEveryMs * 0.9), 'NX')))
+    )
+      return;
+    if (!(await scan(parts.redis, 'detail', (ids) => !stopped && mendDetails(parts, ids)))) return;
+    settledDoubts = doubtsBefore;
+    if (isRoutine) return;
+    await scan(parts.redis, 'latest', (ids) => {
+      for (const id of ids) following.add(id);
+      return !stopped;
+    });
+  }
+
+  const common = { what: 'update the device cache', log, idsPerStep: DEVICES_PER_STEP };
+  const sweeping = startChores({ ...common, work: sweep });
+  const refreshing = startChores({ ...common, work: (ids) => rewrite(ids, { activeOnly: false }) });
+  const changing = startChores({
+    ...common,
+    async work(ids) {
+      await forget(ids);
+      await rewrite(ids, { activeOnly: true });
+      for (const id of ids) following.add(id);
+    },
+  });
+  const following = startChores({
+    ...common,
+    restMs: (tookMs) => tookMs * REST_PER_WORK,
+    async work(ids) {
+      for (const id of await writeLatest(parts, ids)) following.add(id);
+      await mendDetails(parts, ids);
+    },
+  });
+
+  function doubt(): void {
+    doubts++;
+    sweeping.add('all');
+  }
+  redis.onBack(doubt);
+  const timer = setInterval(() => sweeping.add('all'), driftCheckEveryMs);
+
+  return {
+    async read(id) {
+      const isBelieved = settledDoubts === doubts;
+      const [seen] = (await look(redis, 'detail', [id])) ?? [];
+      const cached = seen && isBelieved ? parseDetail(seen) : null;
+      metrics.noteRead(cached !== null);
+      if (seen && cached) {
+        if (seen.ttlMs < REFRESH_WITHIN_MS) refreshing.add(id);
+        return cached;
+      }
+      const startMs = performance.now();
+      const details = await readDetails(db, [id]);
+      metrics.fallbackMs.observe(performance.now() - startMs);
+      if (seen) void writeBack([seen], details);
+      const detail = details.get(id);
+      if (!detail) throw noSuchDevice(id);
+      return detail;
+    },
+    forget: (id) => forget([id]),
+    onDeviceChange: (id) => (id === null ? doubt() : changing.add(id)),
+    onStored({ devices }) {
+      for (const id of devices) following.add(id);
+    },
+    async stop() {
+      stopped = true;
+      clearInterval(timer);
+      await Promise.all([sweeping, refreshing, changing, following].map((chores) => chores.stop()));
+    },
+  };
+}

@@ -1,0 +1,67 @@
+// Compares detail keys with the database, and mends those that differ.
+import { isDeepStrictEqual } from 'node:util';
+import type { Sql } from '../db/database.ts';
+import { type Detail, detailSchema, readDetails } from '../registry/detail.ts';
+import { look, type Replacement, replace, type Seen } from './keys.ts';
+import type { CacheMetrics } from './metrics.ts';
+import type { GuardedRedis } from './redis.ts';
+
+export interface CacheParts {
+  db: Sql;
+  redis: GuardedRedis;
+  metrics: CacheMetrics;
+}
+
+export const DETAIL_TTL_MS = 86_400_000;
+/** A key may lag a commit by this long without anything being wrong: its invalidation is on its way. */
+const INVALIDATION_GRACE_MS = 1000;
+
+/** Null for an absent key, and for one that is not this device's detail. */
+export function parseDetail({ id, body }: Seen): Detail | null {
+  try {
+    const detail = detailSchema.parse(JSON.parse(String(body)));
+    return detail.device_id === id ? detail : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Without the fields that move while the device stays the same. */
+function lasting(detail: Detail): object {
+  return { ...detail, last_data_at: null, cache_meta: { ...detail.cache_meta, rebuilt_at: null } };
+}
+
+function mend(
+  seen: Seen & { ttlMs: number },
+  truth: Detail | undefined,
+  metrics: CacheMetrics,
+): (Replacement & { count(): void }) | null {
+  const cached = parseDetail(seen);
+  if (!truth) return { seen, body: null, count: () => metrics.invalidations.inc() };
+  const body = JSON.stringify(truth);
+  if (cached && seen.ttlMs > 0 && isDeepStrictEqual(lasting(cached), lasting(truth))) {
+    return cached.last_data_at === truth.last_data_at ? null : { seen, body, count(): void {} };
+  }
+  const isOlder = cached !== null && cached.cache_meta.version < truth.cache_meta.version;
+  function count(): void {
+    metrics.rebuilds.inc();
+    if (isOlder && Date.now() - Date.parse(truth?.updated_at ?? '') < INVALIDATION_GRACE_MS) return;
+    metrics.drifts.inc();
+    if (isOlder) metrics.staleAfterUpdate.inc();
+  }
+  return { seen, body, ttlMs: DETAIL_TTL_MS, count };
+}
+
+/** Leaves absent keys absent, and brings `last_data_at` up to date in the rest. Returns false when Redis is away. */
+export async function mendDetails({ db, redis, metrics }: CacheParts, ids: string[]): Promise<boolean> {
+  const present = (await look(redis, 'detail', ids))?.filter(({ body }) => body !== null);
+  if (!present?.length) return present !== undefined;
+  const truths = await readDetails(
+    db,
+    present.map(({ id }) => id),
+  );
+  const mends = present.flatMap((seen) => mend(seen, truths.get(seen.id), metrics) ?? []);
+  const written = await replace(redis, 'detail', mends);
+  for (const [index, { count }] of mends.entries()) if (written?.[index]) count();
+  return written !== undefined;
+}

@@ -1,0 +1,63 @@
+// Devices and parked records, as tables for people.
+import { formatTable } from '../../shared/text/table.ts';
+import { CT_CONFIG_MISS, type Detail } from '../registry/detail.ts';
+import type { ParkedGroup } from '../registry/parked.ts';
+import type { Ratio } from '../registry/ratios.ts';
+
+export function listedDevices(devices: Detail[]): string {
+  if (devices.length === 0) return 'No devices. A device appears with its first record.';
+  return formatTable([
+    ['ID', 'GATEWAY', 'STATUS', 'TYPE', 'CT', 'VT', 'LAST DATA', 'WARNING'],
+    ...devices.map(({ device_id, gateway_id, status, device_type, calibration, last_data_at, warnings }) => [
+      ...[device_id, gateway_id, status, device_type, calibration.ct_ratio, calibration.vt_ratio, last_data_at],
+      warnings.join(', '),
+    ]),
+  ]);
+}
+
+function remedyFor({ reason, device_id, gateway_id, owner_id }: ParkedGroup): string {
+  if (owner_id !== gateway_id && device_id) return `give it another id, or: device move ${device_id} ${gateway_id}`;
+  const remedies: Record<string, string> = {
+    device_inactive: `device set ${device_id} --status active, then parked replay`,
+    device_removed: `device restore ${device_id}, then parked replay`,
+    device_of_other_gateway: 'parked replay',
+  };
+  return remedies[reason] ?? 'upgrade the cloud, then parked replay';
+}
+
+export function listedParked(groups: ParkedGroup[]): string {
+  if (groups.length === 0) return 'No records are parked.';
+  return formatTable([
+    ['PARKED FROM', 'DEVICE', 'REASON', 'RECORDS', 'LAST', 'REMEDY'],
+    ...groups.map((group) => [
+      group.gateway_id,
+      group.device_id,
+      group.reason,
+      group.records,
+      group.last_received.toISOString(),
+      remedyFor(group),
+    ]),
+  ]);
+}
+
+function listedRatios(ratios: Ratio[]): string {
+  const table = formatTable([
+    ['SET IN THE CLOUD', 'RATIO', 'FROM', 'UNTIL'],
+    ...ratios.map(({ kind, ratio, valid_from, valid_to }) => [kind, ratio, valid_from, valid_to]),
+  ]);
+  return `${table}\nEarlier readings have the ratio of the gateway's file, if any. --from reaches back; --replace-later drops later rows.`;
+}
+
+export function describeDevice({ ratios, parked, ...detail }: Detail & { ratios: Ratio[]; parked: ParkedGroup[] }): string {
+  const { identity, calibration, buffer_policy, command_policy, publish, warnings, cache_meta: _, ...plain } = detail;
+  const bits = `0x${publish.toString(16).toUpperCase().padStart(8, '0')}`;
+  return [
+    formatTable(Object.entries({ ...plain, ...identity, ...calibration, ...buffer_policy, ...command_policy, publish: bits })),
+    ratios.length > 0 && listedRatios(ratios),
+    parked.length > 0 && listedParked(parked),
+    warnings.includes(CT_CONFIG_MISS) &&
+      `${CT_CONFIG_MISS}: its CT points have no value until you run: holdfast-cloud device set ${detail.device_id} --ct-ratio N --from TIME`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

@@ -1,0 +1,152 @@
+import { type Command, Option } from 'commander';
+import * as z from 'zod';
+import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
+import { ratioSchema } from '../../shared/records/layout.ts';
+import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { timeSchema } from '../../shared/text/time.ts';
+import { gatewayKeyOf } from '../api/lookup.ts';
+import type { Database } from '../db/database.ts';
+import { type Detail, type DeviceFilter, listDevices, readDetail } from '../registry/detail.ts';
+import { DEVICE_FIELDS, type DeviceFields } from '../registry/device-change.ts';
+import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from '../registry/devices.ts';
+import { listRatios, type RatioKind } from '../registry/ratios.ts';
+import { describeDevice, listedDevices } from './device-text.ts';
+import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { type RedisOptions, redisOption, redisUrlOf } from './registry-options.ts';
+
+type ChangeOptions = DatabaseOptions & RedisOptions;
+type SetOptions = ChangeOptions & { ctRatio?: number; vtRatio?: number; from?: number; replaceLater?: boolean } & Record<
+    string,
+    unknown
+  >;
+
+const LIST_PAGE = 5000;
+const deviceId = parsedBy(deviceIdSchema);
+const gatewayId = parsedBy(gatewayIdSchema);
+const time = parsedBy(timeSchema());
+const ratio = parsedBy(z.coerce.number('must be a number: 200 for a 1000/5 A transformer').pipe(ratioSchema));
+
+const FIELD_HELP: Record<keyof DeviceFields, string> = {
+  status: 'active, or inactive to park its records',
+  project_id: 'your own grouping; empty text clears this and the next four',
+  device_type: "default: the profile in the gateway's file",
+  firmware: 'for your records',
+  iccid: 'for your records',
+  imei: 'for your records',
+  stream_buffer_ttl_sec: 'life of its latest values in Redis',
+  max_payload_bytes: 'largest batch; a gateway is told the smallest among its devices',
+  duplicate_window_sec: 'a resend within this counts as a retry, and later as a replay',
+  default_timeout_ms: 'how long a command may take',
+  max_retry: 'how often a command is tried again',
+  publish: '32 bits, such as 0xFFFFFFFE; a rule whose publish_bit is clear notifies nobody',
+};
+
+function fieldOption(name: keyof DeviceFields): Option {
+  const schema: z.ZodType = DEVICE_FIELDS[name];
+  const isNumber = schema instanceof z.ZodNumber;
+  const option = new Option(`--${name.replaceAll('_', '-')} <${isNumber ? 'n' : 'text'}>`, FIELD_HELP[name]);
+  return option.argParser((text) => ({
+    value: parsedBy(schema)((text.trim() === '' ? null : isNumber ? Number(text) : text) as string),
+  }));
+}
+
+async function printDevice(db: Database, id: string, options: DatabaseOptions): Promise<void> {
+  const { listParked } = await import('../registry/parked.ts');
+  const shown = { ...(await readDetail(db, id)), ratios: await listRatios(db, id), parked: await listParked(db, { device: id }) };
+  printResult(options, shown, describeDevice);
+}
+
+/** A running `serve` would invalidate the key a moment later. This way it is gone when the command returns. */
+async function change(
+  id: string,
+  options: ChangeOptions,
+  work: (db: Database) => Promise<void>,
+  { show = true } = {},
+): Promise<void> {
+  const redisUrl = redisUrlOf(options);
+  await withDatabase(options, async (db) => {
+    await work(db);
+    if (redisUrl) await (await import('../cache/invalidate-once.ts')).invalidateOnce(redisUrl, id);
+    if (show) await printDevice(db, id, options);
+  });
+}
+
+async function allDevices(db: Database, filter: Omit<DeviceFilter, 'limit'>): Promise<Detail[]> {
+  if (filter.gateway) await gatewayKeyOf(db, filter.gateway);
+  const all: Detail[] = [];
+  for (let after: string | null = ''; after !== null; ) {
+    const { devices, next } = await listDevices(db, { ...filter, after, limit: LIST_PAGE });
+    all.push(...devices);
+    after = next;
+  }
+  return all;
+}
+
+function changeCommand(parent: Command, name: string, description: string): Command {
+  return cloudCommand(parent, name, description).argument('<id>', "the device's id", deviceId).addOption(redisOption());
+}
+
+function addSetCommand(device: Command): void {
+  const command = changeCommand(device, 'set', 'change its ratios, status, labels or policies')
+    .option('--ct-ratio <n>', 'current transformer ratio', ratio)
+    .option('--vt-ratio <n>', 'voltage transformer ratio', ratio)
+    .option('--from <time>', 'when the ratio starts to hold; it holds until the next one set (default: now)', time)
+    .option('--replace-later', 'drop the ratios that start after that time');
+  const fieldOptions = (Object.keys(FIELD_HELP) as (keyof DeviceFields)[]).map((name) => ({ name, option: fieldOption(name) }));
+  for (const { option } of fieldOptions) command.addOption(option);
+  command.action((id: string, options: SetOptions) => {
+    const { ctRatio, vtRatio, from: fromMs, replaceLater } = options;
+    // Values are wrapped, since commander turns a null into empty text.
+    const given = fieldOptions.map(({ name, option }) => [
+      name,
+      (options[option.attributeName()] as { value: unknown } | undefined)?.value,
+    ]);
+    return change(id, options, (db) =>
+      changeDevice(db, id, { fields: Object.fromEntries(given), ctRatio, vtRatio, fromMs, replaceLater }),
+    );
+  });
+}
+
+export function addDeviceCommand(program: Command): void {
+  const device = program
+    .command('device')
+    .description('see and change devices; each registers itself with its first record')
+    .addHelpText(
+      'after',
+      examples(
+        'holdfast-cloud device list --gateway pump-07',
+        'holdfast-cloud device set pump-07.main --ct-ratio 200 --from "2027-01-31 14:00"',
+        'holdfast-cloud device set pump-07.main --status inactive',
+        'holdfast-cloud device move 02O0000C49DFA70 pump-08',
+      ),
+    );
+  cloudCommand(device, 'list', 'show devices and their warnings')
+    .option('--gateway <id>', 'only those of this gateway', gatewayId)
+    .option('--project <id>', 'only those of this project')
+    .option('--removed', 'the removed devices instead')
+    .action(async (options: DatabaseOptions & Omit<DeviceFilter, 'limit'>) => {
+      printResult(options, await withDatabase(options, (db) => allDevices(db, options)), listedDevices);
+    });
+  cloudCommand(device, 'show', 'show its detail, its ratios over time and its parked records')
+    .argument('<id>', "the device's id", deviceId)
+    .action((id: string, options: DatabaseOptions) => withDatabase(options, (db) => printDevice(db, id, options)));
+  addSetCommand(device);
+  changeCommand(device, 'unset-ratio', 'take back a ratio, so that the one before it holds again')
+    .addOption(new Option('--kind <kind>', 'which ratio').choices(['ct', 'vt']).default('ct'))
+    .requiredOption('--from <time>', 'its start, as `device show` prints it', time)
+    .action((id: string, options: ChangeOptions & { kind: RatioKind; from: number }) =>
+      change(id, options, (db) => removeRatio(db, id, options.kind, options.from)),
+    );
+  changeCommand(device, 'move', 'give it, with its history, to another gateway')
+    .argument('<gateway>', 'the gateway that reads it now', gatewayId)
+    .action((id: string, gateway: string, options: ChangeOptions) => change(id, options, (db) => moveDevice(db, id, gateway)));
+  changeCommand(device, 'remove', 'remove it; its history stays and new records are parked').action(
+    async (id: string, options: ChangeOptions) => {
+      await change(id, options, (db) => removeDevice(db, id), { show: false });
+      printResult(options, { id, removed: true }, () => `Removed ${id}. To bring it back: holdfast-cloud device restore ${id}`);
+    },
+  );
+  changeCommand(device, 'restore', 'bring a removed device back').action((id: string, options: ChangeOptions) =>
+    change(id, options, (db) => restoreDevice(db, id)),
+  );
+}

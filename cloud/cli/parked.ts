@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
+import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import type { ParkedFilter } from '../registry/parked.ts';
+import { listedParked } from './device-text.ts';
+import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+
+type Options = DatabaseOptions & ParkedFilter;
+
+function filtered(parent: Command, name: string, description: string): Command {
+  return cloudCommand(parent, name, description)
+    .option('--gateway <id>', 'only those that this gateway sent', parsedBy(gatewayIdSchema))
+    .option('--device <id>', 'only those of this device', parsedBy(deviceIdSchema));
+}
+
+export function addParkedCommand(program: Command): void {
+  const parked = program
+    .command('parked')
+    .description('records that were acknowledged and kept, but are not in `readings`')
+    .addHelpText('after', examples('holdfast-cloud parked list', 'holdfast-cloud parked replay --device pump-07.main'));
+  filtered(parked, 'list', 'count them by gateway, device and reason').action(async (options: Options) => {
+    const { listParked } = await import('../registry/parked.ts');
+    printResult(options, await withDatabase(options, (db) => listParked(db, options)), listedParked);
+  });
+  filtered(parked, 'replay', 'store those whose cause is mended').action(async (options: Options) => {
+    const [{ replayParked }, { ruleIngestHooks }] = await Promise.all([
+      import('../registry/parked.ts'),
+      import('../rules/hooks.ts'),
+    ]);
+    printResult(
+      options,
+      await withDatabase(options, (db) => replayParked(db, [ruleIngestHooks], options)),
+      ({ stored, still_parked }) =>
+        `Stored ${stored} records.${still_parked > 0 ? ` ${still_parked} stay parked: \`holdfast-cloud parked list\` says why.` : ''}`,
+    );
+  });
+}

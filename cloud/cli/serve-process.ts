@@ -1,0 +1,111 @@
+// From the options of `serve` to a running cloud, and back to a clean exit.
+import { isIPv6 } from 'node:net';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
+import { type Log, standardErrorLog } from '../../shared/log.ts';
+import { isLoopback } from '../../shared/loopback.ts';
+import { stopRequested } from '../../shared/text/signals.ts';
+import type { Database } from '../db/database.ts';
+import { connectPostgres } from '../db/postgres.ts';
+import { INGEST_WORKERS } from '../ingest/queue.ts';
+import type { ExternalBroker } from '../mqtt/external.ts';
+import { rememberEndpoint } from '../registry/enrolment.ts';
+import { startCloud } from '../serve.ts';
+import { ownIdentity } from '../tls/authority.ts';
+import { readIdentity, readTrusted } from '../tls/supplied.ts';
+import { databaseUrlOf, withDatabase } from './options.ts';
+import { redisUrlOf } from './registry-options.ts';
+import type { ServeOptions } from './serve.ts';
+
+const STATEMENT_TIMEOUT_MS = 30_000;
+const DATABASE_RETRY_MS = 500;
+const MAX_DATABASE_WAIT_MS = 600_000;
+/** A wrong password, user or database name. Waiting does not mend those. */
+const REFUSED_FOR_GOOD = /^(28...|3D000|ERR_INVALID_URL)$/;
+
+function originOf(scheme: string, host: string, port: number): string {
+  return `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+function brokerOf({ brokerUrl, brokerCa }: ServeOptions): (ExternalBroker & { origin: string }) | undefined {
+  if (!brokerUrl) return undefined;
+  const url = URL.canParse(brokerUrl) ? new URL(brokerUrl) : null;
+  if (!url?.hostname || !(url.protocol === 'mqtts:' || (url.protocol === 'mqtt:' && isLoopback(url.hostname)))) {
+    throw new UsageError('The broker URL must look like mqtts://USER:PASSWORD@HOST:8883. Plain mqtt:// is for loopback only.');
+  }
+  return { url: brokerUrl, origin: `${url.protocol}//${url.host}`, ca: brokerCa && readTrusted(brokerCa) };
+}
+
+function suppliedIdentity({ tlsCert, tlsKey, tlsCa }: ServeOptions): ReturnType<typeof readIdentity> | null {
+  if (tlsCert && tlsKey) return { ...readIdentity(tlsCert, tlsKey), ...(tlsCa && { ca: readTrusted(tlsCa) }) };
+  if (tlsCert || tlsKey)
+    throw new UsageError('Give both --tls-cert and --tls-key, or neither to use a certificate that the cloud makes.');
+  return null;
+}
+
+/** Returns false when asked to stop first. */
+async function awaitDatabase(db: Database, log: Log, stopping: Promise<void>): Promise<boolean> {
+  const stopped = stopping.then(() => false);
+  const deadlineMs = performance.now() + MAX_DATABASE_WAIT_MS;
+  for (;;) {
+    try {
+      return await Promise.race([db.query('select').then(() => true), stopped]);
+    } catch (error) {
+      if (REFUSED_FOR_GOOD.test(codeOf(error)) || performance.now() > deadlineMs) {
+        throw new Error(`Cannot use the database: ${messageOf(error)}. Check DATABASE_URL.`);
+      }
+      log.warn(`Waiting for the database: ${messageOf(error)}`);
+      if (!(await Promise.race([sleep(DATABASE_RETRY_MS, true), stopped]))) return false;
+    }
+  }
+}
+
+export async function serve(options: ServeOptions): Promise<void> {
+  const { host, httpPort } = options;
+  // Compose passes a variable that is not set as empty text.
+  const publicUrl = options.publicUrl || undefined;
+  const [url, redisUrl, broker, supplied] = [
+    databaseUrlOf(options),
+    redisUrlOf(options),
+    brokerOf(options),
+    suppliedIdentity(options),
+  ];
+  const needsTls = supplied !== null || options.tls === 'always' || !isLoopback(host);
+  const isEverywhere = host === '0.0.0.0' || host === '::';
+  const publicHost = isEverywhere ? hostname() : host;
+  const log = standardErrorLog();
+  const stopping = stopRequested();
+  const ingestDb = connectPostgres(url, { connections: INGEST_WORKERS + 2, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
+  const db = connectPostgres(url, { connections: 8, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
+  try {
+    if (!(await awaitDatabase(db, log, stopping))) return;
+    // On a connection of its own, since a migration may take longer than a statement is otherwise allowed.
+    await withDatabase(options, async () => {});
+    const identity = supplied ?? (needsTls ? await ownIdentity(db, publicUrl ?? originOf('mqtts', publicHost, 8883)) : null);
+    const behindProxy = options.tls === 'mqtt-only';
+    const cloud = await startCloud({
+      ...{ ingestDb, db, redisUrl, log, host, httpPort, broker, behindProxy },
+      mqttPort: options.mqttPort ?? (identity ? 8883 : 1883),
+      tls: identity && { cert: identity.cert, key: identity.key },
+      quotaValuesPerSecond: options.quota,
+      driftCheckEveryMs: options.driftCheckEvery,
+      async beforeReady(mqttPort) {
+        const given = publicUrl ?? broker?.origin ?? originOf(identity ? 'mqtts' : 'mqtt', publicHost, mqttPort);
+        const ca = broker ? broker.ca : (identity?.ca ?? (options.tlsCa && readTrusted(options.tlsCa)));
+        await rememberEndpoint(db, { url: given, ca: ca || null });
+        if (isEverywhere && !publicUrl && !broker)
+          log.warn(`Gateways will be given ${given}. If they cannot reach that, set --public-url.`);
+      },
+    });
+    const mqtt = broker?.origin ?? originOf(identity ? 'mqtts' : 'mqtt', host, cloud.mqttPort);
+    log.info(`Serving ${mqtt} and ${originOf(identity && !behindProxy ? 'https' : 'http', host, cloud.httpPort)}`);
+    await stopping;
+    await cloud.stop();
+  } catch (error) {
+    if (codeOf(error) !== 'EADDRINUSE') throw error;
+    throw new Error(`${messageOf(error)}. Stop what uses that port, or choose another with --mqtt-port or --http-port.`);
+  } finally {
+    await Promise.all([ingestDb.close(), db.close()]);
+  }
+}

@@ -1,0 +1,58 @@
+// Says in the log and the metrics which devices lack a CT ratio, since their values are null until someone sets one.
+import { Gauge } from 'prom-client';
+import type { CloudContext } from '../module.ts';
+import { startChores } from './chores.ts';
+import { CT_CONFIG_MISS, LACKS_CT_SQL } from './detail.ts';
+
+export interface DeviceFollower {
+  /** Null when any device may have changed. */
+  onDeviceChange(id: string | null): void;
+  stop(): Promise<void>;
+}
+
+/** No device can have this id. */
+const EVERY_DEVICE = '*';
+const DEVICES_PER_STEP = 1000;
+const IDS_PER_LOG_LINE = 5;
+/** A ratio set for the future takes effect without any notice. */
+const RECHECK_EVERY_MS = 60_000;
+
+export function watchCtRatios({ db, log, metrics }: CloudContext): DeviceFollower {
+  const lacking = new Set<string>();
+  const gauge = new Gauge({
+    name: 'holdfast_devices_ct_config_miss',
+    help: 'Active devices with points that need a CT ratio, and no ratio',
+    registers: [metrics],
+  });
+
+  async function check(ids: string[]): Promise<void> {
+    const all = ids.includes(EVERY_DEVICE);
+    const rows = await db.query<{ id: string }>(
+      `select d.id from holdfast.devices d join holdfast.layouts l on l.key = d.layout_key
+       where ($1 or d.id = any($2::text[])) and d.status = 'active' and d.removed_at is null and ${LACKS_CT_SQL}`,
+      [all, ids],
+    );
+    const fresh = rows.map(({ id }) => id).filter((id) => !lacking.has(id));
+    for (const id of all ? lacking : ids) lacking.delete(id);
+    for (const { id } of rows) lacking.add(id);
+    gauge.set(lacking.size);
+    if (fresh.length === 0) return;
+    const others = fresh.length > IDS_PER_LOG_LINE ? ` and ${fresh.length - IDS_PER_LOG_LINE} more` : '';
+    log.warn(
+      `${CT_CONFIG_MISS}: no CT ratio is known for ${fresh.slice(0, IDS_PER_LOG_LINE).join(', ')}${others}. ` +
+        'Raw values are kept. Set it with: holdfast-cloud device set ID --ct-ratio N --from TIME',
+    );
+  }
+
+  const checks = startChores({ what: 'check CT ratios', log, idsPerStep: DEVICES_PER_STEP, work: check });
+  const timer = setInterval(() => {
+    for (const id of lacking) checks.add(id);
+  }, RECHECK_EVERY_MS);
+  return {
+    onDeviceChange: (id) => checks.add(id ?? EVERY_DEVICE),
+    stop() {
+      clearInterval(timer);
+      return checks.stop();
+    },
+  };
+}

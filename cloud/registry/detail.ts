@@ -1,0 +1,119 @@
+// The detail body of a device: what the API answers, and what Redis holds. Its field names are a public format.
+import * as z from 'zod';
+import type { Sql } from '../db/database.ts';
+import { NotFound } from '../http/not-found.ts';
+
+export const CT_CONFIG_MISS = 'CT_CONFIG_MISS';
+
+const time = z.iso.datetime();
+const text = z.string().nullable();
+const whole = z.number().int().nonnegative();
+
+export const detailSchema = z.object({
+  device_id: z.string(),
+  gateway_id: z.string(),
+  name: text,
+  status: z.enum(['active', 'inactive']),
+  project_id: text,
+  device_type: text,
+  created_at: time,
+  // A wrong clock can date a reading in any year.
+  last_data_at: z.string().nullable(),
+  updated_at: time,
+  identity: z.object({ firmware: text, iccid: text, imei: text }),
+  calibration: z.object({ ct_ratio: z.number().positive().nullable(), vt_ratio: z.number().positive() }),
+  buffer_policy: z.object({ stream_buffer_ttl_sec: whole, max_payload_bytes: whole, duplicate_window_sec: whole }),
+  command_policy: z.object({ default_timeout_ms: whole, max_retry: whole }),
+  publish: whole,
+  warnings: z.array(z.literal(CT_CONFIG_MISS)),
+  cache_meta: z.object({ version: whole, db_updated_at: time, rebuilt_at: time }),
+});
+
+export type Detail = z.infer<typeof detailSchema>;
+
+type Row = Pick<Detail, 'device_id' | 'gateway_id' | 'name' | 'status' | 'project_id' | 'device_type' | 'publish'> &
+  Detail['identity'] &
+  Detail['calibration'] &
+  Detail['buffer_policy'] &
+  Detail['command_policy'] & {
+    version: number;
+    created_at: Date;
+    updated_at: Date;
+    last_data_at: Date | null;
+    lacks_ct: boolean;
+  };
+
+/** SQL: the ratio in force now for device `d` with layout `l`. */
+const ratioNowSql = (kind: 'ct' | 'vt'): string => `coalesce(
+  (select r.ratio from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}' and r.valid_from <= now()
+   order by r.valid_from desc limit 1), l.${kind}_ratio)`;
+
+/** SQL: whether device `d` with layout `l` has a point that needs a CT ratio, and no ratio. */
+export const LACKS_CT_SQL = `(l.ct_ratio is null and exists (select from holdfast.layout_points p where p.layout_key = l.key and p.ct)
+  and ${ratioNowSql('ct')} is null)`;
+
+const SELECT = `select d.id as device_id, g.id as gateway_id, l.name, d.status, d.project_id, coalesce(d.device_type, l.profile) as device_type,
+    d.created_at, d.updated_at, (select max(p.event_time) from holdfast.polls p where p.device_key = d.key) as last_data_at,
+    d.firmware, d.iccid, d.imei, ${ratioNowSql('ct')} as ct_ratio, coalesce(${ratioNowSql('vt')}, 1) as vt_ratio,
+    d.stream_buffer_ttl_sec, d.max_payload_bytes, d.duplicate_window_sec, d.default_timeout_ms, d.max_retry, d.publish, d.version,
+    ${LACKS_CT_SQL} as lacks_ct
+  from holdfast.devices d join holdfast.gateways g on g.key = d.gateway_key left join holdfast.layouts l on l.key = d.layout_key`;
+
+function detailOf(row: Row): Detail {
+  const { device_id, gateway_id, name, status, project_id, device_type, firmware, iccid, imei, ct_ratio, vt_ratio } = row;
+  const { stream_buffer_ttl_sec, max_payload_bytes, duplicate_window_sec, default_timeout_ms, max_retry, version } = row;
+  const updated_at = row.updated_at.toISOString();
+  return {
+    ...{ device_id, gateway_id, name, status, project_id, device_type },
+    created_at: row.created_at.toISOString(),
+    last_data_at: row.last_data_at?.toISOString() ?? null,
+    updated_at,
+    identity: { firmware, iccid, imei },
+    calibration: { ct_ratio, vt_ratio },
+    buffer_policy: { stream_buffer_ttl_sec, max_payload_bytes, duplicate_window_sec },
+    command_policy: { default_timeout_ms, max_retry },
+    publish: row.publish,
+    warnings: row.lacks_ct ? [CT_CONFIG_MISS] : [],
+    cache_meta: { version, db_updated_at: updated_at, rebuilt_at: new Date().toISOString() },
+  };
+}
+
+/** Unknown and removed devices are left out. */
+export async function readDetails(sql: Sql, ids: string[]): Promise<Map<string, Detail>> {
+  const rows = await sql.query<Row>(`${SELECT} where d.id = any($1::text[]) and d.removed_at is null`, [ids]);
+  return new Map(rows.map((row) => [row.device_id, detailOf(row)]));
+}
+
+export function noSuchDevice(id: string): NotFound {
+  return new NotFound(
+    `There is no device ${id}. A device appears with its first record; \`holdfast-cloud device list\` shows them.`,
+  );
+}
+
+export async function readDetail(sql: Sql, id: string): Promise<Detail> {
+  const detail = (await readDetails(sql, [id])).get(id);
+  if (!detail) throw noSuchDevice(id);
+  return detail;
+}
+
+export interface DeviceFilter {
+  gateway?: string;
+  project?: string;
+  /** Lists the removed devices instead. */
+  removed?: boolean;
+  after?: string;
+  limit: number;
+}
+
+/** In the order of their ids. `next` is the `after` of the following page. */
+export async function listDevices(sql: Sql, filter: DeviceFilter): Promise<{ devices: Detail[]; next: string | null }> {
+  const { gateway = null, project = null, removed = false, after = '', limit } = filter;
+  const rows = await sql.query<Row>(
+    `${SELECT} where d.id > $1 and ($2::text is null or g.id = $2) and ($3::text is null or d.project_id = $3)
+       and case when $4 then d.removed_at is not null else d.removed_at is null end
+     order by d.id limit $5`,
+    [after, gateway, project, removed, limit + 1],
+  );
+  const devices = rows.slice(0, limit).map(detailOf);
+  return { devices, next: rows.length > limit ? (devices.at(-1)?.device_id ?? null) : null };
+}

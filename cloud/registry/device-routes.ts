@@ -1,0 +1,143 @@
+import * as z from 'zod';
+import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
+import { plainText, ratioSchema } from '../../shared/records/layout.ts';
+import { timeSchema } from '../../shared/text/time.ts';
+import { deviceKeyOf } from '../api/lookup.ts';
+import type { DeviceCache } from '../cache/device-cache.ts';
+import type { CloudContext } from '../module.ts';
+import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
+import { changeOfPatch, devicePatchSchema } from './device-change.ts';
+import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from './devices.ts';
+import { listRatios, type Ratio } from './ratios.ts';
+
+const MAX_PAGE = 1000;
+const tags = ['devices'];
+const params = z.object({ id: deviceIdSchema });
+const kindSchema = z.enum(['ct', 'vt']);
+const validFromSchema = timeSchema({ zone: 'utc' });
+const detailResponse = { 200: detailSchema };
+const ratiosResponse = {
+  200: z.object({
+    ratios: z.array(z.object({ kind: kindSchema, ratio: z.number(), valid_from: z.string(), valid_to: z.string().nullable() })),
+  }),
+};
+const listQuery = z.strictObject({
+  gateway: gatewayIdSchema.optional(),
+  project: plainText(128).optional(),
+  removed: z.stringbool().optional().describe('List the removed devices instead'),
+  after: deviceIdSchema.optional().describe('The `next` of the page before'),
+  limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(100),
+});
+
+export function addDeviceRoutes({ api, db, log }: CloudContext, cache: DeviceCache): void {
+  async function changed(id: string, caller: { name: string }, verb: string): Promise<void> {
+    log.info(`${caller.name} ${verb} device ${id}`);
+    await cache.forget(id);
+  }
+  async function changedDetail(id: string, caller: { name: string }, verb: string): Promise<Detail> {
+    await changed(id, caller, verb);
+    return readDetail(db, id);
+  }
+  async function changedRatios(id: string, caller: { name: string }): Promise<{ ratios: Ratio[] }> {
+    await changed(id, caller, 'changed a ratio of');
+    return { ratios: await listRatios(db, id) };
+  }
+
+  const page = { 200: z.object({ devices: z.array(detailSchema), next: z.string().nullable() }) };
+  api.get(
+    '/devices',
+    { config: { role: 'viewer' }, schema: { summary: 'Devices, by id', tags, querystring: listQuery, response: page } },
+    ({ query }) => listDevices(db, query),
+  );
+  api.get(
+    '/devices/:id',
+    { config: { role: 'viewer' }, schema: { summary: "A device's detail", tags, params, response: detailResponse } },
+    ({ params: { id } }) => cache.read(id),
+  );
+  api.patch(
+    '/devices/:id',
+    {
+      config: { role: 'operator' },
+      schema: { summary: 'Change a device', tags, params, body: devicePatchSchema, response: detailResponse },
+    },
+    async ({ params: { id }, body, caller }) => {
+      await changeDevice(db, id, changeOfPatch(body));
+      return changedDetail(id, caller, 'changed');
+    },
+  );
+  api.delete(
+    '/devices/:id',
+    {
+      config: { role: 'admin' },
+      schema: {
+        summary: 'Remove a device. Its history stays, and new records are parked',
+        ...{ tags, params, response: { 200: params.extend({ removed: z.boolean() }) } },
+      },
+    },
+    async ({ params: { id }, caller }) => {
+      await removeDevice(db, id);
+      await changed(id, caller, 'removed');
+      return { id, removed: true };
+    },
+  );
+  api.post(
+    '/devices/:id/restore',
+    { config: { role: 'admin' }, schema: { summary: 'Bring a removed device back', tags, params, response: detailResponse } },
+    async ({ params: { id }, caller }) => {
+      await restoreDevice(db, id);
+      return changedDetail(id, caller, 'restored');
+    },
+  );
+  const target = z.strictObject({ gateway: gatewayIdSchema });
+  api.post(
+    '/devices/:id/move',
+    {
+      config: { role: 'admin' },
+      schema: { summary: 'Give a device to another gateway', tags, params, body: target, response: detailResponse },
+    },
+    async ({ params: { id }, body, caller }) => {
+      await moveDevice(db, id, body.gateway);
+      return changedDetail(id, caller, 'moved');
+    },
+  );
+
+  const ofRatios = { tags, params, response: ratiosResponse };
+  api.get(
+    '/devices/:id/ratios',
+    { config: { role: 'viewer' }, schema: { summary: 'The ratios set in the cloud, and when each holds', ...ofRatios } },
+    async ({ params: { id } }) => {
+      await deviceKeyOf(db, id);
+      return { ratios: await listRatios(db, id) };
+    },
+  );
+  const newRatio = z.strictObject({
+    kind: kindSchema,
+    ratio: ratioSchema,
+    valid_from: validFromSchema.optional().describe('By default, now'),
+    replace_later: z.boolean().optional().describe('Drop the ratios that start later'),
+  });
+  api.put(
+    '/devices/:id/ratios',
+    { config: { role: 'operator' }, schema: { summary: 'Set or mend a ratio from a given time', ...ofRatios, body: newRatio } },
+    async ({ params: { id }, body, caller }) => {
+      await changeDevice(db, id, {
+        [`${body.kind}Ratio`]: body.ratio,
+        fromMs: body.valid_from,
+        replaceLater: body.replace_later,
+      });
+      return changedRatios(id, caller);
+    },
+  );
+  const oneRatio = z.strictObject({ kind: kindSchema, valid_from: validFromSchema });
+  api.delete(
+    '/devices/:id/ratios',
+    {
+      config: { role: 'operator' },
+      schema: { summary: 'Take back the ratio that starts at a time', ...ofRatios, querystring: oneRatio },
+    },
+    async ({ params: { id }, query, caller }) => {
+      await removeRatio(db, id, query.kind, query.valid_from);
+      return changedRatios(id, caller);
+    },
+  );
+}

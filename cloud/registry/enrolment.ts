@@ -1,0 +1,41 @@
+// Where gateways find this cloud, and what they must trust there.
+import { encodeEnrolment } from '../../shared/enrolment.ts';
+import type { Sql } from '../db/database.ts';
+import { coverHostOf, ownAuthority } from '../tls/authority.ts';
+
+export interface Endpoint {
+  url: string;
+  ca: string | null;
+}
+
+export interface Credentials {
+  id: string;
+  url: string;
+  token: string;
+  enroll: string;
+}
+
+/** That of `serve` with no options. */
+const DEFAULT_URL = 'mqtt://127.0.0.1:1883';
+
+export async function rememberEndpoint(sql: Sql, { url, ca }: Endpoint): Promise<void> {
+  await sql.query('update holdfast.installation set public_url = $1, trusted_ca = $2', [url, ca]);
+}
+
+/** What `serve` last announced, unless `given` says otherwise. `needsRestart`: its certificate does not cover that host yet. */
+export async function endpointOf(sql: Sql, given: Partial<Endpoint> = {}): Promise<Endpoint & { needsRestart: boolean }> {
+  const [served] = await sql.query<Endpoint & { isOwn: boolean }>(
+    `select public_url as url, trusted_ca as ca, trusted_ca = own_ca_cert as "isOwn" from holdfast.installation
+     where public_url is not null`,
+  );
+  const url = given.url ?? served?.url ?? DEFAULT_URL;
+  if (new URL(url).protocol === 'mqtt:') return { url, ca: null, needsRestart: false };
+  if (given.ca) return { url, ca: given.ca, needsRestart: false };
+  if (served && new URL(served.url).protocol === 'mqtts:' && !served.isOwn) return { url, ca: served.ca, needsRestart: false };
+  const isNewHost = await coverHostOf(sql, url);
+  return { url, ca: (await ownAuthority(sql)).cert, needsRestart: isNewHost && served !== undefined };
+}
+
+export function credentialsOf(id: string, token: string, { url, ca }: Endpoint): Credentials {
+  return { id, url, token, enroll: encodeEnrolment({ id, url, token, ca }) };
+}

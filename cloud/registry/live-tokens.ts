@@ -1,0 +1,52 @@
+// Admits gateways to the embedded broker, and ends a connection as soon as the token it came with no longer holds.
+import type { Log } from '../../shared/log.ts';
+import type { Database } from '../db/database.ts';
+import type { GatewayLink } from '../module.ts';
+import { hashToken } from '../secrets.ts';
+import { startChores } from './chores.ts';
+import { isGatewayToken } from './gateways.ts';
+
+export interface LiveTokens {
+  authenticate(gateway: string, token: string): Promise<boolean>;
+  stop(): Promise<void>;
+}
+
+const GATEWAYS_PER_STEP = 1000;
+
+export function watchTokens(db: Database, gateways: GatewayLink, log: Log): LiveTokens {
+  /** By gateway, the hashes of the tokens that its connections were admitted with. */
+  const admitted = new Map<string, Set<string>>();
+  let notices = 0;
+
+  async function endOutdated(ids: string[]): Promise<void> {
+    const rows = await db.query<{ id: string; hash: string }>(
+      `select id, encode(token_hash, 'hex') as hash from holdfast.gateways where id = any($1::text[]) and revoked_at is null`,
+      [ids],
+    );
+    const valid = new Map(rows.map(({ id, hash }) => [id, hash]));
+    for (const id of ids) {
+      if ([...(admitted.get(id) ?? [])].every((hash) => hash === valid.get(id))) continue;
+      if (gateways.reaches(id)) log.info(`Disconnecting ${id}: its token was revoked or rotated`);
+      gateways.disconnect(id);
+      admitted.delete(id);
+    }
+  }
+
+  const checks = startChores({ what: 'check tokens', log, idsPerStep: GATEWAYS_PER_STEP, work: endOutdated });
+  db.listen('holdfast_gateway_token', (gateway) => {
+    notices++;
+    for (const id of gateway === null ? admitted.keys() : [gateway]) if (admitted.has(id)) checks.add(id);
+  });
+
+  return {
+    async authenticate(gateway, token) {
+      const noticesBefore = notices;
+      if (!(await isGatewayToken(db, gateway, token))) return false;
+      admitted.set(gateway, (admitted.get(gateway) ?? new Set<string>()).add(hashToken(token).toString('hex')));
+      // A revocation may have overtaken that answer.
+      if (notices !== noticesBefore) checks.add(gateway);
+      return true;
+    },
+    stop: checks.stop,
+  };
+}

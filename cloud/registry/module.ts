@@ -1,0 +1,21 @@
+import { startDeviceCache } from '../cache/device-cache.ts';
+import type { CloudContext, CloudModule } from '../module.ts';
+import { watchCtRatios } from './ct-watch.ts';
+import { startSettingsDelivery } from './deliver-settings.ts';
+import { addDeviceRoutes } from './device-routes.ts';
+import { addGatewayRoutes } from './gateway-routes.ts';
+import { addParkedRoutes } from './parked-routes.ts';
+import { countResends } from './resends.ts';
+
+export function startRegistry(context: CloudContext, driftCheckEveryMs?: number): CloudModule[] {
+  const cache = startDeviceCache(context, driftCheckEveryMs);
+  const ctWatch = watchCtRatios(context);
+  context.db.listen('holdfast_device', (id) => {
+    cache.onDeviceChange(id);
+    ctWatch.onDeviceChange(id);
+  });
+  addGatewayRoutes(context);
+  addDeviceRoutes(context, cache);
+  addParkedRoutes(context);
+  return [cache, ctWatch, startSettingsDelivery(context), countResends(context)];
+}

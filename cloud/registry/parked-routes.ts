@@ -1,0 +1,47 @@
+import * as z from 'zod';
+import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
+import type { CloudContext } from '../module.ts';
+import { ruleIngestHooks } from '../rules/hooks.ts';
+import { listParked, replayParked } from './parked.ts';
+
+const MAX_REPLAYED_PER_REQUEST = 50_000;
+const tags = ['parked'];
+const filter = z.strictObject({ gateway: gatewayIdSchema, device: deviceIdSchema }).partial();
+const groupSchema = z.object({
+  gateway_id: z.string(),
+  device_id: z.string().nullable(),
+  reason: z.string(),
+  owner_id: z.string().nullable(),
+  records: z.number(),
+  first_received: z.date(),
+  last_received: z.date(),
+});
+
+export function addParkedRoutes({ api, db }: CloudContext): void {
+  api.get(
+    '/parked',
+    {
+      config: { role: 'viewer' },
+      schema: {
+        summary: 'Parked records, by gateway, device and reason',
+        tags,
+        querystring: filter,
+        response: { 200: z.object({ parked: z.array(groupSchema) }) },
+      },
+    },
+    async ({ query }) => ({ parked: await listParked(db, query) }),
+  );
+  api.post(
+    '/parked/replay',
+    {
+      config: { role: 'operator' },
+      schema: {
+        summary: 'Store the parked records whose cause is mended. Repeat while `more` is true',
+        tags,
+        body: filter.nullish(),
+        response: { 200: z.object({ stored: z.number(), still_parked: z.number(), more: z.boolean() }) },
+      },
+    },
+    ({ body }) => replayParked(db, [ruleIngestHooks], { ...body, limit: MAX_REPLAYED_PER_REQUEST }),
+  );
+}

@@ -1,0 +1,94 @@
+// Writes an enrolment into the configuration and the files beside it.
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join, parse, resolve } from 'node:path';
+import { type Document, isMap, parseDocument } from 'yaml';
+import * as z from 'zod';
+import { decodeEnrolment } from '../../shared/enrolment.ts';
+import { codeOf, UsageError } from '../../shared/errors.ts';
+import { YamlFile } from '../../shared/text/yaml-file.ts';
+
+export interface Enrolled {
+  id: string;
+  url: string;
+  config: string;
+  token_file: string;
+  ca_file: string | null;
+}
+
+interface Access {
+  mode: number;
+  uid: number;
+  gid: number;
+}
+
+const isRoot = (): boolean => process.getuid?.() === 0;
+
+/** After a power cut the file is the old one or the new one, and at no time can others read a secret. */
+function replaceFile(path: string, content: string, { mode, uid, gid }: Access): void {
+  const draft = `${path}.${process.pid}.new`;
+  writeFileSync(draft, content, { mode: 0o600, flag: 'wx', flush: true });
+  if (isRoot()) chownSync(draft, uid, gid);
+  chmodSync(draft, mode & 0o777);
+  renameSync(draft, path);
+}
+
+function readDocument(path: string): Document {
+  const text = existsSync(path) ? readFileSync(path, 'utf8') : '';
+  const file = new YamlFile(path, text);
+  file.parse([], z.object({}, 'must hold settings such as "id: pump-07"').nullish());
+  file.throwIfInvalid();
+  // With every scalar taken as text, `id: 0123` and `0x0101` are written back as they were typed.
+  return parseDocument(text, { schema: 'failsafe' });
+}
+
+function writeEnrolment(config: string, enrolment: string, force: boolean): Enrolled {
+  const { id, url, token, ca } = decodeEnrolment(enrolment);
+  const { dir: folder, name } = parse(config);
+  const document = readDocument(config);
+  const [formerId, formerToken] = [document.get('id'), document.getIn(['cloud', 'token_file'])];
+  if (!force && formerId && formerId !== id && formerToken && existsSync(resolve(folder, String(formerToken)))) {
+    throw new UsageError(
+      `This gateway is enrolled as ${formerId}, and the string is for ${id}. Its queued records would go to ${id}. If you mean that, add --force.`,
+    );
+  }
+
+  // Two configurations in one folder must not share a token.
+  const prefix = name === 'gateway' ? '' : `${name}.`;
+  const [tokenFile, caFile] = [`${prefix}token`, `${prefix}ca.pem`];
+  document.set('id', id);
+  if (!existsSync(config) && !config.startsWith('/etc/')) document.set('data_dir', `${prefix}data`);
+  if (!isMap(document.get('cloud'))) document.set('cloud', document.createNode({}));
+  if (!ca && document.getIn(['cloud', 'url']) !== url) document.deleteIn(['cloud', 'ca_file']);
+  document.setIn(['cloud', 'url'], url);
+  document.setIn(['cloud', 'token_file'], tokenFile);
+  if (ca) document.setIn(['cloud', 'ca_file'], caFile);
+
+  mkdirSync(folder, { recursive: true });
+  // Written by root, the token is for the service's user, who owns the folder or is in its group.
+  const { uid, gid } = statSync(folder);
+  replaceFile(join(folder, tokenFile), `${token}\n`, { uid, gid, mode: isRoot() && uid === 0 && gid !== 0 ? 0o640 : 0o600 });
+  if (ca) replaceFile(join(folder, caFile), ca, { uid, gid, mode: 0o644 });
+  const [target, access] = existsSync(config) ? [realpathSync(config), statSync(config)] : [config, { uid, gid, mode: 0o644 }];
+  replaceFile(target, document.toString({ lineWidth: 0 }), access);
+  return { id, url, config, token_file: join(folder, tokenFile), ca_file: ca && join(folder, caFile) };
+}
+
+export function enroll(configPath: string, enrolment: string, force: boolean): Enrolled {
+  const config = resolve(configPath);
+  try {
+    return writeEnrolment(config, enrolment, force);
+  } catch (error) {
+    if (codeOf(error) !== 'EACCES') throw error;
+    throw new Error(`No permission to write in ${dirname(config)}. Run this with sudo, or name another file with --config.`);
+  }
+}
