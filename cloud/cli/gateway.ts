@@ -24,7 +24,7 @@ function addIssuing(parent: Command, name: string, description: string, issue: (
         import('../registry/enrolment.ts'),
         import('../tls/supplied.ts'),
       ]);
-      const given = { url: options.publicUrl || undefined, ca: options.caFile && readTrusted(options.caFile) };
+      const given = { url: options.publicUrl, ca: options.caFile && readTrusted(options.caFile) };
       await withDatabase(options, async (db) => {
         const endpoint = await endpointOf(db, given);
         printResult(options, credentialsOf(id, await issue(db, id), endpoint), ({ enroll }) => enroll);

@@ -8,12 +8,15 @@ import { addServeCommand } from './serve.ts';
 
 const SECRET_FILE_VARIABLE = /^(DATABASE_URL|PGPASSWORD|REDIS_URL|HOLDFAST_\w+_URL)_FILE$/;
 
-/** Docker and Kubernetes hand secrets over as files. A variable that is set itself wins. */
-function readSecretFiles(): void {
-  for (const [variable, path] of Object.entries(process.env)) {
+function readContainerEnvironment(): void {
+  for (const variable of Object.keys(process.env)) {
+    const value = process.env[variable];
+    // Compose passes a variable that is not set as empty text.
+    if (value === '' && variable.startsWith('HOLDFAST_')) delete process.env[variable];
+    // Docker and Kubernetes hand secrets over as files. A variable that is set itself wins.
     const name = SECRET_FILE_VARIABLE.exec(variable)?.[1];
     try {
-      if (name && path) process.env[name] ||= readFileSync(path, 'utf8').trim();
+      if (name && value) process.env[name] ||= readFileSync(value, 'utf8').trim();
     } catch (error) {
       throw new UsageError(`Cannot read ${variable}: ${messageOf(error)}`);
     }
@@ -21,7 +24,7 @@ function readSecretFiles(): void {
 }
 
 export function addRegistryCommands(program: Command): void {
-  program.hook('preSubcommand', readSecretFiles);
+  program.hook('preSubcommand', readContainerEnvironment);
   addServeCommand(program);
   addGatewayCommand(program);
   addDeviceCommand(program);

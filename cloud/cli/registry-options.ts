@@ -20,5 +20,5 @@ export function redisUrlOf({ redisUrl }: RedisOptions): string | undefined {
 export function publicUrlOption(): Option {
   return new Option('--public-url <url>', 'where gateways reach this cloud: mqtts://ingest.example.com:8883')
     .env('HOLDFAST_PUBLIC_URL')
-    .argParser((text) => text && parsedBy(cloudUrlSchema)(text));
+    .argParser(parsedBy(cloudUrlSchema));
 }

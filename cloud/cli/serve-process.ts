@@ -34,6 +34,7 @@ function brokerOf({ brokerUrl, brokerCa }: ServeOptions): (ExternalBroker & { or
   if (!url?.hostname || !(url.protocol === 'mqtts:' || (url.protocol === 'mqtt:' && isLoopback(url.hostname)))) {
     throw new UsageError('The broker URL must look like mqtts://USER:PASSWORD@HOST:8883. Plain mqtt:// is for loopback only.');
   }
+  if (/%(?![0-9a-f]{2})/i.test(brokerUrl)) throw new UsageError('Write a % in the broker URL as %25.');
   return { url: brokerUrl, origin: `${url.protocol}//${url.host}`, ca: brokerCa && readTrusted(brokerCa) };
 }
 
@@ -62,9 +63,7 @@ async function awaitDatabase(db: Database, log: Log, stopping: Promise<void>): P
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
-  const { host, httpPort } = options;
-  // Compose passes a variable that is not set as empty text.
-  const publicUrl = options.publicUrl || undefined;
+  const { host, httpPort, publicUrl } = options;
   const [url, redisUrl, broker, supplied] = [
     databaseUrlOf(options),
     redisUrlOf(options),
@@ -101,6 +100,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const mqtt = broker?.origin ?? originOf(identity ? 'mqtts' : 'mqtt', host, cloud.mqttPort);
     log.info(`Serving ${mqtt} and ${originOf(identity && !behindProxy ? 'https' : 'http', host, cloud.httpPort)}`);
     await stopping;
+    log.info('Stopping, once what has been received is stored');
     await cloud.stop();
   } catch (error) {
     if (codeOf(error) !== 'EADDRINUSE') throw error;
