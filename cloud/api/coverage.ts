@@ -45,10 +45,10 @@ const MAX_SEGMENTS = 1000;
 /** Where two claim the same moment, the later in this list is believed. */
 const PRECEDENCE: State[] = [
   'not_measured',
-  'time_uncertain',
   'parked',
   'on_its_way',
   'out_of_touch',
+  'time_uncertain',
   'lost',
   'filled_in',
   'measured',

@@ -42,6 +42,12 @@ function statusOf(error: FastifyError): number {
   return error instanceof UsageError ? 400 : (error.statusCode ?? 500);
 }
 
+/** Names each wrong field as the caller wrote it. */
+function explain({ validation, message }: FastifyError): string {
+  const issues = validation?.map((issue) => [issue.instancePath.slice(1), issue.message].filter(Boolean).join(': '));
+  return issues?.join('; ') ?? message;
+}
+
 export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promise<Api> {
   scope.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
   scope.addHook('onRoute', (route) => {
@@ -78,7 +84,7 @@ export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promi
     if (status >= 500) log.error(`${request.method} ${request.routeOptions.url} failed: ${messageOf(error)}`);
     return reply
       .code(status)
-      .send({ error: status >= 500 ? 'The request failed on the server. Its log says why.' : error.message });
+      .send({ error: status >= 500 ? 'The request failed on the server. Its log says why.' : explain(error) });
   });
   scope.get('/openapi.json', { config: { role: 'viewer' }, schema: { summary: 'This document' } }, () => scope.swagger());
   // A Fastify instance is a thenable, and a promise of it would resolve to the root instance, which checks no token.

@@ -18,8 +18,8 @@ const DRAIN_CHECK_MS = 1000;
 /** Even so, a round is made this often, so that rollups never starve. */
 const MAX_HOLD_BACK_CHECKS = 20;
 
-/** One bounded step of each kind. Returns whether any found work; false too while another replica is at it. */
-export async function rollupRound(db: Database, noticeEveryMs = 0): Promise<boolean> {
+/** One bounded step of each kind. `elsewhere` means that another replica is at it. */
+export async function rollupRound(db: Database, noticeEveryMs = 0): Promise<'worked' | 'idle' | 'elsewhere'> {
   const steps = [noticeCorrection, (tx: Sql) => noticeStored(tx, noticeEveryMs), rollStaleHours, expireOldHours];
   let worked = false;
   for (const step of steps) {
@@ -29,11 +29,12 @@ export async function rollupRound(db: Database, noticeEveryMs = 0): Promise<bool
         `select pg_try_advisory_xact_lock($1) as held, set_config('work_mem', '32MB', true)`,
         [LOCK_KEY],
       );
-      return lock?.held ? step(tx) : false;
+      return lock?.held ? step(tx) : null;
     });
+    if (found === null) return 'elsewhere';
     worked ||= found;
   }
-  return worked;
+  return worked ? 'worked' : 'idle';
 }
 
 export function startRollups({ db, log, metrics }: CloudContext): CloudModule {
@@ -68,7 +69,7 @@ export function startRollups({ db, log, metrics }: CloudContext): CloudModule {
       if (stopping.signal.aborted) return;
       const startedMs = performance.now();
       try {
-        restMs = (await rollupRound(db, NOTICE_EVERY_MS)) ? (performance.now() - startedMs) / 4 : IDLE_MS;
+        restMs = (await rollupRound(db, NOTICE_EVERY_MS)) === 'worked' ? (performance.now() - startedMs) / 4 : IDLE_MS;
         lastRound.setToCurrentTime();
       } catch (error) {
         failures.inc();

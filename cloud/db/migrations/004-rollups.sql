@@ -120,10 +120,15 @@ cross join lateral (
 where r.hourly and r.counts[lp.position] > 0
 group by g.id, d.id, lp.variable, r.start, lp.unit;
 
+-- What may go into an aggregate. Beyond this size, avg() would overflow and fail the query.
+create view trusted_readings as
+select * from readings where quality in ('good', 'rounded') and clock <> 'unsynced' and abs(value) < 1e140;
+
 create view variables as
-select g.id as gateway_id, d.id as device_id, lp.variable, lp.unit, lp.counter
+select g.id as gateway_id, d.id as device_id, lp.variable, lp.unit, lp.counter, l.every_ms
 from holdfast.devices d
 join holdfast.gateways g on g.key = d.gateway_key
+join holdfast.layouts l on l.key = d.layout_key
 join holdfast.layout_points lp on lp.layout_key = d.layout_key;
 
 create view gateway_health as
