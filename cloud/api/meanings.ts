@@ -48,7 +48,7 @@ export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[
   const unknown = variables?.find((name) => !points.some(({ variable }) => variable === name));
   if (unknown) throw new NotFound(`Device ${deviceId} has no variable ${unknown}.`);
   const ratios = await sql.query<Meanings['ratios'][number]>(
-    `select kind, (date_part('epoch', greatest(valid_from, '0001-01-02Z')) * 1000)::bigint as "fromMs", ratio
+    `select kind, ceil(extract(epoch from greatest(valid_from, '0001-01-02Z')) * 1000) as "fromMs", ratio
      from holdfast.ratios where device_key = $1 order by valid_from`,
     [deviceKey],
   );

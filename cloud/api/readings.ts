@@ -1,9 +1,10 @@
 // Readings a page at a time, by keyset: no page holds a transaction open, and a late one costs no more than the first.
 import * as z from 'zod';
+import { qualityName } from '../../shared/records/quality.ts';
 import type { Sql } from '../db/database.ts';
 import { NotFound } from '../http/not-found.ts';
 import { gatewayKeyOf } from './lookup.ts';
-import { type Meanings, meaningsOf } from './meanings.ts';
+import { calibrated, type Meanings, meaningsOf, type Point } from './meanings.ts';
 
 export const readingSchema = z.object({
   gateway_id: z.string(),
@@ -44,16 +45,17 @@ export interface ExportQuery extends Pick<ReadingsQuery, 'fromMs' | 'toMs'> {
   variables?: string[];
 }
 
-type Value = [variable: string, value: number | null, unit: string, quality: string, raw: number | null, position: number];
-
 interface PollRow extends Pick<Reading, 'gateway_id' | 'device_id' | 'epoch' | 'seq' | 'clock'> {
   eventMs: number;
   receivedMs: number;
   epochKey: number;
-  values: Value[];
+  layout: number;
+  values: (number | null)[];
+  qualities: Uint8Array | null;
 }
 
-const EXPORT_PAGE_ROWS = 5000;
+/** Small enough that writing a page holds up nothing else in the process. */
+const EXPORT_PAGE_ROWS = 2000;
 /** Beyond any time that ingest stores. */
 const ANY_TIME_MS = 2e14;
 
@@ -61,12 +63,11 @@ function pollsSql(order: 'asc' | 'desc'): string {
   const [from, beyond] = order === 'asc' ? ['>=', '>'] : ['<=', '<'];
   return `select g.id as gateway_id, d.id as device_id, e.id as epoch, p.epoch_key as "epochKey", p.seq, holdfast.clock_name(p.corrected) as clock,
       holdfast.to_ms(p.event_time) as "eventMs", holdfast.to_ms(p.received_time) as "receivedMs",
-      (select json_agg(json_build_array(variable, value, unit, quality, raw_value, position) order by position) from holdfast.poll_values v
-       where (v.gateway_key, v.epoch_key, v.seq) = (p.gateway_key, p.epoch_key, p.seq) and variable = any($5::text[])) as values
+      p.layout_key as layout, coalesce(to_json(p.doubles), to_json(p.singles)) as values, p.qualities
     from (
-      select gateway_key, epoch_key, seq, device_key, event_time, received_time, corrected from holdfast.polls
+      select * from holdfast.polls
       where device_key = $1 and event_time >= holdfast.from_ms($2) and event_time < holdfast.from_ms($3) and layout_key = any($4::integer[])
-        and event_time ${from} holdfast.from_ms($7) and (event_time ${beyond} holdfast.from_ms($7) or (epoch_key, seq) ${from} ($8, $9))
+        and event_time ${from} holdfast.from_ms($5) and (event_time ${beyond} holdfast.from_ms($5) or (epoch_key, seq) ${from} ($7, $8))
       order by event_time ${order}, epoch_key ${order}, seq ${order} limit $6
     ) p
     join holdfast.gateways g on g.key = p.gateway_key join holdfast.epochs e on e.key = p.epoch_key join holdfast.devices d on d.key = p.device_key
@@ -76,31 +77,35 @@ function pollsSql(order: 'asc' | 'desc'): string {
 /** Ordered by event time, then stream order. The values of one poll keep the order of its points. */
 export async function pageOfReadings(
   sql: Sql,
-  { deviceKey, points }: Meanings,
+  { deviceKey, points, ratios }: Meanings,
   query: ReadingsQuery,
 ): Promise<{ readings: Reading[]; next: Place | null }> {
   const { fromMs = -ANY_TIME_MS, toMs = ANY_TIME_MS, limit, order } = query;
-  const widths = new Map<number, number>();
-  for (const { layout } of points) widths.set(layout, (widths.get(layout) ?? 0) + 1);
-  const variables = [...new Set(points.map(({ variable }) => variable))];
+  const byLayout = new Map<number, Point[]>(points.map(({ layout }) => [layout, []]));
+  for (const point of points) byLayout.get(point.layout)?.push(point);
+  const narrowest = Math.min(limit, ...Array.from(byLayout.values(), ({ length }) => length));
   const [afterMs, afterEpoch, afterSeq, afterPosition] = query.cursor ?? [order === 'asc' ? fromMs : toMs, 0, 0, 0];
   // Two more polls than fill the page: the one that the cursor is in, and one to show that there is a next page.
-  const pollCount = Math.ceil(limit / Math.min(...widths.values(), limit)) + 2;
-  const values = [deviceKey, fromMs, toMs, [...widths.keys()], variables, pollCount, afterMs, afterEpoch, afterSeq];
+  const pollCount = Math.ceil(limit / narrowest) + 2;
+  const values = [deviceKey, fromMs, toMs, [...byLayout.keys()], afterMs, pollCount, afterEpoch, afterSeq];
   const readings: Reading[] = [];
   let last: Place | null = null;
   for (const poll of await sql.query<PollRow>(pollsSql(order), values)) {
     const { gateway_id, device_id, epoch, seq, clock, eventMs, epochKey } = poll;
     const [event_time, received_time] = [new Date(eventMs).toISOString(), new Date(poll.receivedMs).toISOString()];
-    for (const [variable, value, unit, quality, raw_value, position] of poll.values) {
+    for (const point of byLayout.get(poll.layout) ?? []) {
+      const { variable, unit, position } = point;
       if (epochKey === afterEpoch && seq === afterSeq && position <= afterPosition) continue;
       if (readings.length === limit) return { readings, next: last };
+      const raw_value = poll.values[position - 1] ?? null;
+      const value = raw_value === null ? null : calibrated(raw_value, point, ratios, eventMs);
+      const quality = value === null && raw_value !== null ? 'uncalibrated' : qualityName(poll.qualities?.[position - 1] ?? 0);
       readings.push({
         gateway_id,
         device_id,
         variable,
         event_time,
-        value,
+        value: Number.isFinite(value) ? value : null,
         unit,
         quality,
         raw_value,

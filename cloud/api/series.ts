@@ -209,7 +209,9 @@ export async function seriesOf(sql: Sql, deviceId: string, query: SeriesQuery): 
   if (new Set(points.map(({ variable }) => variable)).size > MAX_VARIABLES) {
     throw new UsageError(`Device ${deviceId} has over ${MAX_VARIABLES} variables. Name those you want in "variable".`);
   }
-  const [{ stepMs, coarse }, stale] = await Promise.all([chooseStep(sql, meanings, query), staleHours(sql, deviceKey)]);
+  // In this order, so that an hour which is rolled up meanwhile is seen by one or the other.
+  const stale = await staleHours(sql, deviceKey);
+  const { stepMs, coarse } = await chooseStep(sql, meanings, query);
   const [fromMs, toMs] = [Math.floor(query.fromMs / stepMs) * stepMs, Math.ceil(query.toMs / stepMs) * stepMs];
   const ratioHours = points.flatMap((point) => ratioChangesOf(point, ratios).filter((ms) => ms % HOUR_MS !== 0)).map(hourAt);
   const polled = formatHours(union(stale, [...coarse, ...ratioHours]), fromMs, toMs);

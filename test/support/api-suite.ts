@@ -121,6 +121,24 @@ export function apiSuite(cloudOf) {
     }
   });
 
+  test('the API gives the very readings of the SQL view', async () => {
+    const cloud = cloudOf();
+    const m = await meter(
+      cloud,
+      [
+        { name: 'I', type: 'f32', ct: true },
+        { name: 'P', type: 'f32', ct: true, vt: true },
+      ],
+      { vtRatio: 3.3 },
+    );
+    const qualities = (n) => ({ qualities: Uint8Array.of(n % 7 ? 0 : 16, n % 4) });
+    await m.send(times(50, (n) => [n * 1000, [Math.fround(n / 10), Math.fround(-(n + 1) / 7)], qualities(n)]));
+    await m.setRatio(20_000, 1.2);
+    const columns = 'variable, value, raw_value, quality';
+    const shown = await cloud.db.query(`select ${columns} from readings where device_id = $1 order by seq, variable`, [m.id]);
+    expect((await m.get('readings')).readings).toMatchObject(shown);
+  });
+
   test('an export holds every reading, and a unit stays text', async () => {
     const cloud = cloudOf();
     const m = await meter(

@@ -213,7 +213,7 @@ export function historySuite(cloudOf) {
         else expect(value).toBe(truth[last] - truth[first]);
       }
     });
-    await fc.assert(property, { seed: 2, numRuns: Number(process.env.RUNS ?? 15), endOnFailure: true });
+    await fc.assert(property, { seed: 2, numRuns: 15, endOnFailure: true });
   });
 
   test('a date means the day in the zone asked for', async () => {

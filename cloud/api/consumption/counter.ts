@@ -23,6 +23,8 @@ const MAX_FALLS_IN_EXCURSION = 8;
 const ABRUPT = 4;
 const JUMP_TIMES_RATE = 1000;
 const JUMP_TIMES_AMOUNT = 10;
+/** A counter at rest has no rate to compare with. It jumps if it more than doubles, by this much within this time. */
+const JUMP_FROM_REST = { amount: 1000, withinMs: 300_000 };
 
 /** Without the noise of binary fractions: 40482.93 less 40482.83 is 0.1. */
 function difference(to: number, from: number): number {
@@ -110,7 +112,8 @@ function flagJumps(steps: Step[]): void {
     const stepMs = step.to.ms - step.from.ms;
     const othersMs = (steps[end - 1] as Step).to.ms - (steps[first] as Step).from.ms - stepMs;
     const dwarfs = step.amount > JUMP_TIMES_AMOUNT * others && step.amount * othersMs > JUMP_TIMES_RATE * others * stepMs;
-    if (others > 0 && dwarfs) step.flag = 'jump';
+    const leavesRest = step.amount > Math.max(JUMP_FROM_REST.amount, step.from.value) && stepMs <= JUMP_FROM_REST.withinMs;
+    if (dwarfs && (others > 0 || leavesRest)) step.flag = 'jump';
   });
 }
 

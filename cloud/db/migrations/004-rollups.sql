@@ -138,3 +138,31 @@ select
   (health #>> '{outbox,hours_left}')::numeric as hours_left, health #>> '{clock,state}' as clock,
   (health ->> 'active_alarms')::numeric as active_alarms
 from holdfast.gateways;
+
+-- Each device's last poll in stream order, which no index gives. A device that is polled is near the end of its gateway's
+-- stream. One that no longer is has its last poll at its latest time, or at its latest believable one.
+create view latest_readings as
+select
+  g.id as gateway_id, e.id as epoch, v.seq, d.id as device_id, v.variable, v.event_time, v.received_time,
+  v.value, v.raw_value, v.unit, v.quality, v.clock, v.counter, v.position, l.every_ms
+from holdfast.devices d
+cross join lateral (
+  (select gateway_key, epoch_key, seq from (
+     select gateway_key, epoch_key, seq, device_key from holdfast.polls
+     where gateway_key = d.gateway_key and epoch_key <= d.layout_place[1] order by epoch_key desc, seq desc limit 5000
+   ) tail where device_key = d.key limit 1)
+  union all
+  (select * from (
+     (select gateway_key, epoch_key, seq from holdfast.polls where device_key = d.key order by event_time desc limit 1)
+     union all
+     (select gateway_key, epoch_key, seq from holdfast.polls
+      where device_key = d.key and corrected is not false and event_time <= received_time + interval '1 minute' order by event_time desc limit 1)
+   ) by_time order by epoch_key desc, seq desc limit 1)
+  limit 1
+) last
+cross join lateral (
+  select * from holdfast.poll_values v where (v.gateway_key, v.epoch_key, v.seq) = (last.gateway_key, last.epoch_key, last.seq) offset 0
+) v
+join holdfast.layouts l on l.key = v.layout_key
+join holdfast.gateways g on g.key = v.gateway_key
+join holdfast.epochs e on e.key = v.epoch_key;

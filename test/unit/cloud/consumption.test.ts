@@ -18,6 +18,8 @@ test.each([
   ['a spike on a counter that rests at zero', [0, 0, 4e9, 0, 0], [0, 'glitch']],
   ['a spike that nothing has followed yet', [100, 101, 3e38], [1, 'jump']],
   ['a zero as the first reading ever', [0, 40482, 40483, 0, 40484], [2, 'jump', 'glitch']],
+  ['a first zero from a meter with no load', [0, 40482.83, 40482.83], [0, 'jump']],
+  ['the only tick in a long while', [0, 0, 1, 1], [1]],
   ['a reset', [100, 110, 5, 15], [25, 'reset']],
   ['a reset that soon passes the old value', [3, 4, 5, 0, 2, 4, 6], [8, 'reset']],
   ['a spike after a reset', [999, 1000, 0, 1, 2, 99_999, 4], [5, 'reset', 'glitch']],
