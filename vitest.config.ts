@@ -8,6 +8,7 @@ export default defineConfig({
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 90_000, hookTimeout: 90_000 } },
       { test: { name: 'system', include: ['test/system/**/*.test.ts'], testTimeout: 180_000, hookTimeout: 180_000 } },
+      { test: { name: 'packaging', include: ['test/packaging/**/*.test.ts'], testTimeout: 480_000, hookTimeout: 480_000 } },
     ],
   },
 });
