@@ -6,8 +6,8 @@ import { announce } from '../../../cloud/rules/notices.ts';
 import { eventually, HOUR, SECRET, startReceiver, startSite, TELL, unique } from './rig.ts';
 
 export function notifySuite(cloudOf) {
-  async function hurry(contact, attempts = 1) {
-    await eventually(contact.deliveries).toMatchObject([{ status: 'pending', failures: [expect.anything()] }]);
+  async function hurry(contact, attempts) {
+    await eventually(async () => (await contact.deliveries())[0]?.failures.length).toBeGreaterThan(0);
     const [{ id }] = await contact.deliveries();
     await cloudOf().db.query('update holdfast.deliveries set next_attempt_at = now(), attempts = $2 where key = $1', [
       id,

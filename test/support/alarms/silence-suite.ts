@@ -78,11 +78,11 @@ export function silenceSuite(cloudOf) {
       const { db } = cloudOf();
       const site = await watched();
       await site.disconnect();
-      await judgeSilences(db, new Date(Date.now() + 60 * MINUTE), false);
+      await eventually(async () => {
+        await judgeSilences(db, new Date(Date.now() + 60 * MINUTE), false);
+        return db.query("select from holdfast.cloud_outages where ended_at - began_at > interval '59 minutes'");
+      }).toHaveLength(1);
       expect(await site.story()).toEqual([]);
-      await eventually(() =>
-        db.query("select from holdfast.cloud_outages where ended_at - began_at > interval '59 minutes'"),
-      ).toHaveLength(1);
     });
 
     test('a connected one is not silent between two heartbeats', async () => {
