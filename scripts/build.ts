@@ -20,7 +20,14 @@ const forNode: BuildOptions = {
   logLevel: 'warning',
 };
 
-const forBrowser: BuildOptions = { bundle: true, minify: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
+const forBrowser: BuildOptions = {
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: ['chrome111', 'firefox121', 'safari16.4'],
+  logLevel: 'warning',
+};
+const inConsole = (...names: string[]): string[] => names.map((name) => `cloud/console/app/${name}`);
 
 rmSync('dist', { recursive: true, force: true });
 await Promise.all([
@@ -40,5 +47,11 @@ await Promise.all([
     packages: 'external',
   }),
   build({ ...forNode, entryPoints: { demo: 'scripts/demo/main.ts' }, splitting: false, packages: 'external' }),
-  build({ ...forBrowser, entryPoints: ['cloud/console/app/demo-panel.tsx'], outdir: 'dist' }),
+  build({
+    ...forBrowser,
+    entryPoints: inConsole('main.tsx', 'main.css', 'index.html', 'icon.svg'),
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    outdir: 'dist/console',
+  }),
+  build({ ...forBrowser, entryPoints: inConsole('demo-panel.tsx', 'demo-panel.css'), outdir: 'dist' }),
 ]);

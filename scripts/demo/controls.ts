@@ -6,6 +6,7 @@ import { hashToken } from '../../cloud/secrets.ts';
 import type { Status } from '../../gateway/status/status.ts';
 import { packagePath } from '../../shared/package.ts';
 
+const PANEL_TAGS = '<link rel="stylesheet" href="demo/panel.css"><script type="module" src="demo/panel.js"></script>';
 const changesSchema = z.strictObject({ uplink_cut: z.boolean(), meter_silent: z.boolean(), overvoltage: z.boolean() }).partial();
 
 export type Switches = Required<z.infer<typeof changesSchema>>;
@@ -18,12 +19,12 @@ export interface Controls {
 }
 
 export function serveControls(http: FastifyInstance, controls: Controls, token: string): void {
-  const panel = readFileSync(packagePath('dist/demo-panel.js'));
-  http.get('/demo/panel.js', (_, reply) => reply.type('text/javascript; charset=utf-8').send(panel));
+  for (const [ending, type] of Object.entries({ js: 'text/javascript', css: 'text/css' })) {
+    const file = readFileSync(packagePath(`dist/demo-panel.${ending}`));
+    http.get(`/demo/panel.${ending}`, (_, reply) => reply.type(`${type}; charset=utf-8`).send(file));
+  }
   http.addHook('onSend', async (request, _, page) =>
-    request.routeOptions.url === '/'
-      ? String(page).replace('</head>', '<script type="module" src="demo/panel.js"></script></head>')
-      : page,
+    request.routeOptions.url === '/' ? String(page).replace('</head>', `${PANEL_TAGS}</head>`) : page,
   );
   http.route({
     method: ['GET', 'POST'],

@@ -75,6 +75,7 @@ export async function playStationPast(db: Database, devices: Device[], loads: Re
     incidents: STATION_INCIDENTS,
     endMs,
   });
+  await actor.heartbeat(endMs);
   await actor.end(endMs);
   return actor.epoch;
 }

@@ -1,0 +1,41 @@
+// All that chooses what is shown lives in the address, after the #, so that it can be shared and works under any prefix.
+import { useEffect, useState } from 'preact/hooks';
+import { type Query, withQuery } from './api.ts';
+
+export interface Address {
+  page: string;
+  id: string;
+  query: Record<string, string | undefined>;
+}
+
+function readAddress(): Address {
+  const [, page = '', id = '', search = ''] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  // Ids need no escaping, so the address holds them as they are.
+  return { page, id, query: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+export function linkTo(page: '' | 'alarms' | 'devices' | 'gateways', id = '', query: Query = {}): string {
+  return withQuery(`#/${page}${id && `/${id}`}`, query);
+}
+
+/** This page's address with some of its query changed. Null takes a part out. */
+export function linkWith(changes: Query): string {
+  return withQuery(location.hash.split('?')[0] || '#/', { ...readAddress().query, ...changes });
+}
+
+/** With `replace`, the Back button skips the step, as it should a keystroke. */
+export function change(changes: Query, { replace = false } = {}): void {
+  history[replace ? 'replaceState' : 'pushState'](null, '', linkWith(changes));
+  dispatchEvent(new HashChangeEvent('hashchange'));
+}
+
+export function useAddress(): Address {
+  const [, setHash] = useState(location.hash);
+  useEffect(() => {
+    const onChange = (): void => setHash(location.hash);
+    addEventListener('hashchange', onChange);
+    onChange();
+    return () => removeEventListener('hashchange', onChange);
+  }, []);
+  return readAddress();
+}

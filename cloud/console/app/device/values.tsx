@@ -1,0 +1,62 @@
+import type { VNode } from 'preact';
+import { change } from '../address.ts';
+import type { Latest } from '../answers.ts';
+import { DELIVERY_MS, formatExact, formatUnit, formatValue } from '../format.ts';
+import { OFTEN_MS, useNowMs } from '../live.ts';
+import { Age, Badge } from '../parts/basics.tsx';
+import { inWords } from '../words.ts';
+
+/** As many as there are line colours. */
+const MAX_CHARTED = 6;
+const USUALLY_CHARTED = ['P_TOTAL', 'VRMS_R'];
+const OLD_AFTER_POLLS = 3;
+
+/** The variables that the address names, or else the usual ones, or else the first. */
+export function chartedOf(named: string | undefined, latest: Latest): string[] {
+  if (named) return [...new Set(named.split(','))].slice(0, MAX_CHARTED);
+  const usual = USUALLY_CHARTED.filter((name) => name in latest.values);
+  return usual.length > 0 ? usual : Object.keys(latest.values).slice(0, 1);
+}
+
+/** Each value is also the switch that charts it. */
+export function Values({ latest, charted }: { latest: Latest; charted: string[] }): VNode {
+  const isOld = useNowMs() - Date.parse(latest.event_time) > OLD_AFTER_POLLS * latest.every_ms + DELIVERY_MS + OFTEN_MS;
+
+  function toggle(name: string): void {
+    const next = charted.includes(name) ? charted.filter((other) => other !== name) : [...charted, name].slice(-MAX_CHARTED);
+    if (next.length > 0) change({ variable: next.join() }, { replace: true });
+  }
+
+  return (
+    <section aria-label="Latest values" class={isOld ? 'values old' : 'values'}>
+      <header class="badges">
+        <h2>Latest values</h2>
+        <span class={isOld ? 'badge warn' : 'faint'}>
+          {isOld && 'Not current: '}polled <Age of={latest.event_time} />
+        </span>
+        {latest.clock === 'unsynced' && <Badge of={['Time uncertain', 'warn']} />}
+        <span class="faint hint">Pick values to chart them</span>
+      </header>
+      <div class="tiles">
+        {Object.entries(latest.values).map(([name, { value, unit, quality }]) => (
+          <button
+            key={name}
+            type="button"
+            class={`line-${charted.indexOf(name)}`}
+            aria-pressed={charted.includes(name)}
+            title={`${name}: ${value === null ? 'no value' : `${formatExact(value)} ${formatUnit(unit)}`} (${inWords(quality)})`}
+            onClick={() => toggle(name)}
+          >
+            <small>{name}</small>
+            {value !== null && (
+              <span>
+                <strong>{formatValue(value)}</strong> {formatUnit(unit)}
+              </span>
+            )}
+            {quality !== 'good' && <Badge of={[inWords(quality), 'warn']} />}
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}

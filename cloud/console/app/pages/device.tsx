@@ -1,0 +1,67 @@
+import type { VNode } from 'preact';
+import { type Address, linkTo } from '../address.ts';
+import type { Device, GatewayDetail, Latest } from '../answers.ts';
+import { ofDevice, ofGateway } from '../api.ts';
+import { CommandCard } from '../device/commands.tsx';
+import { ConsumptionCard } from '../device/consumption.tsx';
+import { HistoryCard } from '../device/history.tsx';
+import { rangeOf } from '../device/range.ts';
+import { RatioCard } from '../device/ratios.tsx';
+import { chartedOf, Values } from '../device/values.tsx';
+import { OFTEN_MS, SELDOM_MS, SOMETIMES_MS, useAnswer } from '../live.ts';
+import { Badge, Card, Empty, Heading, Light, Loaded, Notice } from '../parts/basics.tsx';
+import { RuleGroups } from '../parts/rule-groups.tsx';
+import { LINKS } from '../words.ts';
+
+function Readings({ device, latest, query }: { device: Device; latest: Latest; query: Address['query'] }): VNode {
+  const id = device.device_id;
+  const charted = chartedOf(query.variable, latest);
+  const counters = Object.keys(latest.values).filter((name) => latest.values[name]?.counter);
+  const { ct_ratio, vt_ratio } = device.calibration;
+  const lacksRatio = device.warnings.includes('CT_CONFIG_MISS');
+  return (
+    <>
+      {lacksRatio && (
+        <Notice tone="warn">No CT ratio is known, so current, power and energy have no values. Set one under Calibration.</Notice>
+      )}
+      <Values latest={latest} charted={charted} />
+      <HistoryCard id={id} variables={charted} range={rangeOf(query, latest.every_ms)} />
+      <div class="pair">
+        {counters.length > 0 && <ConsumptionCard id={id} counters={counters} chosen={query.counter} />}
+        <Card title="Rules" aside={<a href={linkTo('alarms', '', { device: id })}>Alarms of this device</a>}>
+          <RuleGroups device={id} />
+        </Card>
+        {(lacksRatio || ct_ratio !== null || vt_ratio !== 1) && <RatioCard device={device} />}
+        <CommandCard id={id} />
+      </div>
+    </>
+  );
+}
+
+export function DevicePage({ id, query }: Omit<Address, 'page'>): VNode {
+  const device = useAnswer<Device>(ofDevice(id), SELDOM_MS);
+  const latest = useAnswer<Latest>(ofDevice(id, 'latest'), OFTEN_MS);
+  const { gateway_id, device_type, status } = device.data ?? {};
+  const gateway = useAnswer<GatewayDetail>(gateway_id ? ofGateway(gateway_id) : null, SOMETIMES_MS);
+  const link = gateway.data && !gateway.error && LINKS[gateway.data.link];
+  const trail: [string, string][] = [['Fleet', linkTo('')]];
+  if (gateway_id) trail.push([gateway_id, linkTo('gateways', gateway_id)]);
+  return (
+    <>
+      <Heading title={id} trail={trail}>
+        <span class="badges">
+          <span class="faint">{device_type}</span>
+          {status === 'inactive' && <Badge of={['Inactive', 'plain']} />}
+          {link && <Light of={[`Gateway ${link[0].toLowerCase()}`, link[1]]} />}
+        </span>
+      </Heading>
+      {!device.data ? (
+        <Loaded live={device}>{() => null}</Loaded>
+      ) : latest.error?.status === 404 ? (
+        <Empty title="No readings">{latest.error.message}</Empty>
+      ) : (
+        <Loaded live={latest}>{(values) => <Readings device={device.data as Device} latest={values} query={query} />}</Loaded>
+      )}
+    </>
+  );
+}

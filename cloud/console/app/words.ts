@@ -1,0 +1,79 @@
+// The API's codes in an operator's words.
+import type { Gateway, Segment } from './answers.ts';
+
+export type Tone = 'good' | 'info' | 'warn' | 'bad' | 'plain';
+export type Worded = readonly [words: string, tone: Tone];
+
+export const LINKS: Record<Gateway['link'], Worded> = {
+  online: ['Online', 'good'],
+  silent: ['Silent', 'bad'],
+  offline: ['Offline', 'bad'],
+  never_connected: ['Never connected', 'plain'],
+  revoked: ['Revoked', 'plain'],
+};
+
+export const PROBLEMS: Record<Gateway['problems'][number], readonly [...Worded, advice: string]> = {
+  outbox_full: [
+    'Buffer full',
+    'bad',
+    'Readings are being refused, thinned or dropped. Restore the uplink or raise outbox.max_size.',
+  ],
+  out_of_touch: [
+    'Out of touch',
+    'bad',
+    'If it has power it is still measuring, and will send its backlog when the link returns.',
+  ],
+  cloned: ['Cloned', 'bad', 'Two gateways are running under this id. Give one of them an id of its own.'],
+  not_acknowledged: ['Not being stored', 'bad', "It is connected, but its records are not acknowledged. See the cloud's log."],
+  never_drains: ['Link too slow', 'warn', 'It measures faster than its link delivers. Poll less often, or improve the link.'],
+  low_space: ['Buffer low', 'warn', 'Its buffer holds less than a day of outage.'],
+  alarms: ['Alarm', 'bad', 'A rule is triggered on this gateway.'],
+  devices_troubled: ['Meter trouble', 'warn', 'A device is not answering in full. Check its power and wiring.'],
+  clock_unsynced: ['Clock unsynced', 'warn', 'Its event times cannot be trusted until it learns the true time.'],
+  backlog: ['Backlog', 'info', 'Older records are on their way. Live readings go first.'],
+  never_connected: ['Not enrolled yet', 'plain', 'Run "holdfast enroll" on the gateway with its enrolment string.'],
+};
+
+export const CLOCKS: Record<NonNullable<Gateway['clock']>, Worded> = {
+  synced: ['Synced', 'plain'],
+  corrected: ['Corrected', 'plain'],
+  unsynced: ['Unsynced', 'warn'],
+};
+
+export const STATES: Record<Segment['state'], readonly [words: string, meaning: string]> = {
+  measured: ['Measured', 'Measured, and stored within two minutes.'],
+  filled_in: ['Filled in later', 'Measured during an outage, and stored afterwards. Nothing is missing.'],
+  not_answering: ['Meter not answering', 'The gateway asked, and got no usable answer.'],
+  on_its_way: ['On its way', 'The gateway is connected, and has yet to send these records.'],
+  out_of_touch: ['Gateway out of touch', 'Whatever it has measured comes when the link returns.'],
+  lost: ['Lost', 'These readings will not come.'],
+  parked: ['Parked', 'Received, but set aside until the cause is mended.'],
+  time_uncertain: ['Time uncertain', "Stored, but the gateway's clock was not known to be right."],
+  not_measured: ['Not measured', 'No gateway was polling this device.'],
+};
+
+const CODES: Record<string, string> = {
+  dropped_oldest: 'dropped from a full buffer',
+  corrupt_block: 'damaged on the gateway’s disk',
+  store_damaged: 'the gateway’s store was damaged',
+  store_lost: 'the gateway’s store was wiped or replaced',
+  beyond_keep_acked: 'no longer on the gateway when the cloud was restored',
+  unreadable_by_cloud: 'the cloud could not read them',
+  quota_full: 'the buffer was full',
+  disk_full: 'the gateway’s disk was full',
+  thinned: 'thinned out to save buffer',
+  write_failed: 'the gateway could not write to its disk',
+  timeout: 'no answer',
+  backed_off: 'no answer',
+  exception: 'refused by the meter',
+  disconnected: 'bus disconnected',
+  uncalibrated: 'needs a CT ratio',
+  stepped_back: 'counter stepped back',
+  silent: 'not answering',
+  partial: 'answering in part',
+};
+
+/** A reason for a loss, a quality or a device's trouble. A code that needs no translation is shown as it is. */
+export function inWords(code: string): string {
+  return Object.hasOwn(CODES, code) ? (CODES[code] as string) : code.replaceAll('_', ' ');
+}
