@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import * as z from 'zod';
 import { plainText } from '../../shared/records/layout.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
@@ -51,13 +51,14 @@ export function addAlarmsCommand(program: Command): void {
       'after',
       examples('holdfast-cloud alarms list --active', 'holdfast-cloud alarms ack 41 42 --note "fuse replaced"'),
     );
-  withPaging(cloudCommand(alarms, 'list', 'show the inbox, newest first'))
+  const listing = withPaging(cloudCommand(new Command(), 'list', 'show the inbox, newest first (the default)'))
     .option('--gateway <id>', 'only this gateway')
     .option('--device <id>', 'only this device')
     .option('--active', 'only triggers that no reset has followed, in the inbox or not')
     .option('--unacknowledged', 'only what nobody has acknowledged')
     .option('--all', 'every trigger and reset, in the inbox or not')
     .action(list);
+  alarms.addCommand(listing, { isDefault: true });
   cloudCommand(alarms, 'ack', 'acknowledge inbox entries')
     .argument('<ids...>', 'as `alarms list` shows them')
     .option('--note <text>', 'what was found or done', parsedBy(plainText(1000)))

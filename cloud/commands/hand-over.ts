@@ -12,7 +12,7 @@ const ASK_AFTER_EXPIRY = '7 days';
 const REQUEST = `g.id as gateway, c.id, d.id as device, c.name, floor(extract(epoch from c.expires_at) * 1000) as "expiresAtMs",
   c.timeout_ms as "timeoutMs", c.max_retry as "maxRetry"`;
 const OPEN = `g.id = any($1::text[]) and c.gateway_key = g.key and d.key = c.device_key and c.outcome is null and g.disconnected_at is null
-  and d.status = 'active' and d.removed_at is null`;
+  and d.gateway_key = g.key and d.status = 'active' and d.removed_at is null`;
 const MARK_HANDED = `
   update holdfast.commands c set handed_at = now(), handed_epoch_key = (select max(key) from holdfast.epochs where gateway_key = g.key)
   from holdfast.gateways g, holdfast.devices d where ${OPEN} and c.handed_at is null and c.expires_at > now() returning c.key, ${REQUEST}`;

@@ -1,5 +1,6 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
 import type { Sql } from '../db/database.ts';
+import { type Notice, RULES_CHANNEL } from '../rules/notices.ts';
 
 interface Alarm {
   key: number;
@@ -13,10 +14,11 @@ export function publishesSql(bit: string): string {
   return `coalesce((d.publish::bigint >> ${bit}) & 1 = 1, true)`;
 }
 
-/** One delivery for each contact to be told; for a historical alarm, a line in their summary. Returns whether there is any. */
-export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<AlarmBody['action']>): Promise<boolean> {
-  if (action.notify.length === 0) return false;
-  const told = await tx.query(
+/** One delivery for each contact to be told; for a historical alarm, a line in their summary. */
+export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<AlarmBody['action']>): Promise<void> {
+  if (action.notify.length === 0) return;
+  const notice: Notice = alarm.historical ? 'summary' : 'delivery';
+  await tx.query(
     `with told as (
        select c.key, ${publishesSql('$5::integer')} as published
        from holdfast.contacts c, holdfast.gateways g, holdfast.devices d
@@ -27,8 +29,7 @@ export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<A
        insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, status)
        select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end from told where not (published and $6)
      )
-     select from told where published limit 1`,
-    [alarm.key, alarm.gatewayKey, alarm.deviceKey, action.notify, action.publishBit, alarm.historical],
+     select pg_notify('${RULES_CHANNEL}', $7) from told where published limit 1`,
+    [alarm.key, alarm.gatewayKey, alarm.deviceKey, action.notify, action.publishBit, alarm.historical, notice],
   );
-  return told.length > 0;
 }

@@ -28,8 +28,7 @@ function ruleBody(
   idOf: IdOf,
 ): { ID: number } & Record<string, unknown> {
   return {
-    // Its length comes first, as a group's name and a rule's id may both hold any separator.
-    ID: idOf('rule', `${pathOf(group)}/${key.length}/${key}`),
+    ID: idOf('rule', `${pathOf(group)}/${key}`),
     Type: rule.type,
     Variable_ID: rule.variable === null ? null : idOf('variable', rule.variable),
     Operator: 'operator' in rule ? rule.operator : null,

@@ -51,7 +51,8 @@ export interface DeviceGroup extends GroupRow {
 const OF_GROUP = '(t.device_key, t.origin, t.name) = (g.device_key, g.origin, g.name)';
 const CLOUD_JUDGED = `from holdfast.transitions t where ${OF_GROUP} and t.place is null and t.reason <> 'state_lost' and t.received_time >= g.created_at`;
 const latestByGateway = (column: string, condition: string): string =>
-  `(select ${column} from holdfast.transitions t where ${OF_GROUP} and t.place > s.cleared_place and ${condition} order by t.place desc limit 1)`;
+  `(select ${column} from holdfast.transitions t where ${OF_GROUP} and t.gateway_key = s.gateway_key
+    and t.place > s.cleared_place and ${condition} order by t.place desc limit 1)`;
 const lastTime = (condition: string): string =>
   `greatest(${latestByGateway('t.event_time', condition)}, (select max(t.event_time) ${CLOUD_JUDGED} and ${condition}))`;
 
@@ -72,7 +73,7 @@ const GROUPS_SQL = `
       'hash', r.hash, 'definition', case when r.hash <> g.hash then r.definition end, 'results', r.results, 'numbers', r.numbers) end as report
   from holdfast.device_groups g
   join holdfast.devices d on d.key = g.device_key
-  left join holdfast.group_states s on (s.device_key, s.origin, s.name) = (g.device_key, g.origin, g.name)
+  left join holdfast.group_states s on (s.device_key, s.origin, s.name, s.gateway_key) = (g.device_key, g.origin, g.name, g.gateway_key)
   left join holdfast.silences silence on (silence.device_key, silence.origin, silence.name) = (g.device_key, g.origin, g.name)
   left join holdfast.group_reports r on (r.gateway_key, r.device_id, r.origin, r.name) = (g.gateway_key, g.device_id, g.origin, g.name)
   where g.device_id = any($1::text[]) and g.definition is not null

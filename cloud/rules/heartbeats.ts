@@ -60,7 +60,7 @@ async function endForgottenAlarms(db: Database, calm: { gateway: string; epoch: 
       `update holdfast.group_states s set triggered = false
        from jsonb_to_recordset($1::text::jsonb) as calm (gateway text, epoch text), holdfast.gateways g, holdfast.epochs e, holdfast.devices d
        where g.id = calm.gateway and (e.gateway_key, e.id) = (g.key, calm.epoch) and d.gateway_key = g.key and s.device_key = d.key
-         and s.triggered and s.place[1] < e.key
+         and s.gateway_key = g.key and s.triggered and s.place[1] < e.key
        returning g.key as "gatewayKey", d.key as "deviceKey", d.id as device, s.origin, s.name`,
       [JSON.stringify(calm)],
     );

@@ -7,6 +7,5 @@ export const RULES_CHANNEL = 'holdfast_rules';
 export type Notice = 'delivery' | 'summary' | 'fleet' | `device ${string}` | `gateway ${number}` | `command ${string}`;
 
 export async function announce(sql: Sql, ...notices: Notice[]): Promise<void> {
-  if (notices.length === 0) return;
   await sql.query('select pg_notify($1, notice) from unnest($2::text[]) as notice', [RULES_CHANNEL, notices]);
 }

@@ -47,11 +47,12 @@ const DUE_SQL = `
       from holdfast.cloud_outages o where o.ended_at > since.at
     ) silent
     where silent.ms >= greatest(g.silence_after_ms, w.least_ms)
-      and (g.status <> 'refused')
-      and $1 between coalesce((g.definition ->> 'valid_from')::timestamptz, '-infinity') and coalesce((g.definition ->> 'valid_to')::timestamptz, 'infinity')
+      and g.status <> 'refused'
+      and $1 between coalesce((g.definition ->> 'valid_from')::timestamptz, '-infinity')
+        and coalesce((g.definition ->> 'valid_to')::timestamptz, 'infinity')
       and (fired.key is null or ((g.definition -> 'multi_trigger')::boolean and $1 >= fired.event_time + (g.definition ->> 'cooldown')::interval))
       and (fired.key is not null or not exists (
-        select from holdfast.group_states t where (t.device_key, t.origin, t.name) = (g.device_key, g.origin, g.name) and t.triggered))
+        select from holdfast.group_states t where (t.device_key, t.origin, t.name, t.gateway_key) = (g.device_key, g.origin, g.name, w.key) and t.triggered))
   )
   select * from due where turn <= ${MAX_GATEWAYS_PER_ROUND} order by position`;
 

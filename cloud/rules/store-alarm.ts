@@ -24,13 +24,14 @@ export async function storeAlarm(tx: Sql, event: StoredEvent, deviceKey: number,
   await addTransition(tx, { ...alarm, gatewayKey: epoch.gatewayKey, deviceKey, place, eventMs, clock, receivedMs, historical });
   const removed = alarm.reason === 'removed';
   await tx.query(
-    `insert into holdfast.group_states as s (device_key, origin, name, place, triggered, trigger_count, cleared_place)
-     values ($1, $2, $3, $4::bigint[], $5, $6, $7::bigint[])
-     on conflict (device_key, origin, name) do update set
+    `insert into holdfast.group_states as s (gateway_key, device_key, origin, name, place, triggered, trigger_count, cleared_place)
+     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8::bigint[])
+     on conflict (device_key, origin, name, gateway_key) do update set
        place = excluded.place, triggered = excluded.triggered, trigger_count = excluded.trigger_count,
        cleared_place = greatest(s.cleared_place, excluded.cleared_place)
      where s.place < excluded.place`,
     [
+      epoch.gatewayKey,
       deviceKey,
       alarm.origin,
       alarm.name,

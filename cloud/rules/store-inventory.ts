@@ -51,22 +51,28 @@ async function replaceRows(tx: Sql, table: string, columns: string, gatewayKey: 
 }
 
 /** A group that a gateway no longer runs has no state. Its row stays, so that a late record cannot bring the state back. */
-async function clearStatesBeyond(tx: Sql, gatewayKey: number, origin: Origin, running: Item[], place: Place): Promise<void> {
+async function clearStatesBeyond(
+  tx: Sql,
+  { epoch: { gatewayKey }, eventMs }: StoredEvent,
+  origin: Origin,
+  running: Item[],
+  place: Place,
+): Promise<void> {
   const listed = JSON.stringify(running.map(({ device, name }) => ({ device, name })));
   await tx.query(
     `update holdfast.group_states s set place = $4::bigint[], cleared_place = $4::bigint[], triggered = false, trigger_count = 0
      from holdfast.devices d
-     where d.key = s.device_key and d.gateway_key = $1 and s.origin = $2 and s.place < $4::bigint[] and s.trigger_count > 0
+     where d.key = s.device_key and d.gateway_key = $1 and s.gateway_key = $1 and s.origin = $2 and s.place < $4::bigint[] and s.trigger_count > 0
        and (d.id, s.name) not in (select * from jsonb_to_recordset($3::text::jsonb) as (device text, name text))`,
     [gatewayKey, origin, listed, place],
   );
   await tx.query(
     `delete from holdfast.group_reports where (gateway_key, device_id, origin, name) in (
        select gateway_key, device_id, origin, name from holdfast.group_reports
-       where gateway_key = $1 and origin = $2 and beat[1] <= $4
+       where gateway_key = $1 and origin = $2 and evaluated_at <= $4
          and (device_id, name) not in (select * from jsonb_to_recordset($3::text::jsonb) as (device text, name text))
        for update skip locked)`,
-    [gatewayKey, origin, listed, place[0]],
+    [gatewayKey, origin, listed, new Date(eventMs)],
   );
 }
 
@@ -86,6 +92,6 @@ export async function storeInventory(tx: Sql, event: StoredEvent, body: Inventor
   if (body.what === 'rules') await replaceFileGroups(tx, gatewayKey, items as InventoryItems<'rules'>);
   else await replaceRows(tx, 'assignment_answers', 'hash text, refusal text', gatewayKey, items);
   const running = items.filter((item) => !('refusal' in item && item.refusal !== null));
-  await clearStatesBeyond(tx, gatewayKey, body.what === 'rules' ? 'file' : 'cloud', running, place);
+  await clearStatesBeyond(tx, event, body.what === 'rules' ? 'file' : 'cloud', running, place);
   await announce(tx, `gateway ${gatewayKey}`);
 }

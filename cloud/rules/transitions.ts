@@ -2,7 +2,7 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
 import type { Sql } from '../db/database.ts';
 import { queueMessages } from '../notify/queue.ts';
-import { announce } from './notices.ts';
+import { type Notice, RULES_CHANNEL } from './notices.ts';
 
 /** A record's position in its gateway's stream. */
 export type Place = [epochKey: number, seq: number];
@@ -36,16 +36,21 @@ export async function addTransition(tx: Sql, given: NewTransition): Promise<numb
   const [added] = await tx.query<{ key: number }>(
     `insert into holdfast.transitions (gateway_key, device_key, origin, name, place, transition, repeat, reason, causes, inbox, template,
        event_time, clock, received_time, historical)
-     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key`,
+     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key, pg_notify('${RULES_CHANNEL}', $16)`,
     [
       ...[gatewayKey, deviceKey, given.origin, given.name, given.place, given.transition, given.repeat, given.reason],
       ...[JSON.stringify(given.causes), action?.inbox ?? false, action?.template ?? null],
-      ...[new Date(given.eventMs), given.clock, new Date(given.receivedMs), historical],
+      ...[
+        new Date(given.eventMs),
+        given.clock,
+        new Date(given.receivedMs),
+        historical,
+        `device ${given.device}` satisfies Notice,
+      ],
     ],
   );
   const { key } = added as { key: number };
-  const queued = action !== null && (await queueMessages(tx, { key, gatewayKey, deviceKey, historical }, action));
-  await announce(tx, `device ${given.device}`, ...(queued ? [historical ? ('summary' as const) : ('delivery' as const)] : []));
+  if (action) await queueMessages(tx, { key, gatewayKey, deviceKey, historical }, action);
   return key;
 }
 

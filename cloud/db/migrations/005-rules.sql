@@ -123,8 +123,9 @@ create table holdfast.acknowledgements (
   note text not null
 );
 
--- What the newest record of each group says.
+-- What the newest record of each group says. A device that moves to another gateway starts afresh there.
 create table holdfast.group_states (
+  gateway_key integer not null,
   device_key integer not null,
   origin text not null,
   name text not null,
@@ -133,7 +134,7 @@ create table holdfast.group_states (
   trigger_count integer not null,
   -- The gateway dropped the group's state here, so earlier transitions belong to an earlier life.
   cleared_place bigint[] not null default '{0,0}',
-  primary key (device_key, origin, name)
+  primary key (device_key, origin, name, gateway_key)
 );
 create index group_states_triggered on holdfast.group_states (device_key) where triggered;
 
@@ -158,7 +159,7 @@ create table holdfast.cloud_outages (began_at timestamptz not null, ended_at tim
 create view holdfast.active_alarms as
 select t.key, t.gateway_key, t.device_key, t.origin, t.name
 from holdfast.group_states s
-join holdfast.devices d on d.key = s.device_key and d.removed_at is null
+join holdfast.devices d on (d.key, d.gateway_key) = (s.device_key, s.gateway_key) and d.removed_at is null
 join holdfast.transitions t on t.place = s.place
 where s.triggered
 union all
@@ -169,12 +170,14 @@ from holdfast.silences s join holdfast.transitions t on t.key = s.transition_key
 create view holdfast.active_triggers as
 select t.key
 from holdfast.group_states s
-join holdfast.devices d on d.key = s.device_key and d.removed_at is null
+join holdfast.devices d on (d.key, d.gateway_key) = (s.device_key, s.gateway_key) and d.removed_at is null
 cross join lateral (
   select key from holdfast.transitions t
-  where (t.device_key, t.origin, t.name) = (s.device_key, s.origin, s.name) and t.transition = 'trigger' and t.place >= greatest(s.cleared_place, (
-    select place from holdfast.transitions l
-    where (l.device_key, l.origin, l.name) = (s.device_key, s.origin, s.name) and l.place is not null and not l.repeat order by place desc limit 1))
+  where (t.device_key, t.origin, t.name, t.gateway_key) = (s.device_key, s.origin, s.name, s.gateway_key) and t.transition = 'trigger'
+    and t.place >= greatest(s.cleared_place, (
+      select place from holdfast.transitions l
+      where (l.device_key, l.origin, l.name, l.gateway_key) = (s.device_key, s.origin, s.name, s.gateway_key) and l.place is not null and not l.repeat
+      order by place desc limit 1))
   offset 0
 ) t
 where s.triggered

@@ -113,6 +113,16 @@ export function inboxSuite(cloudOf) {
       await eventually(() => site.history()).toMatchObject([{ reason: 'state_lost' }, { transition: 'trigger', active: false }]);
     });
 
+    test('a device that moves to another gateway starts afresh there', async () => {
+      const [to, from] = [await startSite(cloudOf()), await startSite(cloudOf())];
+      await from.gateway.send([from.alarm('trigger', { triggerCount: 7 })]);
+      const move = 'update holdfast.devices set gateway_key = (select key from holdfast.gateways where id = $1) where id = $2';
+      await cloudOf().db.query(move, [to.id, from.device]);
+      await to.gateway.send([from.list('rules', [from.fileGroup()]), from.alarm('trigger')]);
+      expect(await from.groups()).toMatchObject([{ triggered: true, trigger_count: 1 }]);
+      expect([await from.inbox(), await to.inbox()]).toMatchObject([[{ active: false }], [{ active: true }]]);
+    });
+
     test('a malformed alarm is parked, and other configuration records pass', async () => {
       const site = await startSite(cloudOf());
       const ack = await site.gateway.send([
@@ -146,7 +156,7 @@ export function inboxSuite(cloudOf) {
         { status: 'refused', refusal: 'no V' },
         { status: 'applied' },
       ]);
-      expect(await post({ priority: 1 })).toMatchObject({ change: 'updated' });
+      expect(await post({ valid_to: '9999-12-31T23:59:59-05:00' })).toMatchObject({ change: 'updated' });
       expect(await site.groups(site.devices[1])).toMatchObject([{ origin: 'cloud', status: 'pending', refusal: null }]);
 
       await cloud.api(`rules/${id}/devices`, { method: 'PATCH', body: { remove: [site.device] } });
@@ -184,7 +194,10 @@ export function inboxSuite(cloudOf) {
       const rules = async () =>
         (await site.groups())[0].rules.map((rule) => [rule.result, rule.duration_counter_sec, rule.previous_register_value]);
       await site.gateway.heartbeat({ rules: report('f?t', [50, 0x0101]) });
-      await site.gateway.send([site.list('rules', [group])]);
+      await eventually(() =>
+        cloudOf().db.query('select from holdfast.group_reports where device_id = $1', [site.device]),
+      ).toHaveLength(1);
+      await site.gateway.send([{ ...site.list('rules', []), wallMs: Date.now() - HOUR }, site.list('rules', [group])]);
       await eventually(rules).toEqual([
         [false, 50, null],
         [null, null, '0x0101'],

@@ -173,23 +173,37 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('a pump sta
   });
 
   test("a dead cloud is no gateway's silence, and a dead gateway is", async () => {
-    await applyRules({ name: 'Silent site', when: [{ type: 'stream_gap', duration: '3s' }], on_trigger: tell });
-    await gateway.drained();
+    const times = {
+      gateways: ['created_at', 'last_seen_at'],
+      epochs: ['received_at'],
+      rule_assignments: ['created_at'],
+      cloud_outages: ['began_at', 'ended_at'],
+    };
+    const back = ([table, columns]) =>
+      `update holdfast.${table} set ${columns.map((column) => `${column} = ${column} - interval '2 hours'`)};`;
+    const twoHoursPass = (more = {}) =>
+      queryOnce(
+        url,
+        Object.entries({ ...times, ...more })
+          .map(back)
+          .join(''),
+      );
+    await applyRules({ name: 'Silent site', when: [{ type: 'stream_gap', duration: '1h' }], on_trigger: tell });
     await cloud.process.stop('SIGKILL');
     await gateway.process.stop('SIGKILL');
-    await queryOnce(
-      url,
-      `update holdfast.gateways set last_seen_at = now() - interval '1 day', created_at = now() - interval '2 days';
-       update holdfast.epochs set received_at = now() - interval '1 day'; update holdfast.cloud_watch set checked_at = now() - interval '1 day';
-       update holdfast.rule_assignments set created_at = now() - interval '2 days'; delete from holdfast.cloud_outages`,
-    );
+    await twoHoursPass({ cloud_watch: ['checked_at'] });
     await cloud.start();
-    await eventually(() => queryOnce(url, 'select from holdfast.cloud_outages')).toHaveLength(1);
+    await eventually(() =>
+      queryOnce(url, "select from holdfast.cloud_outages where ended_at - began_at > interval '1 hour'"),
+    ).toHaveLength(1);
     expect(await alarms('Silent site')).toEqual([]);
 
-    await (await gateway.start()).drained();
-    await gateway.process.stop('SIGKILL');
+    await twoHoursPass();
     await eventually(titles).toContain('Silent site on site.main');
-    expect(await alarms('Silent site')).toEqual([{ transition: 'trigger', origin: 'cloud', judged_by: 'cloud' }]);
+    await gateway.start();
+    await eventually(() => alarms('Silent site')).toMatchObject([
+      { transition: 'trigger', judged_by: 'cloud' },
+      { transition: 'reset' },
+    ]);
   });
 });
