@@ -213,7 +213,7 @@ export function apiSuite(cloudOf) {
     });
   });
 
-  test('every query of the Grafana dashboard runs, and those about readings find them', async () => {
+  test('every query of the Grafana dashboard runs under the role that the manual gives it', async () => {
     const cloud = cloudOf();
     const m = await meter(cloud);
     await m.send([
@@ -222,13 +222,16 @@ export function apiSuite(cloudOf) {
     ]);
     await rollUp(cloud);
     const chosen = { gateway: m.gateway.id, device: m.id, variable: 'V' };
+    await m.gateway.ask({ type: 'loss', range: [3, 4], reason: 'corrupt_block' });
+    const [, grants] = /```sql\n(create role[^`]*)/.exec(readFileSync(packagePath('docs/sql.md'), 'utf8'));
+    await cloud.db.transaction((tx) => tx.script(grants));
+    const expanded = (query) =>
+      query
+        .replace(/\$\{(\w+):sqlstring}/g, (_, name) => `'${chosen[name]}'`)
+        .replace(/\$__timeFilter\((\w+)\)/g, `$1 between '2026-03-09T00:00:00Z' and '2026-03-11T00:00:00Z'`)
+        .replace(/\$__timeGroupAlias\((\w+),.*?\)/g, 'floor(extract(epoch from $1) / 3600) * 3600 as "time"');
     const run = (query) =>
-      cloud.db.query(
-        query
-          .replace(/\$\{(\w+):sqlstring}/g, (_, name) => `'${chosen[name]}'`)
-          .replace(/\$__timeFilter\((\w+)\)/g, `$1 between '2026-03-09T00:00:00Z' and '2026-03-11T00:00:00Z'`)
-          .replace(/\$__timeGroupAlias\((\w+),.*?\)/g, 'floor(extract(epoch from $1) / 3600) * 3600 as "time"'),
-      );
+      cloud.db.transaction((tx) => tx.script('set local role grafana').then(() => tx.query(expanded(query))));
     const { templating, panels } = JSON.parse(readFileSync(packagePath('cloud/deploy/grafana-dashboard.json'), 'utf8'));
     for (const { name, query } of templating.list.filter(({ type }) => type === 'query')) {
       expect((await run(query)).flatMap(Object.values)).toContain(chosen[name] ?? '2s');

@@ -1,3 +1,6 @@
+-- For a user named holdfast, "$user" would put the views among the tables, where no other role looks for them.
+select set_config('search_path', (select quote_ident(name) from unnest(current_schemas(false)) as name where name <> 'holdfast' limit 1), true);
+
 create function holdfast.clock_name(corrected boolean) returns text language sql immutable parallel safe
 return case corrected when true then 'corrected' when false then 'unsynced' else 'synced' end;
 
@@ -107,13 +110,14 @@ union all select gateway_key, epoch_key, seq, event_time from holdfast.events
 union all select gateway_key, epoch_key, seq, event_time from holdfast.expired_edges;
 
 -- A record that is missing has no time of its own, so it is placed by the records on either side of it.
+-- These run as their owner, so that a role which may read only the views can read `losses`.
 create function holdfast.time_before(gateway integer, epoch integer, missing bigint) returns timestamptz
-language sql stable parallel safe
+language sql stable parallel safe security definer
 return (select event_time from holdfast.stream_times where gateway_key = gateway and (epoch_key, seq) < (epoch, missing)
   order by epoch_key desc, seq desc limit 1);
 
 create function holdfast.time_after(gateway integer, epoch integer, missing bigint) returns timestamptz
-language sql stable parallel safe
+language sql stable parallel safe security definer
 return (select event_time from holdfast.stream_times where gateway_key = gateway and (epoch_key, seq) > (epoch, missing)
   order by epoch_key, seq limit 1);
 
