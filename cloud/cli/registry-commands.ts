@@ -6,7 +6,7 @@ import { addGatewayCommand } from './gateway.ts';
 import { addParkedCommand } from './parked.ts';
 import { addServeCommand } from './serve.ts';
 
-const SECRET_FILE_VARIABLE = /^(DATABASE_URL|PGPASSWORD|REDIS_URL|HOLDFAST_\w+_URL)_FILE$/;
+const SECRET_FILE_VARIABLE = /^(DATABASE_URL|PGPASSWORD|REDIS_URL|SMTP_URL|HOLDFAST_\w+_URL)_FILE$/;
 
 function readContainerEnvironment(): void {
   for (const variable of Object.keys(process.env)) {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { latestValues } from '../../../cloud/api/latest.ts';
 import { invalidate, look, replace } from '../../../cloud/cache/keys.ts';
 import { connectRedis } from '../../../cloud/cache/redis.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
@@ -196,7 +197,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('the device
   });
 
   test('latest values follow stream order, carry the mended ratio, and live for stream_buffer_ttl_sec', async () => {
-    const { redis, send, patch, cached } = await setUp();
+    const { cloud, redis, send, patch, cached } = await setUp();
     await send(9, T + 9000, 9);
     await until('the live reading is there', async () => (await cached('latest')).seq === 9);
     await until('the detail follows', async () => (await cached()).last_data_at === new Date(T + 9000).toISOString());
@@ -205,6 +206,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('the device
     await patch({ buffer_policy: { stream_buffer_ttl_sec: 3600 }, calibration: { ct_ratio: 100, valid_from: '2020-01-01' } });
     await until('the ratio shows', async () => (await cached('latest')).values.I.value === 900);
     expect(await redis.client.ttl('device:m:latest')).toBeLessThanOrEqual(3600);
+    expect(await cached('latest')).toEqual(await latestValues(cloud.db, 'm'));
   });
 
   test('the alert rules name only metrics that exist', async () => {
