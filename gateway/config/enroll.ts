@@ -43,7 +43,7 @@ function replaceFile(path: string, content: string, { mode, uid, gid }: Access):
 }
 
 function readDocument(path: string): Document {
-  const text = existsSync(path) ? readFileSync(path, 'utf8') : '';
+  const text = existsSync(path) ? readFileSync(path, 'utf8').replace(/\r\n?/g, '\n') : '';
   const file = new YamlFile(path, text);
   file.parse([], z.object({}, 'must hold settings such as "id: pump-07"').nullish());
   file.throwIfInvalid();

@@ -2,11 +2,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { createAuthority, issueServerCertificate } from '../../../cloud/tls/certificates.ts';
 import { enroll } from '../../../gateway/config/enroll.ts';
 import { loadConfig } from '../../../gateway/config/load.ts';
+import { Simulator } from '../../../gateway/simulate/simulator.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../../scripts/rigs/postgres.ts';
-import { HOLDFAST_CLOUD, hasTools, mustRun, run } from '../../../scripts/rigs/processes.ts';
+import { HOLDFAST, HOLDFAST_CLOUD, hasTools, mustRun, run, until } from '../../../scripts/rigs/processes.ts';
 import { layoutOf, reading, ScriptedGateway } from '../../../scripts/rigs/scripted-gateway.ts';
 import { decodeEnrolment } from '../../../shared/enrolment.ts';
 import { startTestCloud } from '../../support/cloud.ts';
@@ -69,6 +71,30 @@ describe.skipIf(!hasTools(postgresTool('postgres'), postgresTool('pg_dump'), 'op
       env,
     });
     expect([decodeEnrolment(elsewhere.stdout), elsewhere.stderr]).toMatchObject([{ ca }, expect.stringContaining('Restart')]);
+  });
+
+  test('sees an enrolled daemon deliver over TLS, and take up a ratio set in the cloud', async () => {
+    const scope = testScope();
+    const env = { DATABASE_URL: await postgres.createDatabase() };
+    await (await replicaOf(scope, env, ['--tls', 'always'])).start();
+    const simulator = new Simulator();
+    simulator.addMeter(1, 'eastron-sdm630');
+    const buses = { lan: { tcp: `127.0.0.1:${await simulator.listen()}` } };
+    scope.defer(() => simulator.close());
+    const points = [{ name: 'I', table: 'input', address: 6, type: 'f32', ct: true }];
+    const devices = [{ name: 'm', bus: 'lan', unit: 1, every: '100ms', points }];
+    const config = fileWith(scope, stringify({ data_dir: 'data', outbox: { commit_every: '100ms' }, buses, devices }));
+    enroll(config, (await cloudJson(env, 'gateway', 'add', 'g')).enroll, false);
+    scope.start(HOLDFAST, ['run', '--config', config]);
+    const count = async (quality) =>
+      (await queryOnce(env.DATABASE_URL, 'select from readings where quality = $1', [quality])).length;
+    await until('readings arrive', () => count('uncalibrated'));
+
+    await cloudJson(env, 'device', 'set', 'g.m', '--ct-ratio', '200', '--from', '2020-01-01');
+    expect(await count('uncalibrated')).toBe(0);
+    await until('the gateway has the ratio', async () => {
+      return JSON.parse((await run(HOLDFAST, ['read', 'm', '--json', '--config', config])).stdout).values.I.quality === 'good';
+    });
   });
 
   test('brings a certificate, and a proxy for HTTP', async () => {
