@@ -53,7 +53,6 @@ const FAILED_SQL = `
   where key = $1 and attempts = $2 and status = 'pending'`;
 
 export function startCourier({ db, log, metrics }: CloudContext): Rounds {
-  const mail = mailServerOf(process.env);
   const inFlight = new Map<number, Promise<void>>();
   const attempts = new Counter({
     name: 'holdfast_delivery_attempts_total',
@@ -64,7 +63,11 @@ export function startCourier({ db, log, metrics }: CloudContext): Rounds {
 
   async function deliver(leased: Leased): Promise<void> {
     const { key, channel, contact } = leased;
-    const failure = await attempt(leased, await compose(db, leased.kind, leased.gateway, leased.transitionKeys), mail);
+    const failure = await attempt(
+      leased,
+      await compose(db, leased.kind, leased.gateway, leased.transitionKeys),
+      mailServerOf(process.env),
+    );
     // Someone is waiting for the answer to a test.
     const last = leased.attempts >= MAX_ATTEMPTS || leased.kind === 'test';
     attempts.inc({ channel, outcome: failure === null ? 'sent' : last ? 'given_up' : 'will_retry' });

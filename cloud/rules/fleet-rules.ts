@@ -154,7 +154,9 @@ async function remove(tx: Sql, name: string, touched: Set<number>): Promise<Chan
 }
 
 /** Creates or replaces each rule, with its list of devices. All or nothing. `prune` removes every other fleet rule. */
-export function applyRules(db: Database, rules: FleetRule[], { prune = false, dryRun = false } = {}): Promise<Change[]> {
+export function applyRules(db: Database, given: FleetRule[], { prune = false, dryRun = false } = {}): Promise<Change[]> {
+  // "Ü" has two spellings in Unicode, and a file saved with the other one must not make a second rule.
+  const rules = given.map(({ group, devices }) => ({ group: { ...group, name: group.name.normalize() }, devices }));
   return edit(db, dryRun, async (tx, touched) => {
     const changes: Change[] = [];
     for (const rule of rules) changes.push(await save(tx, rule, touched));
@@ -194,7 +196,7 @@ export function listRules(sql: Sql, only: string | number | null = null): Promis
        from holdfast.device_groups g where g.origin = 'cloud' and g.name = r.name
      ) counts
      where coalesce(r.name = $1, r.key = $2::bigint, true) order by r.name`,
-    [typeof only === 'string' ? only : null, typeof only === 'number' ? only : null],
+    [typeof only === 'string' ? only.normalize() : null, typeof only === 'number' ? only : null],
   );
 }
 

@@ -2,6 +2,7 @@
 import { startCommandSender } from '../commands/hand-over.ts';
 import { addCommandRoutes } from '../commands/routes.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
+import { mailServerOf } from '../notify/channels.ts';
 import { startCourier } from '../notify/courier.ts';
 import { addNotifyRoutes } from '../notify/routes.ts';
 import { gatherSummaries } from '../notify/summaries.ts';
@@ -31,9 +32,12 @@ function startSilenceWatch({ api, db, log }: CloudContext): Rounds {
 }
 
 export function startRules(context: CloudContext): CloudModule {
-  const { db, log, redis } = context;
-  // A wrong setting stops the start, not the first alarm.
-  historicalAfterMs();
+  const { api, db, log, redis } = context;
+  // A wrong setting stops the start, not the first alarm. By then every module is known, and can be stopped.
+  api.addHook('onReady', async () => {
+    historicalAfterMs();
+    mailServerOf(process.env);
+  });
   const courier = startCourier(context);
   const summaries = startRounds('gather summaries', log, () => gatherSummaries(db));
   const buffers = redis && startRuleBuffers(db, redis, log);

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 
 export const MAX_PAGE = 1000;
-export const keySchema = z.coerce.number().int().positive();
+export const keySchema = z.coerce.number('must be a whole number').int().positive();
 
 export const pageQuery = {
   limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(100),

@@ -139,14 +139,14 @@ export function inboxSuite(cloudOf) {
     test('a fleet rule is pending until the gateway answers for that very definition', async () => {
       const cloud = cloudOf();
       const site = await startSite(cloud, ['a', 'b']);
-      const body = { name: unique('Over'), when: [OVER], devices: site.devices };
+      const body = { name: unique('Über'), when: [OVER], devices: site.devices };
       const post = async (fields = {}) => (await cloud.api('rules', { method: 'POST', body: { ...body, ...fields } })).body;
       expect((await cloud.api('rules', { method: 'POST', body, role: 'operator' })).status).toBe(403);
       expect((await post({ devices: [site.device, 'typo'] })).error).toContain('no device typo');
       expect((await post({ cooldwn: '1m' })).error).toContain('cooldwn');
       const { id, ...created } = await post();
       expect(created).toMatchObject({ change: 'created', assigned: 2 });
-      expect(await post()).toMatchObject({ change: 'unchanged', assigned: 0, unassigned: 0 });
+      expect(await post({ name: body.name.normalize('NFD') })).toMatchObject({ change: 'unchanged', assigned: 0, unassigned: 0 });
       const { hash, ...counts } = await site.get(`rules/${id}`);
       expect(counts).toMatchObject({ pending: 2, applied: 0 });
 

@@ -117,6 +117,12 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('with two r
       expect((await cli('rules', 'remove', 'Good')).status).toBe(1);
     });
 
+    test('a wrong mail setting stops the server at its start', async () => {
+      const env = { DATABASE_URL: databaseUrl, SMTP_URL: 'mail.example.com' };
+      const serving = scope.start(HOLDFAST_CLOUD, ['serve', '--mqtt-port', '0', '--http-port', '0'], { env });
+      expect(await serving.finished).toMatchObject({ status: 2, stderr: expect.stringContaining('SMTP_URL must look like') });
+    });
+
     test('a contact is tested through the running server, and its key is shown once', async () => {
       const [site, receiver] = [await startSite(cloud), await startReceiver()];
       const set = () =>
