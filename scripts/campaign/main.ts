@@ -2,7 +2,6 @@ import { Command } from 'commander';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { parsedBy, printResult, runProgram } from '../../shared/text/command-line.ts';
-import { stopRequested } from '../../shared/text/signals.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { CARD_TOOLS } from '../rigs/card.ts';
 import { postgresTool } from '../rigs/postgres.ts';
@@ -34,9 +33,7 @@ await runProgram(
           'The campaign needs root, for its loop device, and the packages postgresql, xfsprogs and eatmydata.',
         );
       }
-      const scope = new Scope();
-      void stopRequested().then(() => scope.close().then(() => process.exit(1)));
-      const report = await runCampaign(scope, plan, (step) => console.error(step)).finally(() => scope.close());
+      const report = await Scope.within((scope) => runCampaign(scope, plan, (step) => console.error(step)));
       printResult({ json }, report, forPeople);
       process.exitCode = report.passed ? 0 : 1;
     }),

@@ -12,7 +12,26 @@ export const HOLDFAST_CLOUD = packagePath('bin/holdfast-cloud.js');
 
 /** Owns what a test, campaign or benchmark starts, and takes it all down again in reverse order. */
 export class Scope {
+  static readonly #open: Scope[] = [];
   #closers: (() => unknown)[] = [];
+
+  /** For a program. The scope closes on Ctrl-C too, so that no server or mount is left behind. */
+  static async within<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
+    const scope = new Scope();
+    if (Scope.#open.push(scope) === 1) process.once('SIGINT', Scope.#interrupt);
+    try {
+      return await work(scope);
+    } finally {
+      await scope.close();
+      Scope.#open.splice(Scope.#open.indexOf(scope), 1);
+      if (Scope.#open.length === 0) process.off('SIGINT', Scope.#interrupt);
+    }
+  }
+
+  static async #interrupt(): Promise<void> {
+    for (const scope of Scope.#open.toReversed()) await scope.close();
+    process.exit(130);
+  }
 
   defer(closer: () => unknown): void {
     this.#closers.push(closer);

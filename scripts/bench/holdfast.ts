@@ -1,0 +1,34 @@
+import { type Link, type LinkShape, startLink } from '../rigs/link.ts';
+import { type Postgres, startPostgres } from '../rigs/postgres.ts';
+import type { Scope } from '../rigs/processes.ts';
+import { CloudRig, GatewayRig } from '../rigs/site.ts';
+
+export interface Cloud {
+  postgres: Postgres;
+  rig: CloudRig;
+}
+
+/** PostgreSQL with its default settings, and `holdfast-cloud serve` with its own. */
+export async function startCloud(scope: Scope): Promise<Cloud> {
+  const postgres = await startPostgres(scope);
+  return { postgres, rig: await CloudRig.start(scope, { DATABASE_URL: postgres.url }) };
+}
+
+/** A link that counts bytes, for as long as the scope lasts. */
+export async function countedLink(scope: Scope, port: number, shape?: LinkShape): Promise<Link> {
+  const link = await startLink(() => port, shape);
+  scope.defer(() => link.close());
+  return link;
+}
+
+export function wireBytes({ bytes }: Link): number {
+  return bytes.up + bytes.down;
+}
+
+let gateways = 0;
+
+/** Registered and configured, but not started. It connects to `port`: the cloud's own, or a link's. */
+export async function addGateway(scope: Scope, cloud: Cloud, port: number, config: object): Promise<GatewayRig> {
+  const id = `site-${++gateways}`;
+  return new GatewayRig(scope, { id, cloud: { port, token: await cloud.rig.addGateway(id) }, config });
+}
