@@ -3,6 +3,7 @@ import { VERSION } from '../../shared/package.ts';
 import { examples, runProgram } from '../../shared/text/command-line.ts';
 import { addDemoCommand } from './demo.ts';
 import { addDoctorCommand } from './doctor.ts';
+import { addEnrollCommand } from './enroll.ts';
 import { addOutboxCommands } from './outbox.ts';
 import { addRuleCommands } from './rule-commands.ts';
 import { addRunCommand } from './run.ts';
@@ -15,6 +16,7 @@ const program = new Command('holdfast')
   .addHelpText('after', examples('holdfast demo', 'holdfast scan --help', 'holdfast status --watch'));
 
 addDemoCommand(program);
+addEnrollCommand(program);
 addRunCommand(program);
 addStatusCommand(program);
 addDoctorCommand(program);

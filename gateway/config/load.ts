@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
+import { cloudUrlSchema } from '../../shared/enrolment.ts';
 import { gatewayIdSchema } from '../../shared/ids.ts';
-import { isLoopback } from '../../shared/loopback.ts';
 import { durationBetween, sizeSchema } from '../../shared/text/units.ts';
 import { dataDirOf, openConfig } from './file.ts';
 import { type LocalRules, readRules } from './rules.ts';
@@ -32,15 +32,6 @@ export interface Config extends SiteConfig {
 }
 
 const DAY_MS = 86_400_000;
-
-export const cloudUrlSchema = z.string().superRefine((text, context) => {
-  const url = URL.canParse(text) ? new URL(text) : null;
-  if (!url?.hostname || !['mqtt:', 'mqtts:'].includes(url.protocol)) context.addIssue('must look like mqtts://host:8883');
-  else if (url.username || url.password) context.addIssue('must not hold credentials: the token goes in token_file');
-  else if (url.protocol === 'mqtt:' && !isLoopback(url.hostname)) {
-    context.addIssue('mqtt:// would send the token in clear; use mqtts:// for any host but this one');
-  }
-});
 
 const cloudSchema = z.strictObject({
   url: cloudUrlSchema,

@@ -20,6 +20,11 @@ const MAX_CHARACTERS = 4 * 2 ** 20;
 // `id: 0123` and `name: 1e3` are names, although YAML would read them as numbers.
 const TEXT_KEYS = new Set(['id', 'name', 'device', 'bus', 'variable', 'command', 'template', 'description']);
 
+const TAB_INDENT = /^ *\t\s*[^\s#]/;
+const TAB_ADVICE = 'is indented with a tab; YAML needs spaces';
+const NO_BREAK_SPACE = /^ *(?:- *)?(?:[\w.-]+: *)?\u00a0/;
+const NO_BREAK_ADVICE = 'has a no-break space, as text copied from a web page may; type a plain one';
+
 /** A YAML file being validated piece by piece, so that one run reports every problem, each with its line. */
 export class YamlFile {
   readonly problems: Problem[] = [];
@@ -34,8 +39,9 @@ export class YamlFile {
   ) {
     if (text.length > MAX_CHARACTERS) throw new UsageError(`${name}: larger than the limit of 4 MiB`);
     if (text.includes('\0')) throw new UsageError(`${name}: not UTF-8 text. Save it as UTF-8.`);
-    this.#document = parseDocument(text, { lineCounter: this.#lines, prettyErrors: false, merge: true });
+    this.#document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter: this.#lines, prettyErrors: false, merge: true });
     for (const { pos, message } of this.#document.errors) this.#reportAt(pos[0], message);
+    this.#explainInvisibles(text);
     this.throwIfInvalid();
     try {
       visit(this.#document, {
@@ -74,6 +80,16 @@ export class YamlFile {
   throwIfInvalid(): void {
     if (this.problems.length === 0) return;
     throw new InvalidFile(this.problems.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line));
+  }
+
+  /** The parser's own complaints about these point at anything but the cause. */
+  #explainInvisibles(text: string): void {
+    const isBroken = this.problems.length > 0;
+    const causes = text.split(/\r\n?|\n/).flatMap((content, index) => {
+      const message = NO_BREAK_SPACE.test(content) ? NO_BREAK_ADVICE : isBroken && TAB_INDENT.test(content) && TAB_ADVICE;
+      return message ? [{ file: this.name, line: index + 1, message }] : [];
+    });
+    if (causes.length > 0) this.problems.splice(0, this.problems.length, ...causes);
   }
 
   #reportAt(offset: number, message: string): void {
