@@ -10,7 +10,7 @@ COPY . .
 RUN npm run prepare \
     && npm prune --omit=dev --ignore-scripts \
     && rm -r node_modules/better-sqlite3 node_modules/serialport node_modules/@serialport node_modules/@electric-sql \
-       dist/gateway* dist/demo.js bin/holdfast.js \
+       dist/gateway* dist/demo* bin/holdfast.js \
     && mkdir -p /image/cloud/db \
     && mv package.json LICENSE bin dist node_modules /image/ \
     && mv cloud/db/migrations /image/cloud/db/ \

@@ -1,8 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { delimiter, dirname, join } from 'node:path';
+import { build } from 'esbuild';
 import { describe, expect, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
 import { HOLDFAST, HOLDFAST_CLOUD, hasTools, mustRun, run, until } from '../../scripts/rigs/processes.ts';
-import { VERSION } from '../../shared/package.ts';
+import { packagePath, VERSION } from '../../shared/package.ts';
 import { testScope } from '../support/scope.ts';
 import { freshCheckout, unpackedNode } from './rigs/inputs.ts';
 
@@ -52,6 +55,18 @@ describe.skipIf(!hasTools('git', 'g++', 'make', 'python3'))('npm install --globa
     const scope = testScope();
     await expectWorkingInstall(scope, `git+file://${await freshCheckout(scope)}`, await unpackedNode(scope));
   });
+});
+
+test('the dependencies are exactly the libraries that the bundles leave outside', async () => {
+  const { metafile } = await build({
+    entryPoints: [packagePath('dist/*.js')],
+    ...{ bundle: true, packages: 'external', platform: 'node', format: 'esm', outdir: 'build', write: false, metafile: true },
+  });
+  const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
+  const libraries = imports
+    .filter(({ external, path }) => external && !isBuiltin(path))
+    .map(({ path }) => /^(@[^/]+\/)?[^/]+/.exec(path)[0]);
+  expect([...new Set(libraries)].sort()).toEqual(Object.keys(manifest.dependencies));
 });
 
 test.each(['18.19.0', '20.18.3'])('Node %s is turned away with a clear message', async (version) => {

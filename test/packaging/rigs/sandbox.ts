@@ -41,7 +41,8 @@ export async function startSandbox(scope) {
   scope.defer(() => entered.close());
   const unshare = ['unshare', '--mount', '--net', '--pid', '--fork', '--kill-child', '--mount-proc'];
   // The shell stays, to reap orphans.
-  const init = 'set -e; mount -t tmpfs tmpfs /run; ip link set lo up; echo ready; sleep infinity; exit';
+  const init =
+    'set -e; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /dev/shm; ip link set lo up; echo ready; sleep infinity; exit';
   const holder = scope.start('setpriv', ['--pdeathsig', 'KILL', ...unshare, 'bash', '-c', init]);
   await until('the sandbox is up', () => holder.output.stdout.includes('ready') || holder.output.status !== null);
   if (holder.output.status !== null) throw new Error(`No sandbox: ${holder.output.stderr}`);
