@@ -22,6 +22,7 @@ const NEWS: Record<keyof Switches, [on: string, off: string]> = {
     'The voltage is back to normal.',
   ],
 };
+const SWITCHES = Object.keys(NEWS) as (keyof Switches)[];
 
 function row(time: string, link: string, counts: (string | number)[], newest: string, bar = ''): string {
   const numbers = counts.map((count) => String(count).padStart(8)).join(' ');
@@ -59,11 +60,13 @@ export async function runTour(stage: Stage, forMs: number | null, signal: AbortS
     if (!isQuiet) console.log(line);
     if (forMs === null && cues.length === 0 && isSettled && !controls.switches.uplink_cut) {
       if (!hasHandedOver)
-        console.log(`\nThe gap is filled. Now try it yourself, and press Ctrl-C to finish:\n\n  ${stage.signInUrl}\n`);
+        console.log(`\nThe queue is empty. Try it yourself, and press Ctrl-C to finish:\n\n  ${stage.signInUrl}\n`);
       isQuiet = hasHandedOver = true;
     }
+    // A visitor who takes the controls is not overruled.
+    if (SWITCHES.some((name) => told[name] !== controls.switches[name])) cues.length = 0;
     if (cues[0] && performance.now() - startMs >= cues[0].atMs) controls.set({ uplink_cut: cues.shift()?.uplink_cut });
-    for (const name of Object.keys(NEWS) as (keyof Switches)[]) {
+    for (const name of SWITCHES) {
       if (told[name] !== controls.switches[name]) console.log(`-- ${NEWS[name][controls.switches[name] ? 0 : 1]}`);
       told[name] = controls.switches[name];
     }

@@ -44,7 +44,7 @@ function Shell(): VNode {
   return (
     <CallerContext.Provider value={caller}>
       <header class="top">
-        <a class="brand" href={linkTo('')}>
+        <a class="brand" aria-label="Holdfast" href={linkTo('')}>
           <img src="console/icon.svg" alt="" width="26" height="26" />
           <span>Holdfast</span>
         </a>

@@ -23,7 +23,9 @@ export function Values({ latest, charted }: { latest: Latest; charted: string[] 
   const isOld = useNowMs() - Date.parse(latest.event_time) > OLD_AFTER_POLLS * latest.every_ms + DELIVERY_MS + OFTEN_MS;
 
   function toggle(name: string): void {
-    const next = charted.includes(name) ? charted.filter((other) => other !== name) : [...charted, name].slice(-MAX_CHARTED);
+    // A variable that an old address names has no switch, so it goes at the first change.
+    const others = charted.filter((other) => other !== name && other in latest.values);
+    const next = charted.includes(name) ? others : [...others, name].slice(-MAX_CHARTED);
     if (next.length > 0) change({ variable: next.join() }, { replace: true });
   }
 

@@ -38,6 +38,11 @@ function backlog(gateway: Vitals): ComponentChildren {
     <>
       {formatCount(pending, 'record')}
       <small>{problems.includes('never_drains') ? 'growing' : drain}</small>
+      {gateway.last_seen_at && (
+        <small>
+          reported <Age of={gateway.last_seen_at} />
+        </small>
+      )}
     </>
   );
 }

@@ -1,0 +1,43 @@
+import { chromium } from 'playwright-core';
+import { expect, onTestFinished } from 'vitest';
+import { mustRun } from '../../scripts/rigs/processes.ts';
+
+const QUIET = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+];
+
+/** The Chromium on the PATH. */
+export async function startBrowser(scope) {
+  const executablePath = (await mustRun('sh', ['-c', 'command -v chromium'])).trim();
+  const browser = await chromium.launch({ executablePath, args: QUIET });
+  scope.defer(() => browser.close());
+  return browser;
+}
+
+/** A page whose test fails on a script error, a breach of the content security policy, or a request to another origin. */
+export async function openPage(browser, url, options = {}) {
+  const context = await browser.newContext({ timezoneId: 'Asia/Kolkata', ...options });
+  const page = await context.newPage();
+  const faults = [];
+  page.setDefaultTimeout(45_000);
+  page.on('pageerror', (error) => faults.push(error.stack));
+  page.on('request', (request) => new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()));
+  await page.exposeFunction('noteViolation', (what) => faults.push(what));
+  await page.addInitScript(() =>
+    addEventListener('securitypolicyviolation', (event) => noteViolation(`${event.violatedDirective} ${event.blockedURI}`)),
+  );
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(url);
+  return page;
+}
+
+export async function goTo(page, hash) {
+  await page.evaluate((to) => location.assign(to), hash);
+}
