@@ -80,7 +80,7 @@ export async function startStation(scope: Scope): Promise<Station> {
   return {
     config: {
       buses: {
-        meters: { tcp: `127.0.0.1:${await simulator.listen()}` },
+        meters: { tcp: `127.0.0.1:${await simulator.listen()}`, timeout: '400ms' },
         plc: { tcp: `127.0.0.1:${await simulator.listen()}` },
       },
       devices: [...METERS.map(({ phases: _, amperes: __, ...device }) => ({ ...device, bus: 'meters' })), PUMP],

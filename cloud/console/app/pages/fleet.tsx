@@ -128,8 +128,8 @@ export function FleetPage({ query }: Pick<Address, 'query'>): VNode {
             <Fleet fleet={fleet} query={query} />
           ) : (
             <Empty title="No gateways yet">
-              Add one with <code>holdfast-cloud gateway add ID</code>, then run the <code>holdfast enroll</code> command that it
-              prints on the gateway.
+              Add one with <code>holdfast-cloud gateway add ID</code>, then give the string that it prints to{' '}
+              <code>holdfast enroll</code> on the gateway.
             </Empty>
           )
         }
