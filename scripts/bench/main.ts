@@ -11,7 +11,9 @@ import { peerVersions } from './peers/install.ts';
 import { backlog } from './scenarios/backlog.ts';
 import { bus } from './scenarios/bus.ts';
 import { flatOut } from './scenarios/flat-out.ts';
+import { fleet } from './scenarios/fleet.ts';
 import { live } from './scenarios/live.ts';
+import { queries } from './scenarios/queries.ts';
 import { slowLink } from './scenarios/slow-link.ts';
 import { soak } from './scenarios/soak.ts';
 import { gatewayCommands, longOutage, otherSites } from './scenarios/wide.ts';
@@ -25,6 +27,8 @@ const SCENARIOS: Record<string, (scope: Scope, settings: Settings) => Promise<Fi
   'other-sites': otherSites,
   'gateway-commands': gatewayCommands,
   'long-outage': longOutage,
+  queries,
+  fleet,
   soak,
 };
 const WITH_PEERS = ['live', 'flat-out', 'backlog'];
