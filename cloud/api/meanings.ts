@@ -58,9 +58,9 @@ export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[
 /** Null where the point needs a CT ratio and none is known for that time. */
 export function calibrated(raw: number, point: Point, ratios: Meanings['ratios'], atMs: number): number | null {
   if (!point.ct && !point.vt) return raw;
-  const setInCloud = (wanted: string): number | undefined =>
-    ratios.findLast(({ kind, fromMs }) => kind === wanted && fromMs <= atMs)?.ratio;
-  return calibratedValue(raw, point, { ct: setInCloud('ct') ?? point.ctRatio, vt: setInCloud('vt') ?? point.vtRatio });
+  const then = { ct: point.ctRatio, vt: point.vtRatio };
+  for (const { kind, fromMs, ratio } of ratios) if (fromMs <= atMs) then[kind] = ratio;
+  return calibratedValue(raw, point, then);
 }
 
 /** When the ratio of this point changes, oldest first. */

@@ -1,4 +1,5 @@
 // Readings a page at a time, by keyset: no page holds a transaction open, and a late one costs no more than the first.
+import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { qualityName } from '../../shared/records/quality.ts';
 import type { Sql } from '../db/database.ts';
@@ -125,12 +126,18 @@ async function* pagesOf(sql: Sql, devices: string[], { fromMs, toMs, variables }
     const all = await meaningsOf(sql, device);
     const meanings = { ...all, points: all.points.filter(({ variable }) => variables?.includes(variable) ?? true) };
     if (meanings.points.length === 0) continue;
-    let cursor: Place | undefined;
-    do {
-      const page = await pageOfReadings(sql, meanings, { fromMs, toMs, limit: EXPORT_PAGE_ROWS, order: 'asc', cursor });
+    const pageAfter = (cursor?: Place): ReturnType<typeof pageOfReadings> =>
+      pageOfReadings(sql, meanings, { fromMs, toMs, limit: EXPORT_PAGE_ROWS, order: 'asc', cursor });
+    let page = await pageAfter();
+    while (page.next) {
+      // The database reads the next page while this one is written. Its failure is met below, unless the reader has left.
+      const coming = pageAfter(page.next);
+      coming.catch(() => {});
+      await setImmediate();
       yield page.readings;
-      cursor = page.next ?? undefined;
-    } while (cursor);
+      page = await coming;
+    }
+    yield page.readings;
   }
 }
 

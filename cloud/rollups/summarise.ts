@@ -2,7 +2,7 @@
 
 export const HOUR_MS = 3_600_000;
 /** A poll that took longer than this to arrive was filled in later. */
-const LATE_AFTER = '2 minutes';
+export const LATE_AFTER_MS = 120_000;
 
 /** What a poll says about its moment. Each is a column of `holdfast.rollups`. */
 export const POLL_STATES = ['measured', 'filled_in', 'not_answering', 'time_uncertain'] as const;
@@ -34,19 +34,21 @@ export function statesOf(source: string): string {
         tstzrange(p.event_time, p.event_time + holdfast.reach_ms(l.every_ms) * interval '1 millisecond') as span,
         case when not p.corrected then 'time_uncertain'
           when p.qualities is not null and coalesce(array_remove(p.doubles, null) = '{}', array_remove(p.singles, null) = '{}') then 'not_answering'
-          when p.received_time - p.event_time > interval '${LATE_AFTER}' then 'filled_in' else 'measured' end as state
+          when p.received_time - p.event_time > interval '${LATE_AFTER_MS} ms' then 'filled_in' else 'measured' end as state
       from ${source} p join holdfast.layouts l on l.key = p.layout_key offset 0
     ) polled group by device_key, layout_key, start`;
 }
+
+const EVERY_COUNTER = '(select layout_key, position from holdfast.layout_points where counter)';
 
 /**
  * SQL: the marks of the counters in `source`, which are the few readings that consumption depends on. Time zones differ by
  * quarter hours, so each quarter keeps its first and last reading, the ends of a step that makes most of its rise, and
  * every change if the counter fell. `direct` says that the counter came from the mark before in a single step.
- * `cuts` is a timestamptz[] of further times to keep the readings around.
+ * `cuts` is a timestamptz[] of further times to keep the readings around. `counters` has a `layout_key` and a `position`.
  */
-export function marksOf(source: string, cuts = `'{}'::timestamptz[]`): string {
-  const quarter = 'partition by device_key, layout_key, position, quarter, piece';
+export function marksOf(source: string, cuts = `'{}'::timestamptz[]`, counters = EVERY_COUNTER): string {
+  const quarter = 'partition by quarter, layout_key, position, device_key, piece';
   return `select device_key, layout_key, holdfast.hour_of(event_time) as start, position, value, epoch_key, seq,
       (holdfast.to_ms(event_time) - holdfast.to_ms(holdfast.hour_of(event_time)))::integer as offset_ms,
       step is null or fell or step * 2 > rise as direct
@@ -57,8 +59,8 @@ export function marksOf(source: string, cuts = `'{}'::timestamptz[]`): string {
         from (
           select p.device_key, p.layout_key, lp.position, p.event_time, p.epoch_key, p.seq, ${valueAt('lp.position')} as value,
             date_bin('15 minutes', p.event_time, 'epoch') as quarter, width_bucket(p.event_time, ${cuts}) as piece
-          from ${source} p join holdfast.layout_points lp on lp.layout_key = p.layout_key and lp.counter
-          where p.corrected is not false and ${isUsable(valueAt('lp.position'), 'lp.position')}
+          from ${source} p join ${counters} lp on lp.layout_key = p.layout_key
+          where p.corrected is not false and ${isUsable(valueAt('lp.position'), 'lp.position')} offset 0
         ) samples window ordered as (${quarter} order by event_time, epoch_key, seq)
       ) steps window whole as (${quarter})
     ) judged

@@ -4,6 +4,7 @@ import { Counter, Gauge } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import type { Database, Sql } from '../db/database.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
+import { holdBackForDrains } from './hold-back.ts';
 import { expireOldHours } from './retention.ts';
 import { rollStaleHours } from './roll.ts';
 import { noticeCorrection, noticeStored } from './stale.ts';
@@ -12,11 +13,6 @@ const LOCK_KEY = 0x726f6c6c;
 const IDLE_MS = 5000;
 /** A gateway that sends all the time is looked at this often. */
 const NOTICE_EVERY_MS = 60_000;
-/** Above this rate of stored records, backlogs are draining and come first. */
-const DRAIN_RECORDS_PER_SECOND = 20_000;
-const DRAIN_CHECK_MS = 1000;
-/** Even so, a round is made this often, so that rollups never starve. */
-const MAX_HOLD_BACK_CHECKS = 20;
 
 /** One bounded step of each kind. `elsewhere` means that another replica is at it. */
 export async function rollupRound(db: Database, noticeEveryMs = 0): Promise<'worked' | 'idle' | 'elsewhere'> {
@@ -51,21 +47,12 @@ export function startRollups({ db, log, metrics }: CloudContext): CloudModule {
   });
   const stopping = new AbortController();
   const rest = (ms: number): Promise<void> => sleep(ms, undefined, { signal: stopping.signal }).catch(() => {});
-  let storedRecords = 0;
-  let countedSinceMs = performance.now();
-
-  function isDraining(): boolean {
-    const seconds = Math.max(performance.now() - countedSinceMs, DRAIN_CHECK_MS) / 1000;
-    const rate = storedRecords / seconds;
-    storedRecords = 0;
-    countedSinceMs = performance.now();
-    return rate > DRAIN_RECORDS_PER_SECOND;
-  }
+  const holdBack = holdBackForDrains(() => performance.now(), rest);
 
   async function run(): Promise<void> {
     for (let restMs = IDLE_MS; ; ) {
       await rest(restMs);
-      for (let checks = 0; checks < MAX_HOLD_BACK_CHECKS && isDraining(); checks++) await rest(DRAIN_CHECK_MS);
+      await holdBack.wait();
       if (stopping.signal.aborted) return;
       const startedMs = performance.now();
       try {
@@ -82,7 +69,7 @@ export function startRollups({ db, log, metrics }: CloudContext): CloudModule {
   const running = run();
   return {
     onStored({ fresh }) {
-      for (const { records } of fresh) storedRecords += records.length;
+      for (const { records } of fresh) holdBack.noteStored(records, Date.now());
     },
     async stop() {
       stopping.abort();

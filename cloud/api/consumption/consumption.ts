@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
 import type { Sql } from '../../db/database.ts';
-import { bySeries, calibrated, type Meanings, meaningsOf, type Point, ratioChangesOf } from '../meanings.ts';
+import { bySeries, calibrated, type Meanings, meaningsOf, type Point } from '../meanings.ts';
 import { type Step, stepsOf } from './counter.ts';
 import { marksAround, type PointMark } from './marks.ts';
 import { formatInZone, PERIOD_KINDS, type PeriodKind, periodBounds, zoneNamed } from './periods.ts';
@@ -54,16 +54,15 @@ function tidy(sum: number): number {
 
 /** Where a point's scale or transformers were redefined, its numbers before and after cannot be subtracted. */
 function stepsAcrossLayouts(marks: PointMark[]): Step<PointMark>[] {
-  const runs: PointMark[][] = [];
-  for (const mark of marks) {
-    const { scale, ct, vt } = runs.at(-1)?.[0]?.point ?? {};
-    if (mark.point.scale === scale && mark.point.ct === ct && mark.point.vt === vt) runs.at(-1)?.push(mark);
-    else runs.push([mark]);
+  const steps: Step<PointMark>[] = [];
+  for (let first = 0, end = 1; end <= marks.length; end++) {
+    const [from, to] = [marks[end - 1] as PointMark, marks[end]];
+    if (to?.point.scale === from.point.scale && to.point.ct === from.point.ct && to.point.vt === from.point.vt) continue;
+    for (const step of stepsOf(marks.slice(first, end))) steps.push(step);
+    if (to) steps.push({ from, to, amount: 0, flag: 'reset' });
+    first = end;
   }
-  return runs.flatMap((run, index): Step<PointMark>[] => {
-    const from = runs[index - 1]?.at(-1);
-    return from ? [{ from, to: run[0] as PointMark, amount: 0, flag: 'reset' }, ...stepsOf(run)] : stepsOf(run);
-  });
+  return steps;
 }
 
 /** Adds the part of a step from `startMs` until `endMs`, in which one ratio holds. A step is spread evenly over its time. */
@@ -97,8 +96,8 @@ function tallyPeriods(steps: Step<PointMark>[], bounds: number[], ratios: Meanin
       const step = steps[index] as Step<PointMark>;
       let atMs = Math.max(step.from.ms, startMs);
       const untilMs = Math.min(step.to.ms, endMs);
-      for (const changeMs of ratioChangesOf(step.from.point, ratios)) {
-        if (changeMs <= atMs || changeMs >= untilMs) continue;
+      for (const { kind, fromMs: changeMs } of ratios) {
+        if (!step.from.point[kind] || changeMs <= atMs || changeMs >= untilMs) continue;
         addPart(tally, step, atMs, changeMs, ratios);
         atMs = changeMs;
       }

@@ -1,4 +1,5 @@
 // From the readings of a counter to what it really counted. Free of I/O.
+import { timesPowerOfTen } from '../../../shared/records/values.ts';
 
 export interface Mark {
   ms: number;
@@ -31,7 +32,7 @@ function difference(to: number, from: number): number {
   const exact = to - from;
   if (Number.isInteger(exact)) return exact;
   const places = 14 - Math.ceil(Math.log10(Math.max(Math.abs(to), Math.abs(from))));
-  return places < 0 || places > 22 ? exact : Math.round(exact * 10 ** places) / 10 ** places;
+  return places < 0 || places > 22 ? exact : timesPowerOfTen(Math.round(timesPowerOfTen(exact, places)), -places);
 }
 
 /** Whether the rise from `from` to `to` is no continuation of how the counter went from `first` to `last`. */
@@ -88,6 +89,7 @@ function rateOf(step: Step | undefined): number {
 
 /** A counter that fell for good was reset, or its meter replaced. Its new value counts only if it can have come up from zero. */
 function creditResets(steps: Step[]): void {
+  if (!steps.some(({ flag }) => flag === 'reset')) return;
   const credits = steps.map(({ from, to, flag }, index) => {
     if (flag !== 'reset') return 0;
     const rate = Math.max(rateOf(steps[index - 1]), rateOf(steps[index + 1]));

@@ -14,10 +14,16 @@ type HourOfMarks = [index: number, startMs: number, offsetsMs: number[], values:
 /** How far beyond a range to look for the readings that enclose it: further only when a gap reaches further. */
 const MARGINS_MS = [2, 16, 128, 1024].map((horizons) => horizons * HORIZON_MS);
 
+const POLLED_MARKS = marksOf(
+  `(${pollsWithin('$1', '$4::text::tstzmultirange')})`,
+  '$6::text::timestamptz[]',
+  `(select * from ${wantedIn('$5')})`,
+);
+
 const MARKS = `
   select json_build_array(w.index, holdfast.to_ms(start), array_agg(offset_ms order by offset_ms, epoch_key, seq),
     array_agg(value order by offset_ms, epoch_key, seq), array_agg(direct order by offset_ms, epoch_key, seq)) as hour
-  from (${marksOf(`(${pollsWithin('$1', '$4::text::tstzmultirange')})`, '$6::text::timestamptz[]')}) marks
+  from (${POLLED_MARKS}) marks
   join ${wantedIn('$5')} using (layout_key, position) group by w.index, start
   union all
   select json_build_array(w.index, holdfast.to_ms(r.start), r.mark_offsets_ms[first:last], r.mark_values[first:last], r.mark_direct[first:last])
