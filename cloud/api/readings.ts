@@ -60,8 +60,12 @@ const EXPORT_PAGE_ROWS = 2000;
 /** Beyond any time that ingest stores. */
 const ANY_TIME_MS = 2e14;
 
+/** Bounded in time on both sides, so that no plan reads more than a page. */
 function pollsSql(order: 'asc' | 'desc'): string {
-  const [from, beyond] = order === 'asc' ? ['>=', '>'] : ['<=', '<'];
+  const [from, beyond, until] = order === 'asc' ? ['>=', '>', '<='] : ['<=', '<', '>='];
+  const [bound, steps] = order === 'asc' ? ['holdfast.from_ms($3)', '$6::integer'] : ['holdfast.from_ms($2)', '-$6::integer'];
+  // A cursor from another query may lie outside the range.
+  const start = 'holdfast.from_ms(least(greatest($5::bigint, $2), $3))';
   return `select g.id as gateway_id, d.id as device_id, e.id as epoch, p.epoch_key as "epochKey", p.seq, holdfast.clock_name(p.corrected) as clock,
       holdfast.to_ms(p.event_time) as "eventMs", holdfast.to_ms(p.received_time) as "receivedMs",
       p.layout_key as layout, coalesce(to_json(p.doubles), to_json(p.singles)) as values, p.qualities
@@ -69,6 +73,7 @@ function pollsSql(order: 'asc' | 'desc'): string {
       select * from holdfast.polls
       where device_key = $1 and event_time >= holdfast.from_ms($2) and event_time < holdfast.from_ms($3) and layout_key = any($4::integer[])
         and event_time ${from} holdfast.from_ms($5) and (event_time ${beyond} holdfast.from_ms($5) or (epoch_key, seq) ${from} ($7, $8))
+        and event_time ${until} (select coalesce(holdfast.time_of_poll($1, $4, ${start}, ${bound}, ${steps}), ${bound}))
       order by event_time ${order}, epoch_key ${order}, seq ${order} limit $6
     ) p
     join holdfast.gateways g on g.key = p.gateway_key join holdfast.epochs e on e.key = p.epoch_key join holdfast.devices d on d.key = p.device_key

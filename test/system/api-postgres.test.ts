@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { meaningsOf } from '../../cloud/api/meanings.ts';
+import { pageOfReadings } from '../../cloud/api/readings.ts';
 import { rollupRound } from '../../cloud/rollups/worker.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';
@@ -54,6 +56,24 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
       await rollUp(cloud);
     });
     expect(await cloud.db.query('select sum(samples) from hourly_readings where device_id = $1', [m.id])).toEqual([{ sum: 200 }]);
+  });
+
+  test('a page of readings reads only that page, though the statistics have not seen its device', async () => {
+    const m = await meter(cloud);
+    await cloud.db.query('analyze holdfast.polls');
+    for (let batch = 0; batch < 10; batch++) await m.send(times(500, (n) => [(batch * 500 + n) * 1000, n]));
+    const meanings = await meaningsOf(cloud.db, m.id);
+    const rowsRead = `select (pg_stat_get_xact_tuples_returned('holdfast.polls_by_device_time'::regclass)
+      + pg_stat_get_xact_tuples_returned('holdfast.polls'::regclass)) as rows`;
+    for (const order of ['asc', 'desc']) {
+      await cloud.db.transaction(async (tx) => {
+        const [before] = await tx.query(rowsRead);
+        const { readings } = await pageOfReadings(tx, meanings, { limit: 100, order });
+        const [after] = await tx.query(rowsRead);
+        expect(readings).toHaveLength(100);
+        expect(after.rows - before.rows).toBeLessThan(500);
+      });
+    }
   });
 
   test('the worker rolls up by itself, and stalled downloads hold neither a connection nor a shutdown', async () => {

@@ -75,6 +75,18 @@ begin atomic
   select start from hours where start <= coalesce(upper(span), 'infinity');
 end;
 
+-- The time of the poll that lies `steps` polls after `start`, or before it if negative. Null if `bound` comes first.
+-- Sorting is off because a device that the statistics have not seen passes for a few rows, and all of them would be sorted.
+create function holdfast.time_of_poll(device integer, layouts integer[], start timestamptz, bound timestamptz, steps integer)
+returns timestamptz language sql stable set enable_sort = off
+return case when steps > 0 then (
+  select event_time from holdfast.polls where device_key = device and layout_key = any(layouts) and event_time > start and event_time < bound
+  order by event_time offset steps - 1 limit 1
+) else (
+  select event_time from holdfast.polls where device_key = device and layout_key = any(layouts) and event_time < start and event_time > bound
+  order by event_time desc offset -steps - 1 limit 1
+) end;
+
 -- Hours that a correction of times, or a replay of parked records, has touched.
 create view holdfast.corrected_hours as
 select c.key as correction_key, d.key as device_key, hours.start
