@@ -33,7 +33,7 @@ export class NoRoom extends Error {
 /** The most that one bad sector can cost. */
 const BLOCK_WEIGHT = 8192;
 /** What a byte of block takes in the store, pages partly filled and all. */
-export const STORED_BYTES_PER_BYTE = 1.3;
+export const STORED_BYTES_PER_BYTE = 1.25;
 const SAVE_ACKS_EVERY_MS = 60_000;
 const RETIRE_AT_MOST_EVERY_MS = 60_000;
 const MAX_BLOCKS_PER_RELEASE = 1024;
@@ -110,7 +110,7 @@ export class Outbox {
     const blocks = this.#blocksOf(records);
     const bytes = blocks.reduce((sum, { data }) => sum + data.length, 0);
     const hasReadings = records.some(({ kind }) => kind === 'reading');
-    if (hasReadings) this.neededBytes = 2 * STORED_BYTES_PER_BYTE * bytes + 8 * PAGE_BYTES;
+    if (hasReadings) this.neededBytes = 2 * STORED_BYTES_PER_BYTE * bytes + 16 * PAGE_BYTES;
     this.use((store) => {
       const space = this.#spaceOf(store);
       if (hasReadings) this.#makeRoom(store, space);

@@ -7,8 +7,9 @@ import { type Notes, type SealedNote, seal } from './notes.ts';
 import type { Position } from './position.ts';
 
 export const STORE_VERSION = 1;
-export const PAGE_BYTES = 1024;
-export const RESERVE_ROW_BYTES = 8 * PAGE_BYTES;
+/** The smallest there is. A commit rewrites three or four pages, so this sets the wear on the card. */
+export const PAGE_BYTES = 512;
+export const RESERVE_ROW_BYTES = 8192;
 
 // A block's key is its epoch's number and its last seq, so a commit appends one row and updates nothing else.
 // `urgent` is the number of records in a block that holds an event, and null for readings alone.

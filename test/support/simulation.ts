@@ -233,8 +233,8 @@ class Simulation {
       return;
     }
     const file = openSync(path, 'r+');
-    const page = kind === 'header' ? 0 : Math.floor((this.random() * size) / 1024);
-    writeSync(file, Buffer.alloc(kind === 'header' ? 100 : 4096), 0, undefined, page * 1024);
+    const page = kind === 'header' ? 0 : Math.floor((this.random() * size) / 512);
+    writeSync(file, Buffer.alloc(kind === 'header' ? 100 : 4096), 0, undefined, page * 512);
     closeSync(file);
   }
 
