@@ -2,11 +2,13 @@
 import { rmSync } from 'node:fs';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 
-// We give modbus-serial our own port. Its bundled ports and servers would cost 10 MiB of memory just by loading.
-const withoutModbusTransports: Plugin = {
-  name: 'without-modbus-transports',
+// We give modbus-serial our own port and mqtt our own socket. Their other transports would cost memory just by loading.
+const withoutUnusedTransports: Plugin = {
+  name: 'without-unused-transports',
   setup(bundler): void {
-    bundler.onLoad({ filter: /modbus-serial[\\/](ports|servers)[\\/]/ }, () => ({ contents: 'module.exports = {}' }));
+    const filter =
+      /modbus-serial\/(ports|servers)\/|mqtt\/build\/lib\/connect\/(ws|wx|ali|socks|tcp|tls)\.|node_modules\/worker-timers\//;
+    bundler.onLoad({ filter }, () => ({ contents: 'module.exports = {}' }));
   },
 };
 
@@ -38,7 +40,9 @@ await Promise.all([
     external: ['better-sqlite3', 'serialport'],
     minify: true,
     banner: { js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);" },
-    plugins: [withoutModbusTransports],
+    // A copy, for browsers, of what Node has already.
+    alias: { 'readable-stream': 'node:stream' },
+    plugins: [withoutUnusedTransports],
   }),
   build({
     ...forNode,

@@ -32,6 +32,10 @@ export function through(set: RangeSet): number {
   return set[0]?.[0] === 1 ? set[0][1] : 0;
 }
 
+export function numbersIn(ranges: readonly Range[]): number[] {
+  return ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, index) => first + index));
+}
+
 export function countOf(ranges: readonly Range[]): number {
   return ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 }

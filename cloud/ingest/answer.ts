@@ -1,6 +1,6 @@
 // One message from a gateway in, its answer out. An ack exists only after the COMMIT that it speaks of.
 import { Malformed } from '../../shared/codec/bits.ts';
-import { decodeBlock, weightOf } from '../../shared/codec/block.ts';
+import { decodeBlocks, weightOf } from '../../shared/codec/block.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { decodeFrame, UnreadableBody } from '../../shared/wire/frame.ts';
@@ -47,7 +47,7 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
     metrics.refused.inc({ reason: 'over_quota' });
     return null;
   }
-  const block = decodeBlock(batch.epoch, batch.block);
+  const block = decodeBlocks(batch.epoch, batch.blocks);
   const outcome = await underLock(db, gateway, batch.epoch, (tx, epoch) =>
     storeBatch({ tx, epoch, receivedMs, hooks }, batch, block),
   );

@@ -12,18 +12,19 @@ async function run({ config: path }: CommonOptions): Promise<void> {
   process.on('SIGHUP', () => {
     reloads = reloads.then(() => reload());
   });
-  const [{ loadConfig }, { Daemon }, { feedWatchdog, notifySystemd }] = await Promise.all([
-    import('../config/load.ts'),
-    import('../daemon.ts'),
-    import('../systemd.ts'),
-  ]);
+  const { beFrugalUntilBusy, collectGarbage } = await import('../frugality.ts');
+  beFrugalUntilBusy();
+  const { loadConfig } = await import('../config/load.ts');
   const config = loadConfig(path);
+  collectGarbage();
+  const [{ Daemon }, { feedWatchdog, notifySystemd }] = await Promise.all([import('../daemon.ts'), import('../systemd.ts')]);
   const log = standardErrorLog();
   // Readings are for the service's user and group alone.
   process.umask(process.umask(0o027) | 0o027);
   const daemon = new Daemon(config, log);
-  reload = () => daemon.reload(() => loadConfig(path));
+  reload = () => daemon.reload(() => loadConfig(path)).then(collectGarbage);
   await daemon.listen();
+  collectGarbage();
   log.info(`Gateway ${config.id} is polling ${config.devices.length} devices, in epoch ${daemon.status().epoch}`);
   notifySystemd('READY=1');
   feedWatchdog(() => daemon.isProgressing());

@@ -1,6 +1,6 @@
 // How full the outbox is, how long it will last, and how much `thin` has to leave out.
 import type { Health } from '../../shared/wire/health.ts';
-import { type Outbox, STORED_BYTES_PER_BYTE } from './outbox.ts';
+import type { Outbox } from './outbox.ts';
 import { isBefore, type Position } from './position.ts';
 
 export type Fill = Pick<Health['outbox'], 'used_bytes' | 'free_bytes' | 'hours_left' | 'keep_one_in'>;
@@ -35,9 +35,9 @@ export class Gauge {
   read(outbox: Outbox, nowMs: number): Fill {
     const elapsedMs = nowMs - this.#seenAtMs;
     const kept = Math.exp(-elapsedMs / RATE_MEMORY_MS);
-    this.#bytes = this.#bytes * kept + (outbox.bytesAccepted - this.#seenBytes) * STORED_BYTES_PER_BYTE;
+    this.#bytes = this.#bytes * kept + outbox.bytesStored - this.#seenBytes;
     this.#spanMs = this.#spanMs * kept + elapsedMs;
-    this.#seenBytes = outbox.bytesAccepted;
+    this.#seenBytes = outbox.bytesStored;
     this.#seenAtMs = nowMs;
 
     const room = outbox.room();

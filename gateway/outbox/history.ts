@@ -1,7 +1,14 @@
 // Reads accepted records back, from the store and from any damaged ones set aside, and explains each that is missing.
 import { Malformed } from '../../shared/codec/bits.ts';
-import { type Block, decodeBlock, MAX_BLOCK_RECORDS, MAX_SEQ, weightOf } from '../../shared/codec/block.ts';
-import type { Range } from '../../shared/ranges.ts';
+import {
+  type BlockSummary,
+  decodeBlock,
+  MAX_BLOCK_RECORDS,
+  MAX_SEQ,
+  summarizeBlock,
+  weightOf,
+} from '../../shared/codec/block.ts';
+import { numbersIn, type Range } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
 import { Catalogue, type Epoch, readCatalogueCopy } from './catalogue.ts';
@@ -13,8 +20,10 @@ import type { BlockRow, Store } from './store.ts';
 
 export interface Found {
   records: StreamRecord[];
-  /** The stored bytes, when the records are exactly one block. */
-  encoded: Buffer | null;
+}
+
+export interface StoredBlock extends BlockSummary {
+  data: Buffer;
 }
 
 export interface Missing {
@@ -30,12 +39,16 @@ const ROWS_PAST_EPOCH = 3;
 const MAX_CORRUPT_KEPT = 16;
 
 /** The blocks of an epoch, or the rows that fail to be one. A block's own header is trusted over its key. */
-function* decoded(rows: Iterable<BlockRow>, epoch: Epoch): Generator<{ row: BlockRow; block: Block | null }> {
+function* blocksOf<Read>(
+  rows: Iterable<BlockRow>,
+  epoch: Epoch,
+  read: (epoch: string, bytes: Buffer) => Read,
+): Generator<{ row: BlockRow; block: Read | null }> {
   let rowsPast = 0;
   for (const row of rows) {
-    let block: Block | null = null;
+    let block: Read | null = null;
     try {
-      if (Buffer.isBuffer(row.data)) block = decodeBlock(epoch.id, row.data);
+      if (Buffer.isBuffer(row.data)) block = read(epoch.id, row.data);
     } catch (error) {
       if (!(error instanceof Malformed)) throw error;
     }
@@ -90,6 +103,17 @@ export class History {
     return { lost: [first, Math.min(nextSeq - 1, releasedThrough)], reason: release.reason, corrupt: [] };
   }
 
+  /** The store's blocks from the one that holds `first`, undecoded, for as long as they are sound and consecutive. */
+  *storedFrom(epoch: Epoch, first: number): Generator<StoredBlock> {
+    let next = first;
+    for (const { row, block } of blocksOf(this.store?.blocksFrom([epoch.number, first]) ?? [], epoch, summarizeBlock)) {
+      if (!block || block.range[0] > next || block.range[1] < next) return;
+      if (numbersIn(block.layouts).some((number) => this.catalogue.layoutText(number, epoch) === undefined)) return;
+      yield { ...block, data: row.data };
+      next = block.range[1] + 1;
+    }
+  }
+
   close(): void {
     for (const store of [this.store, ...this.#damaged.splice(0)]) store?.close();
     this.store = null;
@@ -105,23 +129,21 @@ export class History {
     const records: StreamRecord[] = [];
     let weight = 0;
     let next = first;
-    const soFar = (nextHeld: number): Found | number => (records.length > 0 ? { records, encoded: null } : nextHeld);
-    for (const { row, block } of decoded(rows, epoch)) {
+    const soFar = (nextHeld: number): Found | number => (records.length > 0 ? { records } : nextHeld);
+    for (const { row, block } of blocksOf(rows, epoch, decodeBlock)) {
       if (!block) {
         if (next > first) return soFar(next);
         if (corrupt.length < MAX_CORRUPT_KEPT) corrupt.push(row);
         continue;
       }
       if (block.firstSeq > next) return soFar(block.firstSeq);
-      for (let index = next - block.firstSeq; index < block.records.length; index++) {
-        const record = block.records[index] as StreamRecord;
+      for (const record of block.records.slice(next - block.firstSeq)) {
         // Without its layout a reading has no meaning, and is as good as lost.
         const isUsable = record.kind !== 'reading' || this.catalogue.layoutText(record.layout, epoch) !== undefined;
         if (next > first && isUsable !== records.length > 0) return soFar(next);
         if (isUsable) records.push(record);
         weight += weightOf(record);
-        if (++next <= last && weight < maxWeight && records.length < MAX_BLOCK_RECORDS) continue;
-        return block.firstSeq === first && records.length === block.records.length ? { records, encoded: row.data } : soFar(next);
+        if (++next > last || weight >= maxWeight || records.length >= MAX_BLOCK_RECORDS) return soFar(next);
       }
     }
     return soFar(last + 1);
@@ -133,8 +155,8 @@ export class History {
     const from = Math.max(epoch.lastSeq, newest?.epoch === epoch.number ? newest.lastSeq : 0);
     epoch.endKnown = [...own.values()].includes(epoch);
     for (const rows of this.#sources(epoch, from)) {
-      for (const { row, block } of decoded(rows, epoch)) {
-        epoch.lastSeq = Math.max(epoch.lastSeq, block ? block.firstSeq + block.records.length - 1 : row.lastSeq);
+      for (const { row, block } of blocksOf(rows, epoch, summarizeBlock)) {
+        epoch.lastSeq = Math.max(epoch.lastSeq, block?.range[1] ?? row.lastSeq);
       }
     }
   }

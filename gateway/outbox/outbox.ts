@@ -1,9 +1,10 @@
 // The durable queue: what has been accepted, what the cloud has acknowledged, and what has to go when space runs out.
-import { encodeBlock, MAX_SEQ, weightOf } from '../../shared/codec/block.ts';
+import { MAX_SEQ } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
 import type { LossReason, StoreEvent } from '../../shared/records/events.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
 import type { OutboxConfig } from '../config/load.ts';
+import { cutIntoBlocks, LooseBlocks } from './blocks.ts';
 import type { Catalogue, Epoch } from './catalogue.ts';
 import { removeStore, setAsidePaths } from './files.ts';
 import type { History } from './history.ts';
@@ -30,10 +31,8 @@ export class NoRoom extends Error {
   }
 }
 
-/** The most that one bad sector can cost. */
-const BLOCK_WEIGHT = 8192;
 /** What a byte of block takes in the store, pages partly filled and all. */
-export const STORED_BYTES_PER_BYTE = 1.25;
+const STORED_BYTES_PER_BYTE = 1.25;
 const SAVE_ACKS_EVERY_MS = 60_000;
 const RETIRE_AT_MOST_EVERY_MS = 60_000;
 const MAX_BLOCKS_PER_RELEASE = 1024;
@@ -44,9 +43,11 @@ export class Outbox {
   readonly current: Epoch;
   /** The first seq of the newest commit. */
   newestCommitSeq = 1;
-  bytesAccepted = 0;
+  /** What this run has added to the store, not counting deletions. */
+  bytesStored = 0;
   /** The room that the last commit of readings asked for: its blocks, in the WAL and again in the database. */
   neededBytes = 0;
+  readonly #loose = new LooseBlocks();
   #space: Space | null = null;
   readonly #ackAges: AckAges;
   /** Notes that a new store has to inherit from a damaged one. */
@@ -107,7 +108,7 @@ export class Outbox {
    * policy, and NoRoom is thrown without it; events alone may draw on the reserve.
    */
   append(records: StreamRecord[], notes: Notes): void {
-    const blocks = this.#blocksOf(records);
+    const blocks = cutIntoBlocks(this.current, records);
     const bytes = blocks.reduce((sum, { data }) => sum + data.length, 0);
     const hasReadings = records.some(({ kind }) => kind === 'reading');
     if (hasReadings) this.neededBytes = 2 * STORED_BYTES_PER_BYTE * bytes + 16 * PAGE_BYTES;
@@ -117,7 +118,10 @@ export class Outbox {
       else space.measure();
       for (;;) {
         try {
-          return this.#write(store, { blocks, notes });
+          const merge = this.#loose.takeMerge(this.history, this.current);
+          this.#write(store, { replacing: merge?.replacing, blocks: merge ? [merge.block, ...blocks] : blocks, notes });
+          this.bytesStored += STORED_BYTES_PER_BYTE * (bytes - (merge?.savedBytes ?? 0));
+          return;
         } catch (error) {
           if (codeOf(error) !== 'SQLITE_FULL') throw error;
           const freed = this.#release(store, space, this.catalogue.acknowledgedThrough(), 'beyond_keep_acked');
@@ -127,7 +131,7 @@ export class Outbox {
     });
     if (records.length > 0) this.newestCommitSeq = this.current.lastSeq + 1;
     this.current.lastSeq += records.length;
-    this.bytesAccepted += bytes;
+    this.#loose.add(blocks);
     this.#refreshCopy();
   }
 
@@ -191,23 +195,6 @@ export class Outbox {
     const event = retireStore(this.options.dataDir, damage);
     this.#inherited = new Map([...this.history.reopenDamaged(), ...this.#inherited, ...this.catalogue.allNotes()]);
     this.options.onDamage(event);
-  }
-
-  #blocksOf(records: StreamRecord[]): NonNullable<Change['blocks']> {
-    const blocks: NonNullable<Change['blocks']> = [];
-    const { id, number, lastSeq } = this.current;
-    for (let start = 0, end = 0; start < records.length; start = end) {
-      for (let weight = 0; end < records.length && weight < BLOCK_WEIGHT; end++) weight += weightOf(records[end] as StreamRecord);
-      const part = records.slice(start, end);
-      const data = encodeBlock(id, { firstSeq: lastSeq + start + 1, records: part });
-      blocks.push({
-        epoch: number,
-        lastSeq: lastSeq + end,
-        urgent: part.some(({ kind }) => kind !== 'reading') ? part.length : null,
-        data,
-      });
-    }
-    return blocks;
   }
 
   #write(store: Store, change: Change): void {

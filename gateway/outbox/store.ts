@@ -31,8 +31,14 @@ export interface BlockRow extends BlockKey {
   data: Buffer;
 }
 
+export interface NewBlock extends BlockRow {
+  urgent: number | null;
+}
+
 export interface Change {
-  blocks?: (BlockRow & { urgent: number | null })[];
+  blocks?: NewBlock[];
+  /** Removes the blocks that end from the first position to the second, which `blocks` then replaces. */
+  replacing?: [Position, Position];
   /** Undefined removes a note. */
   notes?: Notes;
   /** Removes the blocks that end at or before this position. */
@@ -185,7 +191,8 @@ export class Store {
     else if (version !== STORE_VERSION || tables !== 'blocks,notes,reserve') throw new StoreDamaged('it is not an outbox');
   }
 
-  #run({ blocks = [], notes = new Map(), releaseThrough, reserveRows = 0 }: Change): void {
+  #run({ blocks = [], notes = new Map(), replacing, releaseThrough, reserveRows = 0 }: Change): void {
+    if (replacing) this.#sql(`delete from blocks where key between ${KEY} and ${KEY}`).run(...replacing.flat());
     if (releaseThrough) this.#sql(`delete from blocks where key <= ${KEY}`).run(...releaseThrough);
     if (reserveRows < 0) this.#sql('delete from reserve where key in (select key from reserve limit ?)').run(-reserveRows);
     for (let row = 0; row < reserveRows; row++)

@@ -1,12 +1,12 @@
 // Turns a range of the outbox into one frame: a batch of about the wanted size, or a declared loss.
-import { encodeBlock, MAX_BLOCK_VALUES, weightOf } from '../../shared/codec/block.ts';
+import { encodeBlock, MAX_BLOCK_RECORDS, MAX_BLOCK_VALUES, summarizeBlock } from '../../shared/codec/block.ts';
 import type { Log } from '../../shared/log.ts';
-import type { Range } from '../../shared/ranges.ts';
+import { numbersIn, type Range, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
-import { encodeFrame } from '../../shared/wire/frame.ts';
+import { encodeFrame, MAX_FRAME_BLOCKS } from '../../shared/wire/frame.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import { quarantine } from '../outbox/files.ts';
-import type { Found } from '../outbox/history.ts';
+import type { StoredBlock } from '../outbox/history.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 
 export interface Parcel {
@@ -17,8 +17,11 @@ export interface Parcel {
   isLoss: boolean;
 }
 
-/** Keeps one batch's records, decoded, to a few megabytes. */
-const MAX_BATCH_WEIGHT = MAX_BLOCK_VALUES / 8;
+/** Half of what the cloud takes in one batch. */
+const MAX_BATCH_WEIGHT = MAX_BLOCK_VALUES / 2;
+/** Recoding holds the records in memory, and the thread for as long as it takes. */
+const MAX_RECODED_WEIGHT = 8192;
+const DENSE_WEIGHT = 4096;
 /** Aims below the limit, so that a batch seldom has to be made twice. */
 const FILL = 0.9;
 
@@ -34,15 +37,23 @@ export class Packer {
 
   /** Only a single record may come out larger than `maxBytes`. */
   pack(id: number, epoch: Epoch, range: Range, wantedBytes: number, maxBytes: number): Parcel {
-    const weight = Math.min(MAX_BATCH_WEIGHT, Math.min(wantedBytes, maxBytes * FILL) / this.#bytesPerWeight);
-    const fetched = this.outbox.use(() => this.outbox.history.fetch(epoch, range, weight));
+    const targetBytes = Math.min(wantedBytes, maxBytes * FILL);
+    const { ready, last } = this.outbox.use(() => this.#readyBlocks(epoch, range, targetBytes));
+    const asStored = ready.length > 0 ? this.#batch(id, epoch, ready) : null;
+    if (asStored && asStored.frame.length <= maxBytes) return asStored;
+    const weight = Math.min(MAX_RECODED_WEIGHT, targetBytes / this.#bytesPerWeight);
+    const fetched = this.outbox.use(() => this.outbox.history.fetch(epoch, [range[0], last], weight));
     if ('lost' in fetched) {
       for (const { lastSeq, data } of fetched.corrupt) this.#keep(epoch, lastSeq, data);
       return this.#loss(id, epoch, fetched.lost, fetched.reason);
     }
-    for (let found = fetched; ; found = { records: found.records.slice(0, found.records.length >> 1), encoded: null }) {
-      const parcel = this.#batch(id, epoch, range[0], found);
-      if (parcel.frame.length <= maxBytes || found.records.length === 1) return parcel;
+    for (let { records } = fetched; ; records = records.slice(0, records.length >> 1)) {
+      const data = encodeBlock(epoch.id, { firstSeq: range[0], records });
+      const block = { ...summarizeBlock(epoch.id, data), data };
+      // Small batches compress worse, and say little about large ones.
+      if (data.length > 1024) this.#bytesPerWeight = data.length / block.weight;
+      const parcel = this.#batch(id, epoch, [block]);
+      if (parcel.frame.length <= maxBytes || records.length === 1) return parcel;
     }
   }
 
@@ -57,31 +68,46 @@ export class Packer {
     if (layouts.length > 0) this.#knownLayouts.set(epoch, new Set([...(this.#knownLayouts.get(epoch) ?? []), ...layouts]));
   }
 
-  #batch(id: number, epoch: Epoch, firstSeq: number, { records, encoded }: Found): Parcel {
-    const block = encoded ?? encodeBlock(epoch.id, { firstSeq, records });
-    const known = this.#knownLayouts.get(epoch);
-    const unknown = new Set<number>();
-    let weight = 0;
-    let isSynced = true;
-    for (const record of records) {
-      if (record.kind === 'reading' && !known?.has(record.layout)) unknown.add(record.layout);
-      weight += weightOf(record);
-      isSynced &&= record.synced;
+  /**
+   * The stored blocks that can go as they are: a live commit, or those that would gain little from being coded together.
+   * When there are none, `last` ends the recoded batch where such blocks may begin.
+   */
+  #readyBlocks(epoch: Epoch, [first, last]: Range, targetBytes: number): { ready: StoredBlock[]; last: number } {
+    const ready: StoredBlock[] = [];
+    let [bytes, weight] = [0, 0];
+    for (const block of this.outbox.history.storedFrom(epoch, first)) {
+      const [from, to] = block.range;
+      bytes += block.data.length;
+      weight += block.weight;
+      const isDense = block.weight >= DENSE_WEIGHT;
+      const isWanted = from >= first && to <= last && (isDense || (from === first && to === last));
+      if (ready.length === 0 && !(isWanted && bytes <= 2 * targetBytes))
+        return { ready, last: isDense ? Math.min(last, to) : last };
+      if (ready.length > 0 && !(isWanted && bytes <= targetBytes && weight <= MAX_BATCH_WEIGHT && to - first < MAX_BLOCK_RECORDS))
+        break;
+      if (ready.push(block) === MAX_FRAME_BLOCKS || to === last) break;
     }
-    // Small batches compress worse, and say little about large ones.
-    if (block.length > 1024) this.#bytesPerWeight = block.length / weight;
-    const layouts = [...unknown];
+    return { ready, last };
+  }
+
+  #batch(id: number, epoch: Epoch, blocks: StoredBlock[]): Parcel {
+    const known = this.#knownLayouts.get(epoch);
+    const layouts = numbersIn(
+      union(
+        blocks.flatMap((block) => block.layouts),
+        [],
+      ),
+    ).filter((number) => !known?.has(number));
     const texts = layouts.map((number): [number, string] => [number, this.outbox.catalogue.layoutText(number, epoch) as string]);
-    const trueOffsetMs = isSynced ? undefined : (epoch.trueOffsetMs ?? undefined);
     const frame = encodeFrame({
       type: 'batch',
       epoch: epoch.id,
       id,
-      block,
+      blocks: blocks.map(({ data }) => data),
       layouts: texts.length > 0 ? texts : undefined,
-      trueOffsetMs,
+      trueOffsetMs: blocks.every(({ isSynced }) => isSynced) ? undefined : (epoch.trueOffsetMs ?? undefined),
     });
-    return { frame, range: [firstSeq, firstSeq + records.length - 1], layouts, isLoss: false };
+    return { frame, range: [blocks[0]?.range[0] ?? 0, blocks.at(-1)?.range[1] ?? 0], layouts, isLoss: false };
   }
 
   #loss(id: number, epoch: Epoch, range: Range, reason: LossReason): Parcel {

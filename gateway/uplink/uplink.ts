@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { encodeFrame } from '../../shared/wire/frame.ts';
 import { clientId, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
+import { doneWithBuffer } from '../frugality.ts';
 import type { LinkStatus } from '../status/status.ts';
 import { connectToCloud, explainFailure } from './connect.ts';
 import { Rejections } from './rejections.ts';
@@ -113,7 +114,10 @@ export class Uplink {
     try {
       const client = await connectToCloud({ gateway, cloud, clientId: clientId(gateway, epoch), will, signal: ending.signal });
       wasConnected = true;
-      const publish = (frame: Buffer): void => void client.publish(topic, frame);
+      const publish = (frame: Buffer): void => {
+        client.publish(topic, frame);
+        doneWithBuffer(frame);
+      };
       const nextId = (): number => ++this.#lastId;
       const session = new Session({ ...host, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
       this.#connection = { session, end: (reason) => ending.abort(reason) };

@@ -63,7 +63,7 @@ export class Actor {
     for (let start = 0; start < records.length; start += RECORDS_PER_BATCH) {
       const block = { firstSeq: this.seq + 1, records: records.slice(start, start + RECORDS_PER_BATCH) };
       this.seq += block.records.length;
-      await this.#say(atMs, { type: 'batch', block: encodeBlock(this.epoch, block), layouts });
+      await this.#say(atMs, { type: 'batch', blocks: [encodeBlock(this.epoch, block)], layouts });
     }
   }
 

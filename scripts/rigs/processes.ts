@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -75,9 +75,16 @@ export interface Running {
   stop(name?: NodeJS.Signals): Promise<Finished>;
 }
 
+// A crash skips every scope's clean-up, and must still leave no server running.
+const children = new Set<ChildProcess>();
+process.once('exit', () => {
+  for (const child of children) child.kill('SIGKILL');
+});
+
 function start(command: string, args: string[], options: StartOptions): Running {
   const [program, all] = command.endsWith('.js') ? [process.execPath, [command, ...args]] : [command, args];
   const child = spawn(program, all, { ...options, env: { ...process.env, ...options.env }, stdio: ['ignore', 'pipe', 'pipe'] });
+  children.add(child.once('exit', () => children.delete(child)));
   const output: Finished = { status: null, stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text: string) => {

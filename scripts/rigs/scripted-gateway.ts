@@ -120,7 +120,7 @@ export class ScriptedGateway {
     const { firstSeq = this.#nextSeq, trueOffsetMs } = options;
     this.#nextSeq = Math.max(this.#nextSeq, firstSeq + records.length);
     const layouts = options.layouts?.map((layout, index) => [index + 1, JSON.stringify(layout)]);
-    return this.ask({ type: 'batch', block: encodeBlock(this.epoch, { firstSeq, records }), layouts, trueOffsetMs });
+    return this.ask({ type: 'batch', blocks: [encodeBlock(this.epoch, { firstSeq, records })], layouts, trueOffsetMs });
   }
 
   /** Says goodbye, as a gateway's will does for it. */

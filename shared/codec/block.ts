@@ -1,5 +1,6 @@
 // A block: consecutive records of one epoch, stored by column. The outbox and the wire both use it.
 import { crc32 } from 'node:zlib';
+import { type Range, type RangeSet, union } from '../ranges.ts';
 import { MAX_POINTS } from '../records/layout.ts';
 import { hasValue, Quality } from '../records/quality.ts';
 import { type GatewayEvent, RECORD_KINDS, type Reading, type StreamRecord } from '../records/record.ts';
@@ -15,6 +16,14 @@ export const MAX_SEQ = 2 ** 38 - 1;
 export interface Block {
   firstSeq: number;
   records: StreamRecord[];
+}
+
+/** What can be known of a block without decoding its records. */
+export interface BlockSummary {
+  range: Range;
+  weight: number;
+  isSynced: boolean;
+  layouts: RangeSet;
 }
 
 /** With fewer polls than this in a block, a device shares its columns with others of the same width. */
@@ -51,6 +60,24 @@ function isPresent({ qualities }: Reading, point: number): boolean {
   return qualities === null || hasValue(qualities[point] as number);
 }
 
+function writeSummary(firstSeq: number, records: StreamRecord[], readings: Reading[]): void {
+  const numbers = new Set(readings.map(({ layout }) => layout));
+  const layouts = union(
+    Array.from(numbers, (number) => [number, number]),
+    [],
+  );
+  writer.bits(BLOCK_VERSION, 8);
+  writer.sized(firstSeq);
+  writer.sized(records.length);
+  writer.sized(records.reduce((sum, record) => sum + weightOf(record), 0));
+  writer.bits(records.every(({ synced }) => synced) ? 1 : 0, 1);
+  writer.golomb(layouts.length, 1);
+  for (const [first, last] of layouts) {
+    writer.sized(first);
+    writer.golomb(last - first, 2);
+  }
+}
+
 function writeHeaders(records: StreamRecord[], readings: Reading[]): void {
   const write = <Item>(items: Item[], numberOf: (item: Item) => number): void => {
     for (let index = 0; index < items.length; index++) column[index] = numberOf(items[index] as Item);
@@ -78,9 +105,7 @@ function writePanel(panel: Reading[]): void {
 /** The checksum covers the epoch too, so a block filed under the wrong epoch is refused. */
 export function encodeBlock(epoch: string, { firstSeq, records }: Block): Buffer {
   const readings = records.filter((record) => record.kind === 'reading');
-  writer.bits(BLOCK_VERSION, 8);
-  writer.sized(firstSeq);
-  writer.sized(records.length);
+  writeSummary(firstSeq, records, readings);
   writeHeaders(records, readings);
   panelsOf(readings).forEach(writePanel);
   const parts = [writer.finish()];
@@ -165,16 +190,37 @@ function readBodies(bytes: Uint8Array, events: GatewayEvent[]): void {
   });
 }
 
-/** Throws Malformed for anything but a whole block of this epoch. Memory is bounded by the limits above. */
-export function decodeBlock(epoch: string, bytes: Buffer): Block {
-  verifyChecksum(bytes, crc32(epoch));
-  const reader = new BitReader(bytes);
+function readSummary(reader: BitReader): BlockSummary {
   const version = reader.bits(8);
   if (version !== BLOCK_VERSION) throw new Malformed(`block format ${version} is not known`);
   const firstSeq = reader.sized();
   const count = reader.sized();
   if (count < 1 || count > MAX_BLOCK_RECORDS) throw new Malformed(`a block holds 1 to ${MAX_BLOCK_RECORDS} records`);
   if (firstSeq < 1 || firstSeq + count - 1 > MAX_SEQ) throw new Malformed('a seq is out of range');
+  const weight = reader.sized();
+  const isSynced = reader.bits(1) === 1;
+  const layouts: Range[] = [];
+  for (let left = reader.golomb(1), total = 0; left > 0; left--) {
+    const [first, more] = [reader.sized(), reader.golomb(2)];
+    total += more + 1;
+    if (total > count) throw new Malformed('more layouts than records');
+    layouts.push([first, first + more]);
+  }
+  return { range: [firstSeq, firstSeq + count - 1], weight, isSynced, layouts };
+}
+
+/** Checks the checksum and reads the first few bytes, so a stored block can be sent on as it is. */
+export function summarizeBlock(epoch: string, bytes: Buffer): BlockSummary {
+  verifyChecksum(bytes, crc32(epoch));
+  return readSummary(new BitReader(bytes));
+}
+
+/** Throws Malformed for anything but a whole block of this epoch. Memory is bounded by the limits above. */
+export function decodeBlock(epoch: string, bytes: Buffer): Block {
+  verifyChecksum(bytes, crc32(epoch));
+  const reader = new BitReader(bytes);
+  const [firstSeq, lastSeq] = readSummary(reader).range;
+  const count = lastSeq - firstSeq + 1;
   const { records, readings } = readHeaders(reader, count);
   for (const panel of panelsOf(readings)) readPanel(reader, panel);
   const rest = bytes.length - 4 - reader.bytesRead;
@@ -186,4 +232,19 @@ export function decodeBlock(epoch: string, bytes: Buffer): Block {
     );
   }
   return { firstSeq, records };
+}
+
+/** Consecutive blocks as one, which has to be within the limits of one. */
+export function decodeBlocks(epoch: string, encoded: Buffer[]): Block {
+  let whole: Block | undefined;
+  let values = 0;
+  for (const bytes of encoded) {
+    const { firstSeq, records } = decodeBlock(epoch, bytes);
+    if (whole && firstSeq !== whole.firstSeq + whole.records.length) throw new Malformed('the blocks are not consecutive');
+    whole = { firstSeq: whole?.firstSeq ?? firstSeq, records: whole?.records.concat(records) ?? records };
+    values = records.reduce((sum, record) => sum + weightOf(record), values);
+    if (whole.records.length > MAX_BLOCK_RECORDS || values > MAX_BLOCK_VALUES) throw new Malformed('too many values');
+  }
+  if (!whole) throw new Malformed('there is no block');
+  return whole;
 }

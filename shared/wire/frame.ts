@@ -1,4 +1,4 @@
-// version(1) type(1) epoch(8) | id, through, body length (bit-packed) | body (deflated JSON) | block | CRC-32
+// version(1) type(1) epoch(8) | id, through, lengths (bit-packed) | body (deflated JSON) | blocks | CRC-32
 import { BitReader, BitWriter, Malformed } from '../codec/bits.ts';
 import { packJson, unpackJson, verifyChecksum, withChecksum } from '../codec/envelope.ts';
 import { BODY_SCHEMAS, type Message, type MessageType } from './messages.ts';
@@ -6,6 +6,8 @@ import { BODY_SCHEMAS, type Message, type MessageType } from './messages.ts';
 export const WIRE_VERSION = 1;
 /** No MQTT payload in either direction is larger. */
 export const MAX_FRAME_BYTES = 2 ** 20;
+
+export const MAX_FRAME_BLOCKS = 64;
 
 const TYPES = Object.keys(BODY_SCHEMAS) as MessageType[];
 const PREFIX_BYTES = 10;
@@ -23,7 +25,7 @@ export class UnreadableBody extends Malformed {
 }
 
 export function encodeFrame(message: Message): Buffer {
-  const { type, epoch, id, through = 0, block = NOTHING, ...fields } = message as Message & { through?: number; block?: Buffer };
+  const { type, epoch, id, through = 0, blocks = [], ...fields } = message as Message & { through?: number; blocks?: Buffer[] };
   const prefix = Buffer.allocUnsafe(PREFIX_BYTES).fill(0);
   prefix[0] = WIRE_VERSION;
   prefix[1] = TYPES.indexOf(type);
@@ -33,10 +35,12 @@ export function encodeFrame(message: Message): Buffer {
   writer.sized(id);
   writer.sized(through);
   writer.sized(body.length);
-  return withChecksum([prefix, writer.finish(), body, block]);
+  writer.golomb(blocks.length, 0);
+  for (const block of blocks) writer.sized(block.length);
+  return withChecksum([prefix, writer.finish(), body, ...blocks]);
 }
 
-/** Throws Malformed for anything but a whole, valid message. A batch's block is left for `decodeBlock`. */
+/** Throws Malformed for anything but a whole, valid message. A batch's blocks are left for `decodeBlocks`. */
 export function decodeFrame(bytes: Buffer): Message {
   if (bytes.length > MAX_FRAME_BYTES) throw new Malformed(`larger than ${MAX_FRAME_BYTES} bytes`);
   if (bytes.length < PREFIX_BYTES + 5) throw new Malformed('too short');
@@ -49,13 +53,20 @@ export function decodeFrame(bytes: Buffer): Message {
   const frame = { type, epoch: bytes.toString('hex', 2, PREFIX_BYTES), id: reader.sized() };
   const through = reader.sized();
   const bodyBytes = reader.sized();
-  const bodyStart = PREFIX_BYTES + reader.bytesRead;
-  const bodyEnd = bodyStart + bodyBytes;
-  if (bodyEnd > bytes.length - 4) throw new Malformed('the body is longer than the frame');
-  const binary = type === 'batch' ? { block: bytes.subarray(bodyEnd, -4) } : type === 'ack' ? { through } : null;
+  const blockCount = reader.golomb(0);
+  if (blockCount > MAX_FRAME_BLOCKS) throw new Malformed(`more than ${MAX_FRAME_BLOCKS} blocks`);
+  const lengths = [bodyBytes];
+  while (lengths.length <= blockCount) lengths.push(reader.sized());
+  let end = PREFIX_BYTES + reader.bytesRead;
+  const [packed = NOTHING, ...blocks] = lengths.map((length) => {
+    end += length;
+    return bytes.subarray(end - length, end);
+  });
+  if (end !== bytes.length - 4) throw new Malformed('the frame has the wrong length');
+  const binary = type === 'batch' ? { blocks } : type === 'ack' ? { through } : null;
   if (bodyBytes === 0 && binary) return Object.assign(frame, binary) as Message;
   try {
-    const body = BODY_SCHEMAS[type].safeParse(bodyBytes > 0 ? unpackJson(bytes.subarray(bodyStart, bodyEnd)) : {});
+    const body = BODY_SCHEMAS[type].safeParse(bodyBytes > 0 ? unpackJson(packed) : {});
     if (body.success) return Object.assign(frame, body.data, binary) as Message;
     throw new Malformed(`${body.error.issues[0]?.path.join('.')}: ${body.error.issues[0]?.message}`);
   } catch (error) {

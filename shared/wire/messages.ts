@@ -91,7 +91,7 @@ interface FrameFields {
 }
 
 interface BinaryFields {
-  batch: { block: Buffer };
+  batch: { blocks: Buffer[] };
   ack: { through: number };
 }
 

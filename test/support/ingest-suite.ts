@@ -184,7 +184,7 @@ export function ingestSuite(cloudOf) {
     const before = await cloud.metric(name);
     for (const payload of ['', '{"json":true}', Buffer.alloc(50_000, 1)]) gateway.client.publish(upTopic(gateway.id), payload);
     const block = withChecksum([Buffer.alloc(40, 0xff)], crc32(gateway.epoch));
-    expect(await gateway.ask({ type: 'batch', block })).toMatchObject({ type: 'nack' });
+    expect(await gateway.ask({ type: 'batch', blocks: [block] })).toMatchObject({ type: 'nack' });
     expect(await send(1, 1)).toMatchObject({ through: 1 });
     expect(await cloud.metric(name)).toBe(before + 4);
   });

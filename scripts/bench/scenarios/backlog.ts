@@ -59,8 +59,9 @@ export async function drainHoldfast(
   const statusTimes: number[] = [];
   while (statusTimes.length < 5)
     statusTimes.push(await millisecondsOf(() => mustRun(HOLDFAST, ['status', '--config', gateway.configPath])));
+  await gateway.process.stop();
   gateway.configure(polling);
-  gateway.process.signal('SIGHUP');
+  await gateway.start();
   await gateway.until('it connects', ({ link }) => link.state === 'connected');
   const drainMs = await millisecondsOf(() => gateway.drained(PATIENCE_MS));
   const [{ polls, bytes } = { polls: 0, bytes: 0 }] = await queryOnce<{ polls: number; bytes: number }>(

@@ -165,7 +165,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'mosquitto', 'mosquitto_pass
 
     const block = encodeBlock(a.epoch, { firstSeq: 2, records: [reading(1, T, [666])] });
     for (const topic of [upTopic('a'), upTopic('b'), downTopic('a')]) {
-      await b.client.publishAsync(topic, encodeFrame({ type: 'batch', epoch: a.epoch, id: 900, block }), { qos: 1 });
+      await b.client.publishAsync(topic, encodeFrame({ type: 'batch', epoch: a.epoch, id: 900, blocks: [block] }), { qos: 1 });
     }
     await until('its own topic asks it who that epoch is', () =>
       b.received.some(({ type, id }) => type === 'greet' && id === 900),

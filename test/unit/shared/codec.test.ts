@@ -126,7 +126,7 @@ describe('frames', () => {
   test.each([
     { type: 'ack', epoch: EPOCH, id: 9, through: 2 ** 37 },
     { type: 'ack', epoch: EPOCH, id: 0, through: 0, conflicts: 2, waitMs: 40 },
-    { type: 'batch', epoch: EPOCH, id: 1, block: Buffer.from('abc'), layouts: [[1, '{}']] },
+    { type: 'batch', epoch: EPOCH, id: 1, blocks: [Buffer.from('abc'), Buffer.from('d')], layouts: [[1, '{}']] },
     { type: 'loss', epoch: EPOCH, id: 2, range: [3, 4], reason: 'corrupt_block' },
     { type: 'greet', epoch: EPOCH, id: 0 },
   ])('carry $type', (message) => {
@@ -137,6 +137,7 @@ describe('frames', () => {
     const body = deflateRawSync(Buffer.alloc(64 * 2 ** 20, ' '));
     const header = new BitWriter();
     for (const number of [1, 0, body.length]) header.sized(number);
+    header.golomb(0, 0);
     const bomb = withChecksum([Buffer.from(`0101${EPOCH}`, 'hex'), header.finish(), body]);
     expect(() => decodeFrame(bomb)).toThrow(UnreadableBody);
   });

@@ -5,7 +5,7 @@ import { Rejections } from '../../../gateway/uplink/rejections.ts';
 import { Session } from '../../../gateway/uplink/session.ts';
 import { UplinkTally } from '../../../gateway/uplink/tally.ts';
 import { GOOD_HEALTH } from '../../../scripts/rigs/scripted-gateway.ts';
-import { decodeBlock } from '../../../shared/codec/block.ts';
+import { decodeBlocks } from '../../../shared/codec/block.ts';
 import { through, union } from '../../../shared/ranges.ts';
 import { decodeFrame, encodeFrame } from '../../../shared/wire/frame.ts';
 import { NO_SETTINGS } from '../../../shared/wire/settings.ts';
@@ -35,7 +35,7 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
     let { range } = message;
     if (type === 'loss') link.losses.push([...range, message.reason]);
     else {
-      const { firstSeq, records } = decodeBlock(epoch, message.block);
+      const { firstSeq, records } = decodeBlocks(epoch, message.blocks);
       range = [firstSeq, firstSeq + records.length - 1];
       if (link.cannotRead?.(range)) return { type: 'nack', epoch, id, reason: 'no' };
       link.batches.push({
