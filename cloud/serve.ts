@@ -103,7 +103,10 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     await http.register(
       async (scope) => {
         const context = { db, redis, log, metrics, gateways, api: await setUpApi(scope, db, log) };
-        modules.push(...startRegistry(context, options.driftCheckEveryMs), startApi(context), startRules(context));
+        // One at a time, so that those already started are stopped if the next fails.
+        modules.push(...startRegistry(context, options.driftCheckEveryMs));
+        modules.push(startApi(context));
+        modules.push(startRules(context));
       },
       { prefix: API_PREFIX },
     );

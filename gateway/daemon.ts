@@ -2,10 +2,11 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { messageOf, UsageError } from '../shared/errors.ts';
 import { type Log, silentLog } from '../shared/log.ts';
+import { hasValue, Quality } from '../shared/records/quality.ts';
 import type { Ratios } from '../shared/records/values.ts';
 import type { Settings } from '../shared/wire/settings.ts';
 import { Clock } from './clock/clock.ts';
-import { monotonicMs } from './clock/monotonic.ts';
+import { catchUpWithSleep, monotonicMs } from './clock/monotonic.ts';
 import { ntpWatch, readBootId } from './clock/system.ts';
 import { CloudSettings, SETTINGS_KEY } from './cloud-settings.ts';
 import { siteHandlers } from './commission/handlers.ts';
@@ -46,6 +47,7 @@ export class Daemon {
   readonly #unlock: () => void;
   readonly #watchNtp: () => void;
   readonly #ticker: NodeJS.Timeout;
+  readonly #silentDevices = new Set<string>();
   #config: Config;
   #settings: CloudSettings;
   #uplink: Uplink | null = null;
@@ -66,6 +68,7 @@ export class Daemon {
     const clock = new Clock({
       monoMs: monotonicMs,
       wallMs: Date.now,
+      catchUp: catchUpWithSleep,
       onEvent: (event) => {
         if (clock.trueOffsetMs !== null) this.#recorder.outbox?.setTrueOffset(clock.trueOffsetMs);
         if (event.what === 'step') log.warn(`The system clock stepped by ${event.byMs} ms`);
@@ -76,6 +79,7 @@ export class Daemon {
     this.#recorder = new Recorder({
       dataDir: config.dataDir,
       config: config.outbox,
+      gateway: config.id,
       epochId,
       bootId,
       log,
@@ -189,6 +193,9 @@ export class Daemon {
   #onPoll(poll: Poll): void {
     this.#recorder.addReading(poll.device.layout, poll.monoMs, poll);
     this.#alarms.onPoll(poll);
+    const quality = poll.qualities?.[0] ?? Quality.good;
+    if (quality === Quality.backed_off) this.#silentDevices.add(poll.device.id);
+    else if (hasValue(quality)) this.#silentDevices.delete(poll.device.id);
     if (this.#recorder.isBrimming) this.#recorder.commitUnlessFailing();
   }
 
@@ -217,7 +224,7 @@ export class Daemon {
       settings: () => this.#settings.value,
       health: () => healthOf(this.status()),
       news: () =>
-        `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#settings.value.version}`,
+        `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#settings.value.version} ${this.#silentDevices.size}`,
       ruleReport: (full) => this.#alarms.report(full),
       onSettings: (settings) => this.#onSettings(settings),
       onCommand: (request) => this.#alarms.onCloudCommand(request),

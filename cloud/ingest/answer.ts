@@ -43,10 +43,11 @@ function underLock<T>(
 async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf<'batch'>): Promise<Message | null> {
   const { db, log, metrics, hooks, quota, nowMs } = parts;
   const receivedMs = nowMs();
-  if (quota.waitMs(gateway, receivedMs) > MAX_QUOTA_DEBT_MS) {
+  if (quota.waitMs(gateway) > MAX_QUOTA_DEBT_MS) {
     metrics.refused.inc({ reason: 'over_quota' });
     return null;
   }
+  const stopTimer = metrics.commitSeconds.startTimer();
   const block = decodeBlocks(batch.epoch, batch.blocks);
   const outcome = await underLock(db, gateway, batch.epoch, (tx, epoch) =>
     storeBatch({ tx, epoch, receivedMs, hooks }, batch, block),
@@ -55,9 +56,8 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
   quota.charge(
     gateway,
     block.records.reduce((sum, record) => sum + weightOf(record), 0),
-    receivedMs,
   );
-  metrics.commitSeconds.observe((nowMs() - receivedMs) / 1000);
+  stopTimer();
   metrics.records.inc({ outcome: 'stored' }, freshCount - parked.length);
   metrics.records.inc({ outcome: 'parked' }, parked.length);
   metrics.records.inc({ outcome: 'duplicate' }, block.records.length - freshCount - conflicts);
@@ -73,7 +73,7 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
     through,
     conflicts: conflicts || undefined,
     parked: parkedFor ? { count: parked.length, reason: parkedFor } : undefined,
-    waitMs: quota.waitMs(gateway, nowMs()) || undefined,
+    waitMs: quota.waitMs(gateway) || undefined,
   };
 }
 

@@ -20,9 +20,12 @@ const BODY_SCHEMAS: Record<EventKind, z.ZodType<object>> = {
   store: anyBodySchema,
 };
 
-/** Data exceptions, and input past the server's limits: the same record would always fail the same way. */
+/**
+ * Data exceptions, and nesting too deep: the same record would always fail the same way. Not an exhausted sequence
+ * (2200H) nor the stop before transaction id wraparound (54000), which are the database's troubles and pass.
+ */
 export function isDataError(error: unknown): boolean {
-  return /^(22|54)...$/.test(codeOf(error));
+  return /^(22(?!00H)...|54001)$/.test(codeOf(error));
 }
 
 function parseBody({ kind, body }: GatewayEvent): { body: unknown; device: string | null } | null {

@@ -154,9 +154,7 @@ async function remove(tx: Sql, name: string, touched: Set<number>): Promise<Chan
 }
 
 /** Creates or replaces each rule, with its list of devices. All or nothing. `prune` removes every other fleet rule. */
-export function applyRules(db: Database, given: FleetRule[], { prune = false, dryRun = false } = {}): Promise<Change[]> {
-  // "Ü" has two spellings in Unicode, and a file saved with the other one must not make a second rule.
-  const rules = given.map(({ group, devices }) => ({ group: { ...group, name: group.name.normalize() }, devices }));
+export function applyRules(db: Database, rules: FleetRule[], { prune = false, dryRun = false } = {}): Promise<Change[]> {
   return edit(db, dryRun, async (tx, touched) => {
     const changes: Change[] = [];
     for (const rule of rules) changes.push(await save(tx, rule, touched));

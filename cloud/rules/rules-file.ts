@@ -27,7 +27,7 @@ export async function readFleetRules(sql: Sql, file: YamlFile): Promise<FleetRul
     );
     if (saysNone) file.report([...path, 'devices'], 'is required. To keep a rule without assigning it, write []');
     for (const device of devices) if (!known.has(device.name)) file.report(device.path, noSuchDevice(device.name));
-    const name = group?.name.normalize() ?? file.valueAt([...path, 'name']);
+    const name = group?.name ?? file.valueAt([...path, 'name']);
     if (name && names.has(name))
       file.report([...path, 'name'], `another fleet rule is named "${name}". Join their devices, or give each its own name`);
     names.add(name);

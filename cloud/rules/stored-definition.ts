@@ -9,11 +9,6 @@ export function afterSilence(definition: Group, silentMs: number, wallMs: number
   return group;
 }
 
-/** "Until 9999-12-31" west of Greenwich is in a year that neither the rule syntax nor PostgreSQL reads back. */
-function writable(ms: number | null): number | null {
-  return ms === null ? null : Math.min(Math.max(ms, Date.UTC(1000, 0)), Date.UTC(10_000, 0) - 1);
-}
-
 /** The columns in which a definition is kept. */
 export function storedDefinition(group: Group): { definition: GroupSyntax; silence_after_ms: number | null } {
   const timeless = { ...group, valid_from: null, valid_to: null };
@@ -21,7 +16,7 @@ export function storedDefinition(group: Group): { definition: GroupSyntax; silen
   // `not` is true while readings arrive, which is the opposite of a silence.
   const silenceMs = group.match === 'not' ? undefined : gapsMs.find((ms) => afterSilence(timeless, ms, 0).result === true);
   return {
-    definition: groupSyntax({ ...group, valid_from: writable(group.valid_from), valid_to: writable(group.valid_to) }),
+    definition: groupSyntax(group),
     silence_after_ms: silenceMs ?? null,
   };
 }

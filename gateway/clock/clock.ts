@@ -6,6 +6,8 @@ import type { Health } from '../../shared/wire/health.ts';
 export interface ClockOptions {
   monoMs(): number;
   wallMs(): number;
+  /** Called when the two clocks have moved apart, in case the machine was only asleep. */
+  catchUp?(): void;
   onEvent(event: ClockEvent): void;
 }
 
@@ -15,8 +17,8 @@ const STEP_MS = 500;
 const SYNCED_WITHIN_MS = 1000;
 /** The answer to a slower question says too little about when it was given. */
 const MAX_ROUND_TRIP_MS = 5000;
-/** While NTP has vouched for the clock this recently, the cloud's coarser word is not needed. */
-const NTP_TRUST_MS = 2 * 3_600_000;
+/** A crystal drifts by up to four seconds in this time. After it, an unconfirmed clock is no longer called synced. */
+const TRUST_MS = 86_400_000;
 const MAX_DRIFT = 0.0005;
 
 export class Clock {
@@ -25,7 +27,9 @@ export class Clock {
   /** Counts steps, so that an answer about the clock can be matched to the clock it was about. */
   steps = 0;
   #offsetMs: number;
-  #ntpAtMs = Number.NEGATIVE_INFINITY;
+  #confirmedAtMs = Number.NEGATIVE_INFINITY;
+  /** The true offset by the cloud's last usable answer. */
+  #byCloud: { offsetMs: number; withinMs: number; atMs: number } | null = null;
   #cloud: { latestMs: number; atMs: number } | null = null;
 
   constructor(private readonly options: ClockOptions) {
@@ -34,9 +38,12 @@ export class Clock {
 
   stamp(monoMs = this.options.monoMs()): Stamp {
     // Read twice before believing it: the process may have been paused between the two clocks.
-    if (Math.abs(this.#readOffset() - this.#offsetMs) > JITTER_MS) this.#moveTo(this.#readOffset());
+    if (Math.abs(this.#readOffset() - this.#offsetMs) > JITTER_MS) {
+      this.options.catchUp?.();
+      this.#moveTo(this.#readOffset());
+    }
     const whole = Math.floor(monoMs);
-    return { monoMs: whole, wallMs: whole + this.#offsetMs, synced: this.#isSynced() };
+    return { monoMs: whole, wallMs: whole + this.#offsetMs, synced: this.#isSynced(whole) };
   }
 
   /** The best knowledge of the time. */
@@ -46,14 +53,14 @@ export class Clock {
   }
 
   status(): Health['clock'] {
-    const { synced } = this.stamp();
-    if (this.trueOffsetMs === null) return { state: 'unsynced', error_ms: null };
+    const { synced, monoMs } = this.stamp();
+    if (this.trueOffsetMs === null || monoMs - this.#confirmedAtMs > TRUST_MS) return { state: 'unsynced', error_ms: null };
     return { state: synced ? 'synced' : 'corrected', error_ms: this.#offsetMs - this.trueOffsetMs };
   }
 
+  /** The cloud's word weighs more: a site's router can serve yesterday's date with full confidence. */
   confirmedByNtp(): void {
-    this.#ntpAtMs = this.options.monoMs();
-    this.#learn(this.#offsetMs, 'ntp');
+    if (this.#fitsCloud(this.#offsetMs)) this.#learn(this.#offsetMs, 'ntp');
   }
 
   /** The cloud's clock showed `cloudMs` at some moment between `askedAtMs` and now. */
@@ -63,12 +70,12 @@ export class Clock {
     if (roundTripMs < 0) return;
     const latestMs = cloudMs + roundTripMs;
     if (roundTripMs <= MAX_ROUND_TRIP_MS || !this.#cloud) this.#cloud = { latestMs, atMs: monoMs };
-    if (roundTripMs > MAX_ROUND_TRIP_MS || monoMs - this.#ntpAtMs < NTP_TRUST_MS) return;
-    const estimate = Math.round(cloudMs + roundTripMs / 2 - monoMs);
+    if (roundTripMs > MAX_ROUND_TRIP_MS) return;
+    const offsetMs = Math.round(cloudMs + roundTripMs / 2 - monoMs);
+    this.#byCloud = { offsetMs, withinMs: roundTripMs / 2 + SYNCED_WITHIN_MS, atMs: monoMs };
     // An offset that the answer does not contradict is kept, so that times do not wobble with the link.
-    const fits = (offsetMs: number | null): boolean =>
-      offsetMs !== null && Math.abs(offsetMs - estimate) <= roundTripMs / 2 + STEP_MS;
-    if (!fits(this.trueOffsetMs)) this.#learn(fits(this.#offsetMs) ? this.#offsetMs : estimate, 'cloud');
+    const kept = [this.trueOffsetMs, this.#offsetMs].find((known) => known !== null && this.#fitsCloud(known));
+    this.#learn(kept ?? offsetMs, 'cloud');
   }
 
   latestCloudTimeMs(): number | null {
@@ -79,8 +86,14 @@ export class Clock {
     return Math.round(this.options.wallMs() - this.options.monoMs());
   }
 
-  #isSynced(): boolean {
-    return this.trueOffsetMs !== null && Math.abs(this.#offsetMs - this.trueOffsetMs) <= SYNCED_WITHIN_MS;
+  #fitsCloud(offsetMs: number): boolean {
+    const sinceMs = this.options.monoMs() - (this.#byCloud?.atMs ?? 0);
+    return !this.#byCloud || Math.abs(offsetMs - this.#byCloud.offsetMs) <= this.#byCloud.withinMs + sinceMs * MAX_DRIFT;
+  }
+
+  #isSynced(monoMs: number): boolean {
+    if (this.trueOffsetMs === null || monoMs - this.#confirmedAtMs > TRUST_MS) return false;
+    return Math.abs(this.#offsetMs - this.trueOffsetMs) <= SYNCED_WITHIN_MS;
   }
 
   #moveTo(offsetMs: number): void {
@@ -89,11 +102,11 @@ export class Clock {
     this.#offsetMs = offsetMs;
     if (Math.abs(byMs) < STEP_MS) return;
     this.steps++;
-    this.#ntpAtMs = Number.NEGATIVE_INFINITY;
     this.options.onEvent({ what: 'step', byMs });
   }
 
   #learn(trueOffsetMs: number, source: 'ntp' | 'cloud'): void {
+    this.#confirmedAtMs = this.options.monoMs();
     if (this.trueOffsetMs !== null && Math.abs(trueOffsetMs - this.trueOffsetMs) < STEP_MS) return;
     this.trueOffsetMs = trueOffsetMs;
     this.options.onEvent({ what: 'true_time', source, errorMs: this.#offsetMs - trueOffsetMs });

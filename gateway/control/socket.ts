@@ -21,6 +21,9 @@ type Reply = { progress: unknown } | { result: unknown } | { error: string; usag
 
 const MAX_REQUEST_CHARACTERS = 65_536;
 const MAX_SOCKET_PATH_BYTES = 103;
+/** The other requests wait for a bus, under timeouts of their own. */
+const ANSWERED_AT_ONCE = new Set(['status', 'alarms']);
+const ANSWER_WITHIN_MS = 10_000;
 
 function socketPath(dataDir: string): string {
   const path = join(dataDir, 'control.sock');
@@ -92,6 +95,12 @@ export function askDaemon<Result, Update = never>(
     }
     socket.on('error', (error) => reject(connectionFailure(dataDir, error)));
     socket.on('close', () => reject(new Error('The daemon hung up before it answered.')));
+    if (ANSWERED_AT_ONCE.has(method)) {
+      socket.setTimeout(ANSWER_WITHIN_MS, () => {
+        reject(new Error('The daemon is running but does not answer. Look for disk errors in `dmesg`, then restart it.'));
+        socket.destroy();
+      });
+    }
     socket.write(`${JSON.stringify({ method, params })}\n`);
     onLines(socket, Number.POSITIVE_INFINITY, (line) => {
       const reply = JSON.parse(line) as Reply;

@@ -11,6 +11,10 @@ export interface Epoch extends EpochFacts {
   running: boolean;
   /** The cloud's `through`. */
   acked: number;
+  /** The id that it is delivered under. */
+  gateway: string;
+  /** What was acknowledged under an earlier id of this gateway. Sending that again would store it twice. */
+  sentElsewhereThrough: number;
 }
 
 interface StoredLayout {
@@ -73,6 +77,25 @@ export class Catalogue {
       ...this.epochs.map((epoch) => [epochKey(epoch), epoch] as const),
       ...[...this.#layouts.values()].map((layout) => [layoutKey(layout), layout] as const),
     ]);
+  }
+
+  /** Closes any epoch that a crash left running, and adds a new one numbered above `numberInUse`. */
+  beginEpoch({ epochId: id, bootId, gateway }: { epochId: string; bootId: string; gateway: string }, numberInUse: number): Epoch {
+    for (const epoch of this.epochs) {
+      if (epoch.gateway !== gateway) this.changed(Object.assign(epoch, { gateway, sentElsewhereThrough: epoch.acked }));
+      if (epoch.running) this.changed(Object.assign(epoch, { running: false }));
+    }
+    const number = Math.max(this.epochs.at(-1)?.number ?? 0, numberInUse) + 1;
+    const trueOffsetMs = this.trueOffsetOf(bootId);
+    const empty = { lastSeq: 0, endKnown: false, running: true, acked: 0, sentElsewhereThrough: 0 };
+    const epoch = { id, number, bootId, trueOffsetMs, gateway, ...empty };
+    this.epochs.push(epoch);
+    this.changed(epoch);
+    return epoch;
+  }
+
+  trueOffsetOf(bootId: string): number | null {
+    return this.epochs.findLast((epoch) => epoch.bootId === bootId)?.trueOffsetMs ?? null;
   }
 
   changed(epoch: Epoch): void {

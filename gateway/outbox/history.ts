@@ -37,6 +37,7 @@ export type Fetched = Found | Missing;
 /** A key with a flipped bit can look like a later epoch's, so one such row does not end an epoch. */
 const ROWS_PAST_EPOCH = 3;
 const MAX_CORRUPT_KEPT = 16;
+const MAX_EPOCH_NUMBER = 2 ** 24;
 
 /** The blocks of an epoch, or the rows that fail to be one. A block's own header is trusted over its key. */
 function* blocksOf<Read>(
@@ -66,6 +67,8 @@ export class History {
   readonly notes: Notes;
   /** Whether those notes came from somewhere other than the store. */
   readonly isSalvaged: boolean;
+  /** By its blocks, which can outlive an epoch's note. */
+  readonly newestStoredEpoch: number;
 
   constructor(
     readonly dataDir: string,
@@ -78,6 +81,7 @@ export class History {
     this.isSalvaged = own.size === 0 && this.catalogue.epochs.length > 0;
     this.notes = own.size > 0 ? own : salvaged;
     this.releases = (this.notes.get(RELEASES_KEY) as Releases | undefined) ?? [];
+    this.newestStoredEpoch = store?.lastBlockThrough([MAX_EPOCH_NUMBER, MAX_SEQ])?.epoch ?? 0;
     for (const epoch of this.catalogue.epochs) if (epoch.running) this.#findEnd(epoch, own);
   }
 
@@ -152,6 +156,8 @@ export class History {
   /** A running epoch's note lags behind its blocks. Its end is certain only if the store that it ran on is sound. */
   #findEnd(epoch: Epoch, own: Notes): void {
     const newest = this.store?.lastBlockThrough([epoch.number, MAX_SEQ]);
+    const [releasedEpoch, releasedSeq] = this.releases.at(-1)?.through ?? [0, 0];
+    if (releasedEpoch === epoch.number) epoch.lastSeq = Math.max(epoch.lastSeq, releasedSeq);
     const from = Math.max(epoch.lastSeq, newest?.epoch === epoch.number ? newest.lastSeq : 0);
     epoch.endKnown = [...own.values()].includes(epoch);
     for (const rows of this.#sources(epoch, from)) {

@@ -5,7 +5,8 @@ import type { StoreEvent } from '../../shared/records/events.ts';
 import { setStoreAside, storePath } from './files.ts';
 import { History } from './history.ts';
 import { mendFirstPage } from './salvage.ts';
-import { isDamage, Store } from './store.ts';
+import { isDamage, Store, StoreDamaged } from './store.ts';
+import { isWalDamaged } from './wal-check.ts';
 
 /** Looks before it writes, since even closing a writer would checkpoint a newer version's store. */
 function refuseNewerStore(path: string): void {
@@ -18,7 +19,6 @@ function refuseNewerStore(path: string): void {
 
 export function openForWriting(dataDir: string): Store {
   const path = storePath(dataDir);
-  refuseNewerStore(path);
   try {
     return new Store(path, 'write');
   } catch (error) {
@@ -47,6 +47,8 @@ function readHistory(dataDir: string): History {
 /** Opens the store, or a new one in place of one that is damaged or gone. */
 export function openHistory(dataDir: string, onDamage: (event: StoreEvent) => void): History {
   try {
+    refuseNewerStore(storePath(dataDir));
+    if (isWalDamaged(storePath(dataDir))) throw new StoreDamaged('its write-ahead log has lost commits');
     const history = readHistory(dataDir);
     if (history.isSalvaged) onDamage({ what: 'damaged', problem: 'the store was missing or empty', setAsideAs: null });
     return history;

@@ -1,5 +1,4 @@
 // The durable queue: what has been accepted, what the cloud has acknowledged, and what has to go when space runs out.
-import { MAX_SEQ } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
 import type { LossReason, StoreEvent } from '../../shared/records/events.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
@@ -11,13 +10,14 @@ import type { History } from './history.ts';
 import type { Notes } from './notes.ts';
 import { openForWriting, openHistory, retireStore } from './open.ts';
 import { earlier, isBefore, type Position } from './position.ts';
-import { ACK_AGES_KEY, type AckAges, ageAcks, RELEASES_KEY, withRelease } from './releases.ts';
+import { ACK_AGES_KEY, type AckAges, ageAcks, lastToRelease, RELEASES_KEY, withRelease } from './releases.ts';
 import { type DiskSpace, type Room, Space } from './space.ts';
 import { type Change, isDamage, PAGE_BYTES, type Store } from './store.ts';
 
 export interface OutboxOptions {
   dataDir: string;
   config: OutboxConfig;
+  gateway: string;
   epochId: string;
   bootId: string;
   monoMs(): number;
@@ -36,6 +36,7 @@ const STORED_BYTES_PER_BYTE = 1.25;
 const SAVE_ACKS_EVERY_MS = 60_000;
 const RETIRE_AT_MOST_EVERY_MS = 60_000;
 const MAX_BLOCKS_PER_RELEASE = 1024;
+const DAMAGED_THROUGH_KEY = 'damaged-through';
 
 export class Outbox {
   readonly history: History;
@@ -53,6 +54,7 @@ export class Outbox {
   /** Notes that a new store has to inherit from a damaged one. */
   #inherited: Notes = new Map();
   readonly #ackedSinceSave = new Set<Epoch>();
+  #damagedThrough: Position | null = null;
   #agedAtMs: number;
   #savedAtMs: number;
   #retiredAtMs = Number.NEGATIVE_INFINITY;
@@ -66,17 +68,9 @@ export class Outbox {
     this.#ackAges = (notes.get(ACK_AGES_KEY) as AckAges | undefined) ?? [];
     if (isSalvaged) this.#inherited = new Map(notes);
     this.#agedAtMs = this.#savedAtMs = options.monoMs();
-    const { epochs } = this.catalogue;
-    for (const epoch of epochs.filter(({ running }) => running)) this.catalogue.changed(Object.assign(epoch, { running: false }));
-    const highest = Math.max(
-      epochs.at(-1)?.number ?? 0,
-      this.use((store) => store.lastBlockThrough([2 ** 24, MAX_SEQ]))?.epoch ?? 0,
-    );
-    const trueOffsetMs = epochs.findLast(({ bootId }) => bootId === options.bootId)?.trueOffsetMs ?? null;
-    const { epochId: id, bootId } = options;
-    this.current = { id, number: highest + 1, bootId, lastSeq: 0, endKnown: false, trueOffsetMs, running: true, acked: 0 };
-    epochs.push(this.current);
-    this.catalogue.changed(this.current);
+    this.current = this.catalogue.beginEpoch(options, this.history.newestStoredEpoch);
+    this.#damagedThrough = isSalvaged ? null : ((notes.get(DAMAGED_THROUGH_KEY) as Position | undefined) ?? null);
+    if (!this.#damagedThrough && setAsidePaths(options.dataDir).length > 0) this.#noteDamagedStores();
   }
 
   get config(): OutboxConfig {
@@ -158,6 +152,7 @@ export class Outbox {
     const keepMs = this.#space?.isOversized ? 0 : this.config.keepAckedMs;
     const expired = ageAcks(this.#ackAges, nowMs - this.#agedAtMs, acknowledged, keepMs);
     this.#agedAtMs = nowMs;
+    if (expired) this.#removeDamagedStores(earlier(expired, acknowledged));
     if (expired && isBefore(this.history.releases.at(-1)?.through ?? [0, 0], expired)) {
       this.use((store) => this.#release(store, this.#spaceOf(store), earlier(expired, acknowledged), 'beyond_keep_acked'));
     }
@@ -194,6 +189,7 @@ export class Outbox {
     this.#space = null;
     const event = retireStore(this.options.dataDir, damage);
     this.#inherited = new Map([...this.history.reopenDamaged(), ...this.#inherited, ...this.catalogue.allNotes()]);
+    this.#noteDamagedStores();
     this.options.onDamage(event);
   }
 
@@ -206,17 +202,20 @@ export class Outbox {
     this.#inherited.clear();
   }
 
+  /** Deletes no more than this commit needs, so that a lowered `max_size` is reached step by step and not in one long stall. */
   #makeRoom(store: Store, space: Space): void {
     const { neededBytes } = this;
     let room = space.measure();
-    for (; room.isPinned || room.bytes < neededBytes; room = space.measure()) {
+    for (const before = room.bytes; room.isPinned || room.bytes < neededBytes; room = space.measure()) {
       if (room.isPinned) throw new NoRoom(room.limit);
+      if (space.isOversized && room.bytes - before >= neededBytes) return;
+      const acknowledged = this.catalogue.acknowledgedThrough();
       const freed =
-        this.#release(store, space, this.catalogue.acknowledgedThrough(), 'beyond_keep_acked') ||
-        (room.limit === 'disk_full' && this.#removeDeliveredDamage(store)) ||
+        (room.limit === 'disk_full' && this.#removeDamagedStores(acknowledged)) ||
+        this.#release(store, space, acknowledged, 'beyond_keep_acked') ||
         (this.config.whenFull === 'drop_oldest' &&
           room.bytes + room.usedBytes >= neededBytes &&
-          this.#release(store, space, [this.current.number, MAX_SEQ], 'dropped_oldest'));
+          this.#release(store, space, this.#end(), 'dropped_oldest'));
       if (!freed) throw new NoRoom(room.limit);
     }
     space.replenish(room);
@@ -224,13 +223,7 @@ export class Outbox {
 
   /** Deletes the oldest blocks, none past `limit` and few enough for the WAL. False when there are none. */
   #release(store: Store, space: Space, limit: Position, reason: LossReason): boolean {
-    let releaseThrough: Position | null = null;
-    let bytes = 0;
-    for (const block of store.oldestBlocks(MAX_BLOCKS_PER_RELEASE)) {
-      if (bytes >= space.unitBytes / 4 || isBefore(limit, [block.epoch, block.lastSeq])) break;
-      releaseThrough = [block.epoch, block.lastSeq];
-      bytes += block.bytes;
-    }
+    const releaseThrough = lastToRelease(store.oldestBlocks(MAX_BLOCKS_PER_RELEASE), limit, this.#end(), space.unitBytes / 4);
     if (!releaseThrough) return false;
     const releases = withRelease(this.history.releases, releaseThrough, reason);
     store.write({ releaseThrough, notes: new Map([[RELEASES_KEY, releases]]) });
@@ -238,15 +231,23 @@ export class Outbox {
     return true;
   }
 
-  /** Damaged stores are kept for diagnosis until their space is needed and all that they held has been acknowledged. */
-  #removeDeliveredDamage(store: Store): boolean {
-    const oldest = setAsidePaths(this.options.dataDir).at(-1);
-    if (!oldest) return false;
-    const [first] = store.oldestBlocks(1);
-    const through: Position = first ? [first.epoch, first.lastSeq] : [this.current.number, this.current.lastSeq];
-    if (isBefore(this.catalogue.acknowledgedThrough(), through)) return false;
-    removeStore(oldest);
+  #end(): Position {
+    return [this.current.number, this.current.lastSeq];
+  }
+
+  /** Whatever the damaged stores hold lies before the present end of the stream. */
+  #noteDamagedStores(): void {
+    this.#damagedThrough = this.#end();
+    this.catalogue.unsaved.set(DAMAGED_THROUGH_KEY, this.#damagedThrough);
+  }
+
+  /** Removes them if they hold nothing beyond `position`. */
+  #removeDamagedStores(position: Position): boolean {
+    if (!this.#damagedThrough || isBefore(position, this.#damagedThrough)) return false;
+    setAsidePaths(this.options.dataDir).forEach(removeStore);
     this.history.reopenDamaged();
+    this.#damagedThrough = null;
+    this.catalogue.unsaved.set(DAMAGED_THROUGH_KEY, undefined);
     return true;
   }
 

@@ -167,10 +167,7 @@ export class Recorder implements Journal {
     const outbox = new Outbox({ ...this.options, onDamage: (event) => this.#reportDamage(event) });
     this.outbox = outbox;
     // What the last run refused, and had not yet put into the stream.
-    const left = (outbox.history.notes.get(REFUSALS_KEY) ?? {}) as Refusals;
-    const bodies = takeRefusals(left, () => 0, this.options.stamp(), this.options.bootId);
-    for (const body of bodies) this.record('refused', body);
-    if (bodies.length > 0) this.#notes.set(REFUSALS_KEY, this.#refusals);
+    this.#reportRefusals(() => 0, (outbox.history.notes.get(REFUSALS_KEY) ?? {}) as Refusals);
     return outbox;
   }
 
@@ -217,9 +214,10 @@ export class Recorder implements Journal {
     return seen % this.fill.keep_one_in !== 0;
   }
 
-  #reportRefusals(ageMs: (reason: RefusalReason) => number): void {
-    for (const body of takeRefusals(this.#refusals, ageMs, this.options.stamp(), this.options.bootId)) {
-      this.#waiting.push({ kind: 'refused', ...this.options.stamp(), body: JSON.stringify(body) });
+  #reportRefusals(ageMs: (reason: RefusalReason) => number, refusals = this.#refusals): void {
+    const trueOffsetOf = (boot: string): number | null => this.outbox?.catalogue.trueOffsetOf(boot) ?? null;
+    for (const event of takeRefusals(refusals, ageMs, { now: this.options.stamp(), bootId: this.options.bootId, trueOffsetOf })) {
+      this.#waiting.push(event);
       this.#notes.set(REFUSALS_KEY, this.#refusals);
     }
   }

@@ -1,5 +1,5 @@
 import type { RefusalReason, RefusedEvent } from '../../shared/records/events.ts';
-import type { Stamp } from '../../shared/records/record.ts';
+import { eventMsOf, type GatewayEvent, type Stamp } from '../../shared/records/record.ts';
 
 export const REFUSALS_KEY = 'refusals';
 
@@ -15,21 +15,34 @@ export function countRefusal(refusals: Refusals, reason: RefusalReason, { monoMs
   refusals[reason] = { polls: (tally?.polls ?? 0) + 1, first: tally?.first ?? stamp, last: stamp, bootId };
 }
 
-/** Takes out the counts that began at least `ageMs` ago, as event bodies. */
+export interface RefusalContext {
+  now: Stamp;
+  bootId: string;
+  trueOffsetOf(bootId: string): number | null;
+}
+
+/** Takes out the counts that began at least `ageMs` ago, as events. */
 export function takeRefusals(
   refusals: Refusals,
   ageMs: (reason: RefusalReason) => number,
-  now: Stamp,
-  bootId: string,
-): RefusedEvent[] {
-  const events: RefusedEvent[] = [];
+  context: RefusalContext,
+): GatewayEvent[] {
+  const events: GatewayEvent[] = [];
   for (const reason of Object.keys(refusals) as RefusalReason[]) {
     const tally = refusals[reason];
     if (!tally) continue;
-    const lastAgoMs = Math.max(0, tally.bootId === bootId ? now.monoMs - tally.last.monoMs : now.wallMs - tally.last.wallMs);
-    const firstAgoMs = lastAgoMs + Math.max(0, tally.last.monoMs - tally.first.monoMs);
-    if (firstAgoMs < ageMs(reason)) continue;
-    events.push({ reason, polls: tally.polls, firstAgoMs, lastAgoMs });
+    const { polls, first, last, bootId } = tally;
+    let stamp = context.now;
+    let lastAgoMs = Math.max(0, bootId === context.bootId ? stamp.monoMs - last.monoMs : stamp.wallMs - last.wallMs);
+    const earlierOffsetMs = bootId === context.bootId ? null : context.trueOffsetOf(bootId);
+    if (earlierOffsetMs !== null) {
+      // This boot's clock cannot say how long the power was off, so the event takes the true time of the last refusal.
+      stamp = { ...stamp, wallMs: eventMsOf(last, earlierOffsetMs), synced: true };
+      lastAgoMs = 0;
+    }
+    const body: RefusedEvent = { reason, polls, firstAgoMs: lastAgoMs + Math.max(0, last.monoMs - first.monoMs), lastAgoMs };
+    if (body.firstAgoMs < ageMs(reason)) continue;
+    events.push({ kind: 'refused', ...stamp, body: JSON.stringify(body) });
     delete refusals[reason];
   }
   return events;

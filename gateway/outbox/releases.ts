@@ -1,6 +1,7 @@
 // Which blocks have been deleted and why, and when acknowledged ones are due to go.
 import type { LossReason } from '../../shared/records/events.ts';
 import { isBefore, type Position } from './position.ts';
+import { type SizedBlock, StoreDamaged } from './store.ts';
 
 export const RELEASES_KEY = 'releases';
 
@@ -13,6 +14,19 @@ export function withRelease(releases: Releases, through: Position, reason: LossR
 
 export function releaseCovering(releases: Releases, position: Position): Releases[number] | undefined {
   return releases.find(({ through }) => !isBefore(through, position));
+}
+
+/** Of the oldest blocks, the last that may go now. A key out of order would block or mislead every deletion, and is damage. */
+export function lastToRelease(oldest: SizedBlock[], limit: Position, end: Position, maxBytes: number): Position | null {
+  const positions = oldest.map(({ epoch, lastSeq }): Position => [epoch, lastSeq]);
+  if (positions.some((position, index) => isBefore(positions[index + 1] ?? end, position))) {
+    throw new StoreDamaged('its blocks are out of order');
+  }
+  let count = 0;
+  for (let bytes = 0; bytes < maxBytes && count < oldest.length && !isBefore(limit, positions[count] as Position); count++) {
+    bytes += (oldest[count] as SizedBlock).bytes;
+  }
+  return positions[count - 1] ?? null;
 }
 
 export const ACK_AGES_KEY = 'ack-ages';

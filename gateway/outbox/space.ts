@@ -61,7 +61,10 @@ export class Space {
     const { fileBytes, freeBytes, walBytes } = this.store.sizes();
     const walAllowance = 4 * this.unitBytes;
     const disk = this.diskSpace();
-    const marginBytes = walAllowance + Math.min(MAX_SYSTEM_MARGIN_BYTES, disk.totalBytes * SYSTEM_MARGIN_SHARE);
+    // The system gets its margin only once the store has the little that it needs to work at all.
+    const forSystem =
+      fileBytes < 3 * this.unitBytes ? 0 : Math.min(MAX_SYSTEM_MARGIN_BYTES, disk.totalBytes * SYSTEM_MARGIN_SHARE);
+    const marginBytes = walAllowance + forSystem;
     this.isOversized = fileBytes > this.maxBytes;
     const isTight = disk.freeBytes <= marginBytes;
     this.store.limitFile(isTight ? fileBytes : this.maxBytes - walAllowance);

@@ -31,6 +31,10 @@ export interface BlockRow extends BlockKey {
   data: Buffer;
 }
 
+export interface SizedBlock extends BlockKey {
+  bytes: number;
+}
+
 export interface NewBlock extends BlockRow {
   urgent: number | null;
 }
@@ -50,7 +54,7 @@ export interface Change {
 export class StoreDamaged extends Error {}
 
 export function isDamage(error: unknown): boolean {
-  return error instanceof StoreDamaged || /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error));
+  return error instanceof StoreDamaged || /^SQLITE_(CORRUPT|NOTADB|CONSTRAINT)/.test(codeOf(error));
 }
 
 function createSchema(db: Database.Database): void {
@@ -112,7 +116,7 @@ export class Store {
       | undefined;
   }
 
-  oldestBlocks(limit: number): (BlockKey & { bytes: number })[] {
+  oldestBlocks(limit: number): SizedBlock[] {
     return this.#sql(`select ${POSITION}, length(data) as bytes from blocks order by key limit ?`).all(limit) as [];
   }
 
@@ -171,7 +175,11 @@ export class Store {
   close(): void {
     let reader: Store | undefined;
     try {
-      if (this.mode === 'write' && this.checkpoint()) reader = new Store(this.path, 'read');
+      if (this.mode === 'write' && this.checkpoint()) {
+        // Any write now starts the WAL afresh, so that its old frames can never be replayed over the database.
+        this.#db.pragma(`user_version = ${STORE_VERSION}`);
+        reader = new Store(this.path, 'read');
+      }
     } catch {
       // Everything is in the WAL already.
     }

@@ -16,7 +16,7 @@ const REMEDIES = {
   PARKED: 'See `holdfast-cloud parked list`.',
   CONFLICTS: 'See `holdfast-cloud audit`.',
   CLOCK_UNSYNCED: 'Times are corrected once NTP or the cloud is reached.',
-  CLOCK_WRONG: 'Times are being corrected. Turn NTP on: sudo timedatectl set-ntp true',
+  CLOCK_WRONG: "Times are being corrected to the cloud's. Turn NTP on, or check its server: timedatectl timesync-status",
   CONFIG_INVALID: 'Mend the file, and reload again.',
   BUS_OVERLOADED: 'Poll less often, raise the baud rate or split the bus.',
   CT_CONFIG_MISS: 'Set ct_ratio, here or in the cloud.',
@@ -39,7 +39,7 @@ export function warningsOf({ link, outbox, clock, buses, devices, config_error }
   if (link.cloned) warn('CLONED', 'Another gateway is running under this id');
   if (link.parked > 0) warn('PARKED', `The cloud parked ${link.parked} records (${link.parked_reason})`);
   if (link.conflicts > 0) warn('CONFLICTS', `The cloud holds other content for ${link.conflicts} records`);
-  if (clock.state === 'unsynced') warn('CLOCK_UNSYNCED', 'True time is not known yet');
+  if (clock.state === 'unsynced') warn('CLOCK_UNSYNCED', 'Neither NTP nor the cloud has confirmed the time lately');
   if (clock.state === 'corrected')
     warn('CLOCK_WRONG', `The system clock is off by ${formatDuration(Math.abs(clock.error_ms ?? 0))}`);
   if (config_error)

@@ -1,31 +1,38 @@
 // The exchange at the start of a connection, in which the two ends compare their epochs.
-import { type Ledger, MAX_EPOCHS_PER_MESSAGE, type MessageOf } from '../../shared/wire/messages.ts';
+import { type EpochFacts, type Ledger, MAX_EPOCHS_PER_MESSAGE, type MessageOf } from '../../shared/wire/messages.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import type { Outbox } from '../outbox/outbox.ts';
+
+function factsOf({ id, number, bootId, lastSeq, endKnown, trueOffsetMs }: Epoch): EpochFacts {
+  return { id, number, bootId, lastSeq, endKnown, trueOffsetMs };
+}
 
 export class Greeting {
   readonly ledgers = new Map<Epoch, Ledger>();
   /** Epochs that the cloud awaits and that were never here: a wiped store's, or a clone's. */
   readonly disowned = new Set<string>();
+  readonly #epochs: Epoch[];
   #earliestListed: number;
   #from: number;
 
   /** Lists the epochs from the oldest unfinished one, and at least the one before this, whose end is news. */
   constructor(private readonly outbox: Outbox) {
-    const { epochs } = outbox.catalogue;
+    // An epoch that was delivered whole under an earlier id is none of this id's business.
+    const epochs = outbox.catalogue.epochs.filter(({ sentElsewhereThrough: sent, lastSeq }) => sent === 0 || sent < lastSeq);
+    this.#epochs = epochs;
     const unfinished = epochs.findIndex(({ acked, lastSeq }, index) => acked < lastSeq || index >= epochs.length - 2);
     this.#from = this.#earliestListed = unfinished;
   }
 
   page(): Pick<MessageOf<'hello'>, 'after' | 'epochs'> {
-    const { epochs } = this.outbox.catalogue;
+    const epochs = this.#epochs;
     const listed = epochs.slice(this.#from, this.#from + MAX_EPOCHS_PER_MESSAGE);
-    return { after: epochs[this.#from - 1]?.id ?? null, epochs: listed.map(({ running: _, acked: __, ...facts }) => facts) };
+    return { after: epochs[this.#from - 1]?.id ?? null, epochs: listed.map(factsOf) };
   }
 
   /** Takes the answer to `page`. Returns true when the greeting is complete, and false when another page must go. */
   receive({ knowsAfter, ledgers }: MessageOf<'welcome'>): boolean {
-    const { epochs } = this.outbox.catalogue;
+    const epochs = this.#epochs;
     const indexOf = new Map(epochs.map(({ id }, index) => [id, index]));
     let earliest = knowsAfter ? this.#earliestListed : 0;
     for (const ledger of ledgers) {

@@ -37,6 +37,8 @@ export class Packer {
 
   /** Only a single record may come out larger than `maxBytes`. */
   pack(id: number, epoch: Epoch, range: Range, wantedBytes: number, maxBytes: number): Parcel {
+    const elsewhere = Math.min(range[1], epoch.sentElsewhereThrough);
+    if (range[0] <= elsewhere) return this.#loss(id, epoch, [range[0], elsewhere], 'sent_under_earlier_id');
     const targetBytes = Math.min(wantedBytes, maxBytes * FILL);
     const { ready, last } = this.outbox.use(() => this.#readyBlocks(epoch, range, targetBytes));
     const asStored = ready.length > 0 ? this.#batch(id, epoch, ready) : null;

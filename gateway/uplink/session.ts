@@ -41,6 +41,7 @@ export class Session {
   #heartbeatId = 0;
   #heartbeatAtMs = 0;
   #reportedNews = '';
+  #hasReportedBacklog = false;
   #isRuleReportWhole = false;
   /** Sent with each heartbeat until one is answered. */
   #disowned: string[] = [];
@@ -84,7 +85,8 @@ export class Session {
     const sinceMs = nowMs - this.#heartbeatAtMs;
     const isUnanswered = this.#heartbeatId !== 0 && this.isAcknowledged;
     const isDue = sinceMs >= HEARTBEAT_EVERY_MS || (sinceMs >= BUSY_HEARTBEAT_EVERY_MS && (isUnanswered || this.#isDraining()));
-    if (isDue || (sinceMs >= NEWS_AT_MOST_EVERY_MS && news() !== this.#reportedNews)) this.#beat();
+    const hasCaughtUp = this.#hasReportedBacklog && !this.#isBehind();
+    if (isDue || (sinceMs >= NEWS_AT_MOST_EVERY_MS && (hasCaughtUp || news() !== this.#reportedNews))) this.#beat();
   }
 
   receive(payload: Buffer): void {
@@ -119,6 +121,12 @@ export class Session {
     } else if (message.type === 'command') {
       onCommand(message.request);
     }
+  }
+
+  /** Whether more than the newest commit awaits an ack. */
+  #isBehind(): boolean {
+    const { catalogue, current, newestCommitSeq } = this.parts.outbox;
+    return catalogue.pending() > current.lastSeq - newestCommitSeq + 1;
   }
 
   /** Progress is worth a few more heartbeats, but not for hours, and not on a link that has nothing to spare. */
@@ -159,10 +167,12 @@ export class Session {
     const { nextId, monoMs, news, health, ruleReport, clock } = this.parts;
     // Changes are reported once, so after a heartbeat that went unanswered the cloud needs everything again.
     const rules = ruleReport(!this.#isRuleReportWhole || this.#heartbeatId !== 0);
+    const isFirst = !this.#isRuleReportWhole;
     this.#isRuleReportWhole = true;
     this.#heartbeatId = nextId();
     this.#heartbeatAtMs = monoMs();
     this.#reportedNews = news();
+    this.#hasReportedBacklog = this.#isBehind() && (this.#hasReportedBacklog || isFirst);
     const { trueOffsetMs } = clock;
     this.#ask({
       type: 'heartbeat',

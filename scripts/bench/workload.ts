@@ -71,7 +71,7 @@ export function jsonPoll(device: number, atMs: number, values: number[]): string
 
 /** Gives a stopped gateway the outbox it would have after this long an outage, written by the product's own code. */
 export function fillOutbox({ configPath, dataDir }: GatewayRig, seconds: number): void {
-  const { devices, outbox } = loadConfig(configPath);
+  const { id, devices, outbox } = loadConfig(configPath);
   // In memory, where a sync for each virtual second costs nothing.
   const scratch = mkdtempSync('/dev/shm/holdfast-');
   const bootMs = Date.now() - seconds * 1000;
@@ -81,6 +81,7 @@ export function fillOutbox({ configPath, dataDir }: GatewayRig, seconds: number)
     const recorder = new Recorder({
       dataDir: scratch,
       config: outbox,
+      gateway: id,
       epochId: 'b0'.repeat(8),
       bootId: 'outage',
       log: silentLog,

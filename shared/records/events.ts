@@ -30,5 +30,6 @@ export const LOSS_REASONS = [
   'store_damaged',
   'beyond_keep_acked',
   'unreadable_by_cloud',
+  'sent_under_earlier_id',
 ] as const;
 export type LossReason = (typeof LOSS_REASONS)[number];

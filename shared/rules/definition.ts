@@ -16,7 +16,8 @@ const DAY_MS = 86_400_000;
 // Not 0, so that a group given `priority: 1` outranks one given none.
 const DEFAULT_PRIORITY = 100;
 
-export const groupNameSchema = plainText(128).trim().min(1, 'must not be empty');
+// "Ü" has two spellings in Unicode, and a file saved with the other one must not make a second group.
+export const groupNameSchema = plainText(128).trim().normalize().min(1, 'must not be empty');
 const prioritySchema = z.int().min(-1_000_000).max(1_000_000).default(DEFAULT_PRIORITY);
 const spanSchema = durationBetween(1, 365 * DAY_MS);
 
@@ -92,7 +93,10 @@ export const actionSchema = z.strictObject({
 });
 
 // UTC, because the cloud and its gateways need not share a time zone.
-const validitySchema = timeSchema({ zone: 'utc' });
+// "Until 9999-12-31" west of Greenwich is in a year that neither this syntax nor PostgreSQL reads back.
+const validitySchema = timeSchema({ zone: 'utc' }).transform((ms) =>
+  Math.min(Math.max(ms, Date.UTC(1000, 0)), Date.UTC(10_000, 0) - 1),
+);
 const lastDayIncluded = (given: unknown): unknown =>
   typeof given === 'string' && /^[^:]*\D[^:]*$/.test(given) ? `${given} 23:59:59.999` : given;
 

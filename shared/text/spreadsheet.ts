@@ -1,5 +1,5 @@
 // The one reader of CSV as people save it: any common separator, a byte order mark, titles, empty rows, decimal commas.
-import { type Info, parse } from 'csv-parse/sync';
+import { parse } from 'csv-parse/sync';
 import { messageOf, UsageError } from '../errors.ts';
 
 export interface SheetRow {
@@ -96,20 +96,23 @@ export class Sheet {
 }
 
 function parseRows(text: string, separator: string, lines: { to_line?: number }): SheetRow[] {
-  const records = parse(text, {
+  const rows: SheetRow[] = [];
+  parse(text, {
     ...lines,
     delimiter: separator,
     record_delimiter: ['\r\n', '\n', '\r'],
     bom: true,
-    info: true,
     ltrim: separator !== '\t',
     relax_column_count: true,
     relax_quotes: true,
     skip_records_with_error: lines.to_line !== undefined,
-  }) as unknown as { info: Info; record: string[] }[];
-  return records
-    .map(({ info, record }) => ({ line: info.lines, cells: record.map((cell) => cell.trim()) }))
-    .filter(({ cells }) => cells.some((cell) => cell !== ''));
+    on_record(record: string[], { lines: line }): null {
+      const cells = record.map((cell) => cell.trim());
+      if (cells.some((cell) => cell !== '')) rows.push({ line, cells });
+      return null;
+    },
+  });
+  return rows;
 }
 
 function findHeader(text: string, wanted: SheetHeader): { separator: string; header: SheetRow } | undefined {

@@ -178,6 +178,25 @@ export function ingestSuite(cloudOf) {
     ]);
   });
 
+  test.each(['54000', '2200H', '53100'])(
+    'a passing database error (%s) is neither acknowledged nor held against the batch',
+    async (code) => {
+      const { cloud, gateway, send, rows } = await site();
+      const errors = () => cloud.metric('holdfast_ingest_database_errors_total');
+      const before = await errors();
+      await cloud.db.transaction((tx) =>
+        tx.script(`create function fail() returns trigger language plpgsql as $$ begin raise using errcode = '${code}'; end $$;
+        create trigger fail before insert on holdfast.polls execute function fail()`),
+      );
+      void send(1, 1);
+      await until('it has failed', async () => (await errors()) > before);
+      await cloud.db.query('drop function fail cascade');
+      expect(await send(1, 1)).toMatchObject({ through: 1 });
+      expect(gateway.received.map(({ type }) => type)).toEqual(['welcome', 'ack']);
+      expect(await rows('seq', 'parked')).toEqual([]);
+    },
+  );
+
   test('refuses and counts malformed payloads, and goes on', async () => {
     const { cloud, gateway, send } = await site();
     const name = 'holdfast_ingest_refused_total{reason="malformed"}';

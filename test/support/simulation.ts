@@ -111,6 +111,7 @@ class Simulation {
       epochId: Math.floor(this.random() * 2 ** 32)
         .toString(16)
         .padStart(16, '0'),
+      gateway: this.id,
       bootId: `boot-${this.boots}`,
       log: silentLog,
       monoMs,
@@ -131,7 +132,8 @@ class Simulation {
       records.forEach((record, index) => {
         const facts = {
           digest: digestOf(record),
-          trueMs: this.bootAtMs + record.monoMs,
+          // A count of refusals from an earlier boot carries that boot's time.
+          trueMs: record.kind === 'refused' ? null : this.bootAtMs + record.monoMs,
           layout: record.meaning,
           first: record.values?.[0],
         };
@@ -207,7 +209,7 @@ class Simulation {
 
   damageStore() {
     const path = storePath(this.dataDir);
-    const kind = this.pick('block', 'block', 'page', 'header', 'zeros', 'missing', 'wiped');
+    const kind = this.pick('block', 'block', 'page', 'header', 'zeros', 'missing', 'wiped', 'wal');
     for (const reason of kind === 'block' ? ['corrupt_block'] : ['corrupt_block', 'store_damaged', 'store_lost'])
       this.excused.add(reason);
     if (kind === 'block') {
@@ -222,6 +224,7 @@ class Simulation {
       db.close();
       return;
     }
+    if (kind === 'wal') return writeFileSync(`${path}-wal`, Buffer.alloc(4096));
     for (const suffix of ['-wal', '-shm']) rmSync(path + suffix, { force: true });
     const { size } = statSync(path);
     if (kind === 'zeros') return writeFileSync(path, Buffer.alloc(size));
@@ -341,7 +344,7 @@ class Simulation {
     for (const { epoch, seq, digest, event_time, clock } of records) {
       const original = this.accepted.get(`${epoch} ${seq}`);
       expect(digest, `digest of ${epoch} ${seq}`).toBe(original?.digest);
-      if (clock !== 'unsynced')
+      if (clock !== 'unsynced' && original.trueMs)
         expect(Math.abs(event_time - original.trueMs), `${clock} time of ${epoch} ${seq}`).toBeLessThan(6000);
     }
     for (const { epoch, seq, device_id, value } of await rows(

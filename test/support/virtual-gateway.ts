@@ -1,4 +1,6 @@
 // The production recorder on a real store, with a clock and a disk size that the test sets.
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Clock } from '../../gateway/clock/clock.ts';
 import { walk } from '../../gateway/outbox/inspect.ts';
 import { Recorder } from '../../gateway/outbox/recorder.ts';
@@ -12,6 +14,8 @@ export class VirtualGateway {
   wallOffsetMs = Date.UTC(2027, 0, 1);
   freeBytes = 2 ** 34;
   logged = [];
+  id = 'site';
+  bootId = 'boot';
   epochs = 0;
   polls = 0;
   random = seededRandom(7);
@@ -44,7 +48,8 @@ export class VirtualGateway {
     this.recorder = new Recorder({
       ...{ dataDir, config, log, monoMs },
       epochId: String(++this.epochs).padStart(16, '0'),
-      bootId: 'boot',
+      gateway: this.id,
+      bootId: this.bootId,
       stamp: (atMs) => this.clock.stamp(atMs),
       diskSpace: () => ({ freeBytes: this.freeBytes, totalBytes: 2 ** 34 }),
       onWaiting() {},
@@ -54,8 +59,13 @@ export class VirtualGateway {
     this.recorder.commit();
   }
 
+  /** Leaves the files as a power cut would, with the WAL not checkpointed. */
   crash() {
+    const files = ['outbox.db', 'outbox.db-wal'].map((name) => join(this.dataDir, name));
+    const contents = files.map((path) => readFileSync(path));
     this.outbox.history.close();
+    rmSync(join(this.dataDir, 'outbox.db-shm'), { force: true });
+    for (const [index, path] of files.entries()) writeFileSync(path, contents[index]);
   }
 
   /** The first value counts the polls; the others are noise. */
@@ -64,7 +74,7 @@ export class VirtualGateway {
     this.recorder.addReading(this.layout, this.nowMs, { values, qualities: null });
   }
 
-  /** One poll and one commit a second. */
+  /** One commit a second. */
   run(seconds, pollsPerSecond = 1) {
     for (let second = 0; second < seconds; second++) {
       this.nowMs += 1000;

@@ -49,3 +49,34 @@ test('a clock that is set wrong after it was synced is no longer trusted', () =>
   expect(clock.stamp().synced).toBe(false);
   expect(clock.trueNowMs()).toBe(TRUE_OFFSET_MS + world.monoMs);
 });
+
+test("an NTP server with yesterday's date does not outweigh the cloud", () => {
+  const { clock, askCloud } = bootWith(-DAY_MS);
+  clock.confirmedByNtp();
+  askCloud(300);
+  clock.confirmedByNtp();
+  expect(clock.status()).toEqual({ state: 'corrected', error_ms: -DAY_MS });
+});
+
+test('a clock that nobody has confirmed for a day is no longer called synced', () => {
+  const { world, clock, askCloud } = bootWith(0);
+  askCloud(300);
+  world.monoMs += 2 * DAY_MS;
+  expect([clock.stamp().synced, clock.status().state]).toEqual([false, 'unsynced']);
+  askCloud(300);
+  expect(clock.stamp().synced).toBe(true);
+});
+
+test('time spent asleep is not taken for a step', () => {
+  const world = { monoMs: 0, wallMs: TRUE_OFFSET_MS, events: [] };
+  const catchUp = () => Object.assign(world, { monoMs: world.wallMs - TRUE_OFFSET_MS });
+  const clock = new Clock({
+    monoMs: () => world.monoMs,
+    wallMs: () => world.wallMs,
+    catchUp,
+    onEvent: (event) => world.events.push(event),
+  });
+  world.wallMs += DAY_MS;
+  clock.stamp();
+  expect([clock.stamp().wallMs, world.events]).toEqual([world.wallMs, []]);
+});

@@ -8,10 +8,13 @@ import { verify } from '../../../gateway/outbox/verify.ts';
 import { UsageError } from '../../../shared/errors.ts';
 import { upTo, VirtualGateway } from '../../support/virtual-gateway.ts';
 
-/** A stopped gateway with 300 polls in as many blocks, all in the database file. */
+/** A stopped gateway with 300 polls, each acknowledged and so in a block of its own, all in the database file. */
 function stoppedGateway(how = 'close') {
   const gateway = new VirtualGateway();
-  gateway.run(300);
+  for (let second = 0; second < 300; second++) {
+    gateway.run(1);
+    gateway.acknowledgeAll();
+  }
   if (how === 'close') gateway.recorder.close();
   else gateway.crash();
   const path = storePath(gateway.dataDir);
@@ -111,4 +114,99 @@ test('a store from a newer version is refused untouched', () => {
   expect(() => gateway.start()).toThrow(UsageError);
   expect(snapshot().map((bytes, index) => bytes.equals(before[index]))).toEqual([true, true]);
   expect(readdirSync(join(gateway.dataDir)).filter((name) => name.startsWith('damaged'))).toEqual([]);
+});
+
+test('waiting commits are merged, which halves their size, and a flipped bit then costs at most 64 of them', () => {
+  const gateway = new VirtualGateway({}, 4);
+  gateway.run(130);
+  gateway.recorder.record('alarm', {});
+  gateway.run(70);
+  const blocks = () => [...gateway.outbox.history.storedFrom(gateway.outbox.current, 1)].map(({ range }) => range);
+  expect(blocks().slice(0, 6)).toEqual([
+    [1, 64],
+    [65, 128],
+    [129, 129],
+    [130, 130],
+    [131, 132],
+    [133, 196],
+  ]);
+  gateway.crash();
+  gateway.start();
+  expect(gateway.contents()).toMatchObject({ polls: upTo(200), losses: [] });
+});
+
+test.each([
+  ['zeroed', (wal) => wal.fill(0)],
+  ['flipped in its middle', (wal) => wal.fill(wal[wal.length >> 3] ^ 1, wal.length >> 3, (wal.length >> 3) + 1)],
+])('a WAL %s is reported, and its epoch is left open-ended', (_, damage) => {
+  const gateway = new VirtualGateway();
+  gateway.outbox.use((store) => store.checkpoint());
+  gateway.run(1);
+  gateway.outbox.use((store) => store.checkpoint());
+  gateway.run(60);
+  gateway.crash();
+  const path = `${storePath(gateway.dataDir)}-wal`;
+  writeFileSync(path, damage(readFileSync(path)));
+  gateway.start();
+  expect(gateway.contents().polls.length).toBeLessThan(61);
+  expect(gateway.contents().events('store')).toMatchObject([{ problem: expect.stringContaining('write-ahead log') }]);
+  expect(gateway.outbox.catalogue.epochs[0].endKnown).toBe(false);
+});
+
+test('a WAL whose last commit was torn is no damage, and after a clean stop no damage to it costs anything', () => {
+  const gateway = new VirtualGateway();
+  const path = `${storePath(gateway.dataDir)}-wal`;
+  gateway.run(50);
+  const before = readFileSync(path);
+  gateway.run(1);
+  gateway.crash();
+  const wal = readFileSync(path);
+  wal[wal.findIndex((byte, index) => byte !== before[index]) + 100] ^= 1;
+  writeFileSync(path, wal);
+  gateway.start();
+  expect(gateway.recorder.damage).toBeNull();
+  gateway.run(50);
+  gateway.recorder.close();
+  writeFileSync(path, readFileSync(path).fill(0, 20_000, 24_096));
+  gateway.start();
+  expect(gateway.contents()).toMatchObject({ polls: [...upTo(50), ...upTo(101, 52)], losses: [] });
+});
+
+test('a key with a flipped bit does not keep acknowledged blocks from being deleted for ever', () => {
+  const { gateway, path, withSql } = stoppedGateway();
+  const [{ pageno }] = withSql((db) => db.prepare("select pageno from dbstat where name = 'blocks' and pagetype = 'leaf'").all());
+  const file = readFileSync(path);
+  const page = (pageno - 1) * PAGE_BYTES;
+  // A cell is its length in two bytes, then its key.
+  file[page + file.readUInt16BE(page + 8) + 2] ^= 0x20;
+  writeFileSync(path, file);
+  gateway.config = { ...gateway.config, keepAckedMs: 0 };
+  gateway.start();
+  gateway.run(3);
+  expect(gateway.recorder.damage).toMatchObject({ problem: 'its blocks are out of order' });
+  expect(gateway.contents().polls.slice(-2)).toEqual([302, 303]);
+});
+
+test('a damaged store goes when all it held is acknowledged and its space is needed, even in an outage', () => {
+  const { gateway, zero } = stoppedGateway();
+  const setAside = () => readdirSync(gateway.dataDir).filter((name) => name.endsWith('.db') && name.startsWith('damaged'));
+  zero(0, PAGE_BYTES);
+  gateway.start();
+  gateway.outbox.setAcked(gateway.outbox.catalogue.epochs[0], 299);
+  gateway.freeBytes = 0;
+  gateway.run(30, 40);
+  expect([gateway.recorder.noRoom?.reason, setAside().length]).toEqual(['disk_full', 1]);
+  gateway.outbox.setAcked(gateway.outbox.catalogue.epochs[0], 300);
+  gateway.run(10, 40);
+  expect(setAside()).toEqual([]);
+});
+
+test('the end of a crashed epoch is found when all its blocks have been deleted', () => {
+  const gateway = new VirtualGateway({ keepAckedMs: 0 });
+  gateway.run(20);
+  gateway.acknowledgeAll();
+  gateway.recorder.tick();
+  gateway.crash();
+  gateway.start();
+  expect(gateway.outbox.catalogue.epochs[0]).toMatchObject({ lastSeq: 20, endKnown: true });
 });

@@ -93,8 +93,11 @@ describe('at max_size', () => {
     gateway.run(1);
     expect(gateway.contents().polls).toHaveLength(900);
     gateway.acknowledgeAll();
-    gateway.run(3);
+    gateway.run(1);
     expect(gateway.recorder.noRoom).toBeNull();
+    // Step by step: all at once would stall the buses.
+    expect(gateway.contents().polls.length).toBeGreaterThan(800);
+    gateway.run(80);
     expect(sizeOf(gateway)).toBeLessThanOrEqual(QUOTA.maxBytes);
   });
 });
@@ -132,4 +135,21 @@ test('while another process holds the write lock, readings wait in memory, with 
   other.close();
   gateway.run(10);
   expect(gateway.contents().polls).toEqual(upTo(70));
+});
+
+test('polls refused before a power cut are listed at their own time, whatever the next boot thinks the time is', () => {
+  const gateway = new VirtualGateway(QUOTA, WIDTH);
+  gateway.clock.confirmedByNtp();
+  gateway.run(300);
+  const lastRefusalMs = gateway.nowMs + gateway.wallOffsetMs;
+  gateway.crash();
+  Object.assign(gateway, { bootId: 'next', nowMs: 5000 });
+  gateway.start();
+  const [event] = gateway.outbox.history.fetch(gateway.outbox.current, [1, 1], 1).records;
+  expect(event).toMatchObject({
+    kind: 'refused',
+    synced: true,
+    wallMs: lastRefusalMs,
+    body: expect.stringContaining('"lastAgoMs":0'),
+  });
 });

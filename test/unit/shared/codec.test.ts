@@ -2,7 +2,7 @@ import { crc32, deflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { BitWriter, Malformed } from '../../../shared/codec/bits.ts';
-import { decodeBlock, encodeBlock, MAX_BLOCK_RECORDS } from '../../../shared/codec/block.ts';
+import { decodeBlock, decodeBlocks, encodeBlock, MAX_BLOCK_RECORDS, summarizeBlock } from '../../../shared/codec/block.ts';
 import { withChecksum } from '../../../shared/codec/envelope.ts';
 import { digestOf } from '../../../shared/records/digest.ts';
 import { hasValue, Quality } from '../../../shared/records/quality.ts';
@@ -120,6 +120,15 @@ test('a digest changes with any part of a record, and is the same in every versi
   ];
   expect(new Set(variants.map(digestOf)).size).toBe(variants.length);
   expect(digestOf(base)).toMatchInlineSnapshot(`6383729816301917`);
+});
+
+test('blocks sent together must be consecutive, and within the limits of one', () => {
+  const at = (firstSeq, count, width = 1) =>
+    encodeBlock(EPOCH, { firstSeq, records: Array.from({ length: count }, (_, n) => poll(n, new Array(width).fill(0))) });
+  expect(decodeBlocks(EPOCH, [at(1, 2), at(3, 1)]).records).toHaveLength(3);
+  expect(summarizeBlock(EPOCH, at(3, 2, 5))).toEqual({ range: [3, 4], weight: 10, isSynced: true, layouts: [[1, 1]] });
+  expect(() => decodeBlocks(EPOCH, [at(1, 2), at(4, 1)])).toThrow('not consecutive');
+  expect(() => decodeBlocks(EPOCH, [at(1, 100, 2000), at(101, 100, 2000)])).toThrow('too many values');
 });
 
 describe('frames', () => {

@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { countOf, gaps, through, union } from '../../../shared/ranges.ts';
+import { countOf, gaps, numbersIn, through, union } from '../../../shared/ranges.ts';
 
 const range = fc.tuple(fc.integer({ min: 1, max: 60 }), fc.nat(8)).map(([first, extra]) => [first, first + extra]);
-const numbersIn = (ranges) => ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, n) => first + n));
 
 test('in any order, overlap and repetition a ledger holds what was added, and through never passes a hole', () => {
   fc.assert(

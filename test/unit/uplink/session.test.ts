@@ -209,3 +209,20 @@ test('hundreds of epochs are announced in pages, and a cloud that knows them is 
   second.run(1, { pollsPerSecond: 0 });
   expect([second.hellos, second.session.isAcknowledged]).toEqual([1, true]);
 });
+
+test('under a new id, nothing that the old id delivered is sent again', () => {
+  const gateway = new VirtualGateway({}, 2);
+  for (const acknowledged of [20, 5]) {
+    gateway.run(20);
+    gateway.outbox.setAcked(gateway.outbox.current, acknowledged);
+    gateway.recorder.close();
+    if (acknowledged === 5) gateway.id = 'renamed';
+    gateway.start();
+  }
+  const link = connect(gateway);
+  link.run(3, { pollsPerSecond: 0 });
+  expect([...link.ledgers.keys()].map(Number)).toEqual([2, 3]);
+  expect(link.losses).toEqual([[1, 5, 'sent_under_earlier_id']]);
+  expect(link.batches.map(({ range }) => range)).toContainEqual([6, 20]);
+  expect(gateway.outbox.catalogue.pending()).toBe(0);
+});
