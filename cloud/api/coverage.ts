@@ -55,19 +55,22 @@ const PRECEDENCE: State[] = [
   'not_answering',
 ];
 
+const ITS_LAYOUTS =
+  '(select key, every_ms from holdfast.layouts where device_id = (select id from holdfast.devices where key = $1))';
+
 // Spans reach until the next poll is overdue, so that jitter joins them. Once joined, they end when it was due.
 const POLLED = `
   select state, holdfast.to_ms(lower(span)) as from_ms, holdfast.to_ms(upper(span)) - holdfast.reach_ms(every_ms) + every_ms as to_ms
   from (
     select s.state, l.every_ms, unnest(range_agg(s.spans)) as span
     from (
-      select layout_key, ${POLL_STATES.join(', ')} from (${statesOf(`(${pollsWithin('$1', '$4::text::tstzmultirange')})`)}) fresh
+      select layout_key, ${POLL_STATES.join(', ')} from (${statesOf(`(${pollsWithin('$1', '$4::text::tstzmultirange')})`, ITS_LAYOUTS)}) fresh
       union all
       select layout_key, ${POLL_STATES.join(', ')} from holdfast.rollups r
       where device_key = $1 and hourly and start >= holdfast.from_ms($2) and start < holdfast.from_ms($3)
         and ${countsBeside('$4::text::tstzmultirange')}
     ) hours
-    join holdfast.layouts l on l.key = hours.layout_key
+    join ${ITS_LAYOUTS} l on l.key = hours.layout_key
     cross join lateral (values ${POLL_STATES.map((state) => `('${state}', ${state})`).join(', ')}) as s (state, spans)
     where s.spans is not null group by s.state, l.every_ms
   ) joined`;

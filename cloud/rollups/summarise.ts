@@ -25,8 +25,11 @@ export function pollsWithin(deviceKey: string, spans: string): string {
   ) p`;
 }
 
-/** SQL: for each hour and layout of `source`, when it was in each state. A poll stands for the time until the next is overdue. */
-export function statesOf(source: string): string {
+/**
+ * SQL: for each hour and layout of `source`, when it was in each state. A poll stands for the time until the next is overdue.
+ * `layouts` is a part of `holdfast.layouts` with all those in `source`: the whole table grows with the fleet.
+ */
+export function statesOf(source: string, layouts: string): string {
   const spans = POLL_STATES.map((state) => `range_agg(span) filter (where state = '${state}') as ${state}`);
   return `select device_key, layout_key, start, count(*)::integer as polls, ${spans.join(', ')}
     from (
@@ -35,11 +38,9 @@ export function statesOf(source: string): string {
         case when not p.corrected then 'time_uncertain'
           when p.qualities is not null and coalesce(array_remove(p.doubles, null) = '{}', array_remove(p.singles, null) = '{}') then 'not_answering'
           when p.received_time - p.event_time > interval '${LATE_AFTER_MS} ms' then 'filled_in' else 'measured' end as state
-      from ${source} p join holdfast.layouts l on l.key = p.layout_key offset 0
+      from ${source} p join ${layouts} l on l.key = p.layout_key offset 0
     ) polled group by device_key, layout_key, start`;
 }
-
-const EVERY_COUNTER = '(select layout_key, position from holdfast.layout_points where counter)';
 
 /**
  * SQL: the marks of the counters in `source`, which are the few readings that consumption depends on. Time zones differ by
@@ -47,7 +48,7 @@ const EVERY_COUNTER = '(select layout_key, position from holdfast.layout_points 
  * every change if the counter fell. `direct` says that the counter came from the mark before in a single step.
  * `cuts` is a timestamptz[] of further times to keep the readings around. `counters` has a `layout_key` and a `position`.
  */
-export function marksOf(source: string, cuts = `'{}'::timestamptz[]`, counters = EVERY_COUNTER): string {
+export function marksOf(source: string, counters: string, cuts = `'{}'::timestamptz[]`): string {
   const quarter = 'partition by quarter, layout_key, position, device_key, piece';
   return `select device_key, layout_key, holdfast.hour_of(event_time) as start, position, value, epoch_key, seq,
       (holdfast.to_ms(event_time) - holdfast.to_ms(holdfast.hour_of(event_time)))::integer as offset_ms,
@@ -81,7 +82,11 @@ export function insertRollupsOf(source: string, sealed: boolean): string {
   );
   const shared = 'device_key, layout_key, start, first_time, last_time, counts, lows, highs, sums';
   const hourOnly = ['polls', ...POLL_STATES, ...Object.keys(marks).map((name) => `mark_${name}`)].join(', ');
-  return `cells as (
+  return `used_layouts as materialized (
+      select key, every_ms, width from holdfast.layouts where key = any(array(select distinct layout_key from ${source}))
+    ), counters as materialized (
+      select layout_key, position from holdfast.layout_points where counter and layout_key = any(array(select key from used_layouts))
+    ), cells as (
       select device_key, layout_key, start, position, min(event_time) as first_time, max(event_time) as last_time,
         count(value)::integer as count, coalesce(min(value), 0) as low, coalesce(max(value), 0) as high, coalesce(sum(value), 0) as sum
       from (
@@ -90,7 +95,7 @@ export function insertRollupsOf(source: string, sealed: boolean): string {
           select p.device_key, p.layout_key, p.event_time, p.qualities,
             date_bin(coalesce(holdfast.fine_ms(l.every_ms), ${HOUR_MS}) * interval '1 millisecond', p.event_time, 'epoch') as start,
             unnest(coalesce(p.doubles, p.singles::double precision[])) as value, generate_series(1, l.width) as position
-          from ${source} p join holdfast.layouts l on l.key = p.layout_key where p.corrected is not false
+          from ${source} p join used_layouts l on l.key = p.layout_key where p.corrected is not false
         ) p offset 0
       ) usable group by device_key, layout_key, start, position
     ), hour_cells as (
@@ -105,10 +110,11 @@ export function insertRollupsOf(source: string, sealed: boolean): string {
     ), hour_rows as (
       insert into holdfast.rollups (hourly, sealed, ${shared}, ${hourOnly})
       select true, ${sealed}, ${shared}, ${hourOnly}
-      from (${statesOf(source)}) states
+      from (${statesOf(source, 'used_layouts')}) states
       full join (${arraysOf('hour_cells')}) arrays using (device_key, layout_key, start)
       full join (
-        select device_key, layout_key, start, ${markArrays.join(', ')} from (${marksOf(source)}) marks group by device_key, layout_key, start
+        select device_key, layout_key, start, ${markArrays.join(', ')}
+        from (${marksOf(source, 'counters')}) marks group by device_key, layout_key, start
       ) marks using (device_key, layout_key, start)
     )`;
 }

@@ -16,8 +16,8 @@ const MARGINS_MS = [2, 16, 128, 1024].map((horizons) => horizons * HORIZON_MS);
 
 const POLLED_MARKS = marksOf(
   `(${pollsWithin('$1', '$4::text::tstzmultirange')})`,
-  '$6::text::timestamptz[]',
   `(select * from ${wantedIn('$5')})`,
+  '$6::text::timestamptz[]',
 );
 
 const MARKS = `
