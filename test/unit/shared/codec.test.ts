@@ -142,6 +142,22 @@ describe('frames', () => {
     expect(decodeFrame(encodeFrame(message))).toEqual(message);
   });
 
+  test('of version 1 keep their bytes', () => {
+    const blocks = [encodeBlock(EPOCH, { firstSeq: 7, records: [poll(1, [Math.fround(230.1), 68]), poll(2, [0.25, 69])] })];
+    const frames = [
+      { type: 'batch', epoch: EPOCH, id: 9, blocks },
+      { type: 'ack', epoch: EPOCH, id: 9, through: 8 },
+      { type: 'greet', epoch: EPOCH, id: 0 },
+    ];
+    expect(frames.map((frame) => encodeFrame(frame).toString('hex'))).toMatchInlineSnapshot(`
+      [
+        "01010123456789abcdef440040c60001c382810761083e4320ca003e43f01904be4333c36c889f99614e0682100588a9520afb6b91d8",
+        "01060123456789abcdef440800011928534b",
+        "01090123456789abcdef0000047eda2592",
+      ]
+    `);
+  });
+
   test('refuse a body that inflates past the limit', () => {
     const body = deflateRawSync(Buffer.alloc(64 * 2 ** 20, ' '));
     const header = new BitWriter();
