@@ -1,10 +1,11 @@
-// modbus-serial builds requests and reads replies, over a port that only hands it frames we have already matched.
+// modbus-serial builds requests and reads exceptions and confirmations, over a port that only hands it frames we have already matched.
 // Its own ports and timeout take a late reply for the answer to the next request.
 import { EventEmitter } from 'node:events';
 import modbusSerial from 'modbus-serial';
 import type { ModbusRTU } from 'modbus-serial/ModbusRTU.js';
 import { Quality } from '../../shared/records/quality.ts';
-import { failure, NO_DATA, type Reply, type Request } from './request.ts';
+import { sealFrame } from './crc.ts';
+import { failure, isRead, NO_DATA, type Reply, type Request } from './request.ts';
 
 const Client = modbusSerial as unknown as typeof ModbusRTU;
 
@@ -26,14 +27,36 @@ const UNREADABLE = failure(Quality.bad_reply, 'an unreadable reply', true);
 export class Codec {
   readonly #port = new HandOverPort();
   readonly #client = new Client(this.#port);
+  /** A poll sends the same requests for ever. */
+  readonly #frames = new WeakMap<Request, Buffer>();
   #reply = UNREADABLE;
 
   constructor() {
     this.#client.open();
   }
 
-  /** The RTU frame for a request. */
-  encode({ unit, functionCode, address, count, payload = NO_DATA }: Request): Buffer {
+  /** The RTU frame for a request. Neither may be changed afterwards. */
+  encode(request: Request): Buffer {
+    let frame = this.#frames.get(request);
+    if (!frame) {
+      frame = this.#begin(request);
+      this.#frames.set(request, frame);
+    }
+    return frame;
+  }
+
+  /** Reads the RTU frame that framing has matched to `request`. Its CRC has been checked, or else is left blank. */
+  decode(request: Request, frame: Buffer): Reply {
+    // The library would check the CRC again, bit by bit, and list the registers in an array that nobody reads.
+    if (isRead(frame[1] as number))
+      return { quality: Quality.good, data: frame.subarray(3, -2), exception: 0, sent: true, detail: '' };
+    this.#begin(request);
+    this.#reply = UNREADABLE;
+    this.#port.emit('data', sealFrame(frame));
+    return this.#reply;
+  }
+
+  #begin({ unit, functionCode, address, count, payload = NO_DATA }: Request): Buffer {
     const client = this.#client;
     const done = this.#onResult;
     if (functionCode === 1) client.writeFC1(unit, address, count, done);
@@ -50,20 +73,10 @@ export class Codec {
     return this.#port.written;
   }
 
-  /** Reads the RTU frame that answers the request encoded last. */
-  decode(frame: Buffer): Reply {
-    this.#reply = UNREADABLE;
-    this.#port.emit('data', frame);
-    return this.#reply;
-  }
-
-  readonly #onResult = (error: (Error & { modbusCode?: number }) | null, result?: object): void => {
+  readonly #onResult = (error: (Error & { modbusCode?: number }) | null): void => {
     if (error) {
       const quality = error.modbusCode === undefined ? Quality.bad_reply : Quality.exception;
       this.#reply = { quality, data: NO_DATA, exception: error.modbusCode ?? 0, sent: true, detail: error.message };
-    } else {
-      const data = (result as { buffer?: Buffer }).buffer ?? NO_DATA;
-      this.#reply = { quality: Quality.good, data, exception: 0, sent: true, detail: '' };
-    }
+    } else this.#reply = { quality: Quality.good, data: NO_DATA, exception: 0, sent: true, detail: '' };
   };
 }

@@ -10,7 +10,7 @@ export interface Framing {
   precaution(request: Request, nowMs: number): Request | null;
   /** Starts waiting for an answer. Takes the request's RTU frame and returns the bytes to send. */
   begin(request: Request, frame: Buffer): Buffer;
-  /** The answer as an RTU frame once it is complete, or DOUBTFUL when the request has to be asked again. */
+  /** The answer as an RTU frame (from TCP, with its CRC not filled in) once it is complete, or DOUBTFUL when the request has to be asked again. */
   receive(bytes: Buffer, length: number, nowMs: number): Buffer | typeof DOUBTFUL | null;
   /** Stops waiting. Returns whether the stream is still fit for use. */
   abandon(): boolean;

@@ -222,7 +222,7 @@ export class Line {
       return;
     }
     this.#linkHasAnswered = true;
-    const reply = answer === DOUBTFUL ? null : this.#codec.decode(answer);
+    const reply = answer === DOUBTFUL ? null : this.#codec.decode(this.#onWire, answer);
     if (!reply || (this.#onWire !== this.#request && unitAnswered(reply))) this.#advance();
     else if (this.#onWire !== this.#request) this.#finish({ ...reply, sent: this.#sent });
     else if (this.#confirmsAnotherWrite(answer as Buffer, reply))

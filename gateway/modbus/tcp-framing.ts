@@ -1,4 +1,3 @@
-import { sealFrame } from './crc.ts';
 import { DOUBTFUL, type Framing, Inbox } from './framing.ts';
 import { EXCEPTION_FLAG, isRead, type Request, replyBytes } from './request.ts';
 
@@ -110,6 +109,6 @@ export class TcpFraming implements Framing {
     this.#request = null;
     const frame = Buffer.allocUnsafe(bodyBytes + 2);
     input.copy(frame, 0, start, frameEnd);
-    return sealFrame(frame);
+    return frame;
   }
 }
