@@ -13,7 +13,7 @@ export function shapeOf(functionCode: number, frameBytes: number): number {
   return functionCode * 256 + frameBytes - 5;
 }
 
-function shapeOfAnswer(request: Request): number {
+export function shapeOfAnswer(request: Request): number {
   return shapeOf(request.functionCode, replyBytes(request));
 }
 
@@ -39,6 +39,11 @@ export class MissingReplies {
   #unansweredFences = 0;
   #answersFences = false;
   #answeredPlainRequest = false;
+  #ignoredFences = false;
+
+  get ignoresFences(): boolean {
+    return this.#ignoredFences && !this.#answersFences;
+  }
 
   /** A read to send first when the answer to `request` could be mistaken for a missing one. Its own answer is discarded. */
   fenceFor(request: Request, shapesToAvoid: () => number[]): Request | null {
@@ -50,6 +55,7 @@ export class MissingReplies {
       // through a whole round of fences, has nothing more to say.
       if (!this.#answeredPlainRequest) return this.#fence({ ...request });
       this.#byShape.clear();
+      this.#ignoredFences = true;
       this.#unansweredFences = 0;
       this.#answeredPlainRequest = false;
       return null;

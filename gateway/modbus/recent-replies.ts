@@ -3,7 +3,7 @@ import { shapeOf } from './missing-replies.ts';
 
 const MAX_REMEMBERED = 64;
 /** How long after a reply an identical frame may be a copy of it. Shorter than the usual period of one second. */
-const COPY_WINDOW_MS = 900;
+export const COPY_WINDOW_MS = 900;
 
 /** What one unit has sent lately, and in answer to which requests. */
 export class RecentReplies {

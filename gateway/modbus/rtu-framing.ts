@@ -1,7 +1,7 @@
 import { hasValidCrc } from './crc.ts';
 import { DOUBTFUL, type Framing, Inbox } from './framing.ts';
-import { MissingReplies, shapeOf } from './missing-replies.ts';
-import { RecentReplies } from './recent-replies.ts';
+import { MissingReplies, shapeOf, shapeOfAnswer } from './missing-replies.ts';
+import { COPY_WINDOW_MS, RecentReplies } from './recent-replies.ts';
 import { EXCEPTION_FLAG, isRead, NO_DATA, type Request, replyBytes } from './request.ts';
 
 const EXCEPTION_BYTES = 5;
@@ -9,10 +9,14 @@ const MAX_FRAME_BYTES = 260;
 const NOISY_PROOFS_OF_NO_ECHO = 3;
 /** How long a bus that has repeated a frame stays under suspicion. */
 const COPY_SUSPICION_MS = 600_000;
+/** A unit that is asked two things within the window for copies answers in less than half of it. */
+const TRUE_REPLY_WITHIN_MS = COPY_WINDOW_MS / 2;
 
 interface UnitHistory {
   missing: MissingReplies;
   recent: RecentReplies;
+  /** The unit's latest frame only repeated its earlier answer to this read. If it was a copy, the true reply is still to come. */
+  unproven?: { request: Request; atMs: number; feared: boolean } | undefined;
 }
 
 /** The length of the reply frame that would start at `at`, or 0 when none can. Needs three bytes. */
@@ -45,7 +49,11 @@ export class RtuFraming implements Framing {
 
   precaution(request: Request, nowMs: number): Request | null {
     const { unit, functionCode, address } = request;
-    const { missing, recent } = this.#historyOf(unit);
+    const { missing, recent, unproven } = this.#historyOf(unit);
+    if (unproven && !unproven.feared && nowMs - unproven.atMs < TRUE_REPLY_WITHIN_MS && !missing.ignoresFences) {
+      unproven.feared = unproven.request !== request && shapeOfAnswer(unproven.request) === shapeOfAnswer(request);
+      if (unproven.feared) missing.add(unproven.request);
+    }
     this.#precaution = missing.fenceFor(request, () => (this.#makesCopies(nowMs) ? recent.shapes(nowMs) : []));
     // The reply to functions 5 and 6 is the request itself, so only a read can show whether that is an echo.
     if (this.#echoes === null && (functionCode === 5 || functionCode === 6)) {
@@ -158,13 +166,16 @@ export class RtuFraming implements Framing {
   }
 
   #onFrame(frame: Buffer, isAwaited: boolean, nowMs: number): Buffer | typeof DOUBTFUL | null {
-    const { missing, recent } = this.#historyOf(frame[0] as number);
+    const history = this.#historyOf(frame[0] as number);
+    const { missing, recent, unproven } = history;
+    history.unproven = undefined;
     const functionCode = (frame[1] as number) & ~EXCEPTION_FLAG;
     const shape = functionCode === frame[1] ? shapeOf(functionCode, frame.length) : null;
     const request = this.#request;
     const seen = recent.note(frame, isAwaited ? this.#sent : NO_DATA, nowMs);
     if (!request || !isAwaited) {
       this.#noise += frame.length;
+      if (unproven) this.#lastCopyMs = nowMs;
       if (seen !== 'new') this.#lastCopyMs = nowMs;
       else if (!missing.explain(functionCode, shape)) this.garbled ||= frame[0] === request?.unit;
       return null;
@@ -174,6 +185,8 @@ export class RtuFraming implements Framing {
       missing.add(request);
       return DOUBTFUL;
     }
+    if (seen === 'same_request' && request !== this.#precaution && isRead(functionCode) && !this.#makesCopies(nowMs))
+      history.unproven = { request, atMs: nowMs, feared: false };
     missing.answered(request, !missing.explain(functionCode, shape));
     return frame;
   }

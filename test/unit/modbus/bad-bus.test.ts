@@ -231,3 +231,34 @@ describe('TCP', () => {
     expect(polls.filter((poll) => poll.qualities)).toEqual([]);
   });
 });
+
+test.each(['rtu', 'rtu_over_tcp'])("%s: a bus's first copy, a poll late, shifts no reply onto another register", async (kind) => {
+  for (let delayMs = 460; delayMs <= 530; delayMs += 5) {
+    const { unit, run, polls, wire, timers } = threeRanges(kind, {}, { every: '500ms' });
+    unit.delayMs = 30;
+    let reads = 0;
+    unit.beforeRead = () => unit.set('holding', 0, 100 + reads++);
+    await run(1990);
+    wire.tamper = (bytes) => {
+      wire.tamper = (later) => [later];
+      timers.create(() => wire.arrive(bytes)).set(timers.nowMs() + delayMs);
+      return [bytes];
+    };
+    await run(3000);
+    expect(wrongValues(polls).filter(([name, value]) => name !== 'a0' || value >= 1000)).toEqual([]);
+    expect(shown(polls.at(-1))).toMatchObject({ a1000: 2000, a2000: 3000 });
+  }
+});
+
+test.each(['ignores', 'refuses'])(
+  'a device that %s every read but its own keeps a fast rate while its values stand still',
+  async (manner) => {
+    const { unit, run, polls, wire } = threeRanges('rtu', {}, { every: '500ms' });
+    if (manner === 'ignores') wire.tamper = (bytes) => (bytes[1] === 3 && bytes.length === 7 ? [bytes] : []);
+    else for (const address of [1, 1001, 2001]) unit.holes.add(address);
+    await run(10_000);
+    polls.length = 0;
+    await run(10_000);
+    expect(polls.map(shown)).toEqual(Array(20).fill(RIGHT));
+  },
+);
