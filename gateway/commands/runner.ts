@@ -31,7 +31,7 @@ export function newIntent(source: 'rule' | 'cli', { device, name }: Target, alar
 }
 
 export function createRunner({ journal, site, log }: RuleHost): Runner {
-  const writing = new Map<Promise<CommandBody>, Target>();
+  const writing = new Map<Promise<CommandBody>, Target & { retries: AbortController }>();
   const keyOf = ({ source, id }: Intent): string => `${OPEN_PREFIX}${source}/${id}`;
 
   function finish(intent: Intent, { outcome, detail, verified = false, attempts = 0 }: Outcome): CommandBody {
@@ -44,27 +44,29 @@ export function createRunner({ journal, site, log }: RuleHost): Runner {
     return body;
   }
 
-  async function send(target: Target, policy: WritePolicy): Promise<Outcome> {
+  async function send(target: Target, policy: WritePolicy, superseded: AbortSignal): Promise<Outcome> {
     const { device, name } = target;
     if ([...writing.values()].filter((other) => other.device.id === device.id).length >= MAX_WRITES_WAITING) {
       return { outcome: 'refused', detail: `${MAX_WRITES_WAITING} writes to ${device.name} are already waiting` };
     }
-    // Otherwise the retry of an earlier "start" could land after this "stop".
+    // The retries of an earlier "start" must neither land after this "stop" nor keep it waiting.
     const contrary = [...writing].filter(([, other]) => shareRegister(other, target) && !sameWrite(other, target));
+    for (const [, { retries }] of contrary) retries.abort();
     if (contrary.length > 0) await Promise.all(contrary.map(([result]) => result));
-    return site.write(device, name, policy);
+    return site.write(device, name, policy, superseded);
   }
 
   return {
     intend: (intent, target) => journal.saveState(keyOf(intent), { intent, idempotent: target.write.idempotent }),
     write(intent, target, policy): Promise<CommandBody> {
-      const result: Promise<CommandBody> = send(target, policy).then((outcome) => {
+      const retries = new AbortController();
+      const result: Promise<CommandBody> = send(target, policy, retries.signal).then((outcome) => {
         writing.delete(result);
         const body = finish(intent, outcome);
         journal.commit();
         return body;
       });
-      writing.set(result, target);
+      writing.set(result, { ...target, retries });
       return result;
     },
     finish,

@@ -5,6 +5,7 @@ import { Quality } from '../../shared/records/quality.ts';
 import type { Device } from '../config/site.ts';
 import type { Line } from '../modbus/line.ts';
 import { NEVER, type Timer, type Timers } from '../modbus/timers.ts';
+import type { CounterMemory } from './counter-memory.ts';
 import { DeviceReader, type DeviceReading } from './device-reader.ts';
 import { LoadMeter } from './load.ts';
 import { PolledDevice } from './polled-device.ts';
@@ -13,6 +14,7 @@ import type { BusStatus, Poll } from './site.ts';
 export interface BusHost {
   log: Log;
   timers: Timers;
+  counters: CounterMemory;
   /** All schedules count from here, so that equal periods fall due together. */
   originMs: number;
   onPoll(poll: Poll): void;
@@ -79,7 +81,8 @@ export class BusOwner {
     this.#polled = devices.map((device) => {
       const kept = before.get(device.id);
       if (kept && isDeepStrictEqual(howRead(kept.device), howRead(device))) return Object.assign(kept, { device });
-      return new PolledDevice(device, new DeviceReader(device, this.line.transport, this.host.timers), nowMs);
+      const reader = new DeviceReader(device, this.line.transport, this.host.timers, this.host.counters.watchesOf(device));
+      return new PolledDevice(device, reader, nowMs);
     });
     this.#wakeAt(nowMs);
   }

@@ -6,18 +6,22 @@ import { openLink as openRealLink } from '../modbus/open-link.ts';
 import { systemTimers, type Timers } from '../modbus/timers.ts';
 import type { OpenLink } from '../modbus/transport.ts';
 import { type BusHost, BusOwner } from './bus-owner.ts';
+import { CounterMemory, type SavedState } from './counter-memory.ts';
 import type { Poll, Site, WriteResult } from './site.ts';
 import { writeCommand } from './write.ts';
 
 export interface SiteOptions {
   log: Log;
   onPoll(poll: Poll): void;
+  /** Where counters' last trusted values outlast a restart. */
+  journal?: SavedState;
   timers?: Timers;
   openLink?: OpenLink;
 }
 
-export function createSite({ log, onPoll, timers = systemTimers(), openLink = openRealLink }: SiteOptions): Site {
+export function createSite({ log, onPoll, journal, timers = systemTimers(), openLink = openRealLink }: SiteOptions): Site {
   const stopping = new Set<Promise<void>>();
+  const counters = new CounterMemory(journal);
   let owners = new Map<string, BusOwner>();
   let host: BusHost | undefined;
   let deviceIds: string[] = [];
@@ -36,7 +40,8 @@ export function createSite({ log, onPoll, timers = systemTimers(), openLink = op
   return {
     apply({ buses, devices }): void {
       const nowMs = Math.floor(timers.nowMs());
-      host ??= { log, timers, onPoll, originMs: nowMs };
+      host ??= { log, timers, counters, onPoll, originMs: nowMs };
+      counters.keepOnly(devices);
       const kept = new Map<string, BusOwner>();
       for (const { name, transport } of buses) {
         const owner = owners.get(name);
@@ -55,10 +60,10 @@ export function createSite({ log, onPoll, timers = systemTimers(), openLink = op
       deviceIds = devices.map((device) => device.id);
     },
 
-    async write(device, name, policy): Promise<WriteResult> {
+    async write(device, name, policy, superseded): Promise<WriteResult> {
       const command = device.commands.get(name);
       if (!command) return { outcome: 'failed', verified: false, attempts: 0, detail: `${device.name} has no command "${name}"` };
-      return writeCommand(async (job) => ownerOf(device.bus).takeTurn(true, job), timers, device, command, policy);
+      return writeCommand(async (job) => ownerOf(device.bus).takeTurn(true, job), timers, device, command, policy, superseded);
     },
 
     borrow: async (bus, job) => ownerOf(bus).takeTurn(false, job),
@@ -82,6 +87,7 @@ export function createSite({ log, onPoll, timers = systemTimers(), openLink = op
     isProgressing: () => [...owners.values()].every((owner) => owner.isProgressing()),
 
     async stop(): Promise<void> {
+      counters.saveAll();
       owners.forEach(retire);
       owners = new Map();
       await Promise.all(stopping);

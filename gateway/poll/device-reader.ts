@@ -27,7 +27,6 @@ const MAX_REFUSAL_WAIT_MS = 30_000;
 export class DeviceReader {
   readonly #planner: Planner;
   readonly #decoders: PointDecoder[];
-  readonly #counters: (CounterWatch | null)[];
   readonly #noValues: number[];
   /** Spans that the meter says it does not have. The longer that lasts, the more seldom they are asked for. */
   readonly #refused = new Map<number, { sinceMs: number; retryAtMs: number; detail: string }>();
@@ -52,11 +51,11 @@ export class DeviceReader {
     private readonly device: Readable,
     transport: Transport,
     private readonly timers: Pick<Timers, 'nowMs'>,
+    private readonly counters = device.points.map((point) => (point.counter ? new CounterWatch() : null)),
   ) {
     this.#planner = new Planner(device, transport);
     this.#plan = this.#planner.plan();
     this.#decoders = device.points.map((point) => new PointDecoder(point));
-    this.#counters = device.points.map((point) => (point.counter ? new CounterWatch() : null));
     this.#noValues = device.points.map(() => Number.NaN);
   }
 
@@ -119,7 +118,7 @@ export class DeviceReader {
       for (const position of (this.#planner.spans[span] as Span).points) {
         const decoder = this.#decoders[position] as PointDecoder;
         let quality = decoder.decode(data, request.address);
-        if (quality <= Quality.rounded && this.#counters[position]?.steppedBack(decoder.value, reading.monoMs)) {
+        if (quality <= Quality.rounded && this.counters[position]?.steppedBack(decoder.value, reading.monoMs)) {
           quality = Quality.stepped_back;
         }
         reading.values[position] = decoder.value;

@@ -59,8 +59,11 @@ export interface BusStatus {
 export interface Site {
   /** Starts polling, or changes it. Buses and devices that did not change carry on undisturbed. */
   apply(config: SiteConfig): void;
-  /** Runs one of the device's declared commands, ahead of any waiting poll. Never rejects. */
-  write(device: Device, command: string, policy: WritePolicy): Promise<WriteResult>;
+  /**
+   * Runs one of the device's declared commands, ahead of any waiting poll. Never rejects.
+   * Once it is `superseded` by a later write, its first attempt is still made, but no other.
+   */
+  write(device: Device, command: string, policy: WritePolicy, superseded?: AbortSignal): Promise<WriteResult>;
   /** Lends a bus to `job` between two polls, which wait until it ends. Rejects when there is no such bus. */
   borrow<T>(bus: string, job: (line: Line) => Promise<T>): Promise<T>;
   /** Shows `tracer` all bytes on a bus, until the returned function is called. */

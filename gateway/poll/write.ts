@@ -38,11 +38,19 @@ function judgeReply({ quality, exception, sent, detail }: Reply): Attempt {
   };
 }
 
-async function attempt(line: Line, device: Device, command: WriteCommand, deadlineMs: number): Promise<Attempt> {
+async function attempt(
+  line: Line,
+  device: Device,
+  command: WriteCommand,
+  deadlineMs: number,
+  superseded?: AbortSignal,
+): Promise<Attempt> {
   const { unit, timeoutMs, pauseMs } = device;
   const request = writeRequest(unit, command);
   const judged = judgeReply(await line.ask(request, { timeoutMs, pauseMs, deadlineMs }));
   if (!command.verify || judged.outcome === 'failed') return judged;
+  // Reading back from a unit that has just kept silent could cost the later write another timeout.
+  if (superseded?.aborted && judged.outcome === 'unknown') return judged;
   const { quality, data } = await line.ask(readRequest(unit, command.table, command.address, request.count), device);
   if (quality !== Quality.good) return judged;
   const holdsValue = command.table === 'coil' ? bitAt(data, 0) === request.payload[0] : data.equals(request.payload);
@@ -51,12 +59,15 @@ async function attempt(line: Line, device: Device, command: WriteCommand, deadli
   return { outcome: 'failed', verified: false, detail, worthRepeating: true, wasReadBack: true };
 }
 
-function sleep(timers: Timers, ms: number): Promise<void> {
+function sleep(timers: Timers, ms: number, cutShort?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
-    const timer = timers.create(() => {
+    const wake = (): void => {
+      cutShort?.removeEventListener('abort', wake);
       timer.dispose();
       resolve();
-    });
+    };
+    const timer = timers.create(wake);
+    cutShort?.addEventListener('abort', wake);
     timer.set(timers.nowMs() + ms);
   });
 }
@@ -68,11 +79,14 @@ export async function writeCommand(
   device: Device,
   command: WriteCommand,
   { deadlineMs, maxRetry }: WritePolicy,
+  superseded?: AbortSignal,
 ): Promise<WriteResult> {
   const maxAttempts = command.idempotent ? 1 + maxRetry : 1;
   let mayHaveHappened = false;
   for (let attempts = 1; ; attempts++) {
-    const { worthRepeating, wasReadBack, ...result } = await takeTurn((line) => attempt(line, device, command, deadlineMs)).catch(
+    const { worthRepeating, wasReadBack, ...result } = await takeTurn((line) =>
+      attempt(line, device, command, deadlineMs, superseded),
+    ).catch(
       (error): Attempt => ({
         outcome: 'failed',
         verified: false,
@@ -84,6 +98,8 @@ export async function writeCommand(
     if (result.outcome === 'failed' && mayHaveHappened && !wasReadBack) result.outcome = 'unknown';
     mayHaveHappened = result.outcome === 'unknown';
     if (!worthRepeating || attempts >= maxAttempts || timers.nowMs() + RETRY_WAIT_MS > deadlineMs) return { ...result, attempts };
-    await sleep(timers, RETRY_WAIT_MS);
+    if (!superseded?.aborted) await sleep(timers, RETRY_WAIT_MS, superseded);
+    if (superseded?.aborted)
+      return { ...result, attempts, detail: `${result.detail}; not retried, as a later command replaces it` };
   }
 }

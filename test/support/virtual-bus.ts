@@ -89,9 +89,9 @@ export function virtualBus(kind = 'rtu', { seed = 1, ...wireOptions } = {}) {
     };
   }
 
-  function start(devices, bus = {}) {
+  function start(devices, bus = {}, options = {}) {
     const given = { buses: { bus: { ...BUSES[kind], ...bus } }, devices: devices.map((device) => ({ bus: 'bus', ...device })) };
-    return { given, ...startSite(testScope(), given, { timers, openLink }) };
+    return { given, ...startSite(testScope(), given, { timers, openLink, ...options }) };
   }
   return { timers, simulator, wire, start, run: timers.run };
 }

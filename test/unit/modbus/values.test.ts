@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { integerRange, ORDERS, registerReader, writeRegisters } from '../../../gateway/modbus/registers.ts';
-import { shown } from '../../support/site.ts';
+import { shown, siteConfig } from '../../support/site.ts';
 import { virtualBus } from '../../support/virtual-bus.ts';
 
 const words = (text) => text.split(' ').map((word) => Number.parseInt(word, 16));
@@ -90,5 +90,48 @@ describe('a counter', () => {
     expect(await flags([9999, 0, 1, 2, 3])).toBe('.!!..');
     expect(await flags([9999, ...Array(11).fill(5)])).toBe(`.${'!'.repeat(9)}..`);
     expect(await flags([9999, ...Array(13).fill(0)], '61s')).toBe(`.${'!'.repeat(10)}...`);
+  });
+});
+
+describe("a counter's trusted value", () => {
+  const meter = (address = 0, every = '1s') => [
+    { name: 'd', unit: 1, every, points: [{ name: 'E', table: 'holding', address, type: 'u16', counter: true }] },
+  ];
+
+  async function started(state, reading, devices = meter()) {
+    const { simulator, start, run } = virtualBus('tcp');
+    const unit = simulator.addUnit(1);
+    unit.setWords('holding', 0, [reading, reading]);
+    const saves = [];
+    const saveState = (key, value) => saves.push(value) && (value === undefined ? state.delete(key) : state.set(key, value));
+    const running = start(devices, {}, { journal: { saveState, loadState: () => new Map(state) } });
+    await run(500);
+    return { ...running, unit, run, saves };
+  }
+
+  test('outlasts a crash, but not a move to another register', async () => {
+    const state = new Map();
+    await started(state, 500);
+    expect((await started(state, 0)).latest()).toEqual({ E: [0, 'stepped_back'] });
+    expect((await started(state, 7, meter(1))).latest()).toEqual({ E: 7 });
+    expect([...state.values()]).toEqual([7]);
+  });
+
+  test('is saved seldom while it counts, at once after a reset, and on stopping', async () => {
+    const { unit, run, saves, site } = await started(new Map(), 500);
+    unit.beforeRead = () => unit.set('holding', 0, 499 + unit.requests);
+    await run(1_000_000);
+    unit.beforeRead = () => unit.set('holding', 0, unit.requests - 1001);
+    await run(10_000);
+    await site.stop();
+    expect(saves).toEqual([500, expect.closeTo(1400, -1), 3, 10]);
+  });
+
+  test('outlasts a reload that changes how the meter is polled', async () => {
+    const { unit, run, site, given, latest } = await started(new Map(), 500);
+    unit.set('holding', 0, 0);
+    site.apply(siteConfig({ ...given, devices: meter(0, '2s').map((device) => ({ ...device, bus: 'bus' })) }));
+    await run(200);
+    expect(latest()).toEqual({ E: [0, 'stepped_back'] });
   });
 });

@@ -1,8 +1,12 @@
 import { describe, expect, test } from 'vitest';
+import { createRunner, newIntent } from '../../../gateway/commands/runner.ts';
+import { commandOf } from '../../../gateway/commands/target.ts';
+import { silentLog } from '../../../shared/log.ts';
 import { addBank, bankDevice, virtualBus } from '../../support/virtual-bus.ts';
 
 const commands = {
   start: { table: 'coil', address: 0, value: true },
+  stop: { table: 'coil', address: 0, value: false },
   speed: { table: 'holding', address: 10, value: 7 },
   blind: { table: 'holding', address: 10, value: 7, verify: false },
   pulse: { table: 'coil', address: 1, value: true, idempotent: false },
@@ -123,4 +127,31 @@ test('nothing is written after the deadline, on a closed port, or once the site 
   await site.stop();
   expect(await write('start')).toMatchObject({ outcome: 'failed' });
   expect(writes).toEqual([]);
+});
+
+test.each([
+  ['during its first attempt', 0],
+  ['between its attempts', 150],
+])('a stop that comes %s ends the retries of a start', async (_, afterMs) => {
+  const { site, config, unit, writes, run, timers } = pump('rtu');
+  const journal = { record() {}, saveState() {}, loadState: () => new Map(), commit: () => true };
+  const runner = createRunner({ site, journal, log: silentLog });
+  const give = (name) => {
+    const target = commandOf(config.devices[0], name);
+    return runner.write(newIntent('cli', target), target, { deadlineMs: Infinity, maxRetry: 10 });
+  };
+  await run(500);
+  // An interlock keeps the pump from starting.
+  unit.onWrite = ({ values }) => {
+    writes.push(values[0]);
+    unit.set('coil', 0, 0);
+  };
+  const start = give('start');
+  await run(afterMs);
+  const askedMs = timers.nowMs();
+  expect(await timers.until(give('stop'))).toMatchObject({ outcome: 'done' });
+  expect(timers.nowMs() - askedMs).toBeLessThan(120);
+  expect(await start).toMatchObject({ outcome: 'failed', attempts: 1, detail: expect.stringContaining('a later command') });
+  await run(5000);
+  expect(writes).toEqual([1, 0]);
 });
