@@ -10,6 +10,7 @@ import type { LiveGroup } from './watch.ts';
 export interface PlannedWrite {
   intent: Intent;
   target: Target;
+  group: LiveGroup;
 }
 
 export interface InForce {
@@ -34,11 +35,13 @@ function targetOf(group: LiveGroup, command: string | null, { devices }: InForce
   return typeof target === 'string' ? null : target;
 }
 
+/** The group whose hold forbids this write, if any. */
 function holderOf(target: Target, writer: LiveGroup, inForce: InForce): { group: LiveGroup; target: Target } | null {
   for (const group of inForce.groups.values()) {
     if (group.run.definition.priority > writer.run.definition.priority) break;
     const held = group !== writer && group.run.state.triggered ? targetOf(group, group.notes.held, inForce) : null;
-    if (held && shareRegister(held, target)) return { group, target: held };
+    if (!held || (group.notes.unwritten && sameWrite(held, target))) continue;
+    if (shareRegister(held, target)) return { group, target: held };
   }
   return null;
 }
@@ -64,14 +67,17 @@ export function createActions(runner: Runner): Actions {
       const intent = newIntent('rule', target, { device, name, origin, transition, triggerCount: group.run.state.triggerCount });
       const holder = holderOf(target, group, inForce);
       // Two faults that both want a pump stopped: it must stay stopped when only the first one clears.
-      if (transition === 'trigger' && (!holder || sameWrite(holder.target, target))) group.notes.held = command;
+      if (transition === 'trigger' && (!holder || sameWrite(holder.target, target))) {
+        group.notes.held = command;
+        group.notes.unwritten = holder !== null;
+      }
       if (holder) {
         const detail = `the register is held by "${holder.group.identity.name}" on ${holder.group.device.name}`;
         runner.finish(intent, { outcome: 'refused', detail });
         return null;
       }
       runner.intend(intent, target);
-      return { intent, target };
+      return { intent, target, group };
     },
 
     hasInterrupted: () => waiting.size > 0,
@@ -91,7 +97,7 @@ export function createActions(runner: Runner): Actions {
         name === target.name;
       const intent = target?.write.idempotent && !holderOf(target, group, inForce) ? intents.find(stillDue) : undefined;
       intents.filter((other) => other !== intent).forEach(abandon);
-      return intent && target ? { intent, target } : null;
+      return intent && target ? { intent, target, group } : null;
     },
 
     abandonOrphans({ groups }): void {

@@ -90,10 +90,18 @@ export function createAlarms(host: RuleHost): Alarms {
 
   function commitAndWrite(writes: (PlannedWrite | null)[]): void {
     const durable = journal.commit();
-    for (const { intent, target } of writes.filter((write) => write !== null)) {
-      if (durable || target.write.idempotent) void runner.write(intent, target, policyFor(target));
-      else
-        runner.finish(intent, { outcome: 'refused', detail: 'the disk is full or broken, so a restart could repeat this pulse' });
+    for (const { intent, target, group } of writes.filter((write) => write !== null)) {
+      const { key, notes } = group;
+      const noteResult = ({ outcome }: CommandBody): void => {
+        const unwritten = outcome !== 'done' && (outcome !== 'unknown' || target.write.idempotent);
+        const live = inForce.groups.get(key);
+        if (live?.notes !== notes || notes.held === null || notes.unwritten === unwritten) return;
+        notes.unwritten = unwritten;
+        save(live, host.now());
+      };
+      const detail = 'the disk is full or broken, so a restart could repeat this pulse';
+      if (durable || target.write.idempotent) void runner.write(intent, target, policyFor(target)).then(noteResult);
+      else noteResult(runner.finish(intent, { outcome: 'refused', detail }));
     }
   }
 

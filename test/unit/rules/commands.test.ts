@@ -146,6 +146,46 @@ describe('a held register', () => {
     expect(rig.written()).toEqual(['stop', 'horn', 'stop', 'start']);
   });
 
+  test.each(['failed', 'unknown'])(
+    'after a stop that %s, the next alarm may stop the pump but none may start it',
+    async (outcome) => {
+      const starter = guard('start', { name: 'C', when: [over(0, { variable: 'status' })] });
+      const rig = new Rig([guard('stop'), guard('stop', { name: 'B', ...onI }), starter]);
+      const done = rig.writeResult;
+      rig.writeResult = { ...done, outcome, verified: false };
+      rig.poll({ V: 400 });
+      await rig.outcomes();
+      rig.crash();
+      rig.writeResult = done;
+      rig.poll({ V: 400, status: 1 });
+      rig.poll({ V: 400, status: 1, I: 60 });
+      expect(await rig.outcomes()).toEqual([`stop ${outcome}`, 'start refused', 'stop done']);
+    },
+  );
+
+  test('a pulse that may have been written is not given again by another alarm', async () => {
+    const rig = new Rig([guard('pulse'), guard('pulse', { name: 'B', ...onI })]);
+    rig.writeResult = { ...rig.writeResult, outcome: 'unknown', verified: false };
+    rig.poll({ V: 400 });
+    await rig.outcomes();
+    rig.poll({ V: 400, I: 60 });
+    expect(await rig.outcomes()).toEqual(['pulse unknown', 'pulse refused']);
+  });
+
+  test('a stop that two alarms wanted is still made after a crash cut it short', async () => {
+    const rig = Object.assign(new Rig([guard('stop'), guard('stop', { name: 'B' })]), { busHangs: true });
+    rig.poll({ V: 400 });
+    rig.crash();
+    rig.poll({ V: 400 });
+    expect(await rig.outcomes()).toEqual(['stop refused', 'stop done']);
+  });
+
+  test('the writer goes on repeating when a second alarm wants the same value', async () => {
+    const rig = new Rig([guard('stop', { multi_trigger: true, cooldown: '0s' }), guard('stop', { name: 'B' })]);
+    rig.feed('V', [400, 400, 400]);
+    expect(rig.written()).toEqual(['stop', 'stop', 'stop']);
+  });
+
   test('a pump that two alarms want stopped restarts only when both have cleared', async () => {
     const restart = { on_reset: { command: 'start' } };
     const rig = new Rig([guard('stop', restart), guard('stop', { name: 'B', ...onI, ...restart })]);
