@@ -48,8 +48,8 @@ function timeText(time: Date, known: boolean): string {
 
 async function alarmMessage(sql: Sql, key: number): Promise<Message> {
   const alarm = (await listAlarms(sql, { ids: [key], limit: 1 })).items[0] as Alarm;
-  const [found] = await sql.query<{ title: string | null; body: string | null; again: boolean }>(
-    `select w.title, w.body,
+  const [found] = await sql.query<{ title: string | null; body: string | null; watched: boolean; again: boolean }>(
+    `select w.title, w.body, exists (select from holdfast.watched_devices d where (d.key, d.gateway_key) = (t.device_key, t.gateway_key)) as watched,
        exists (select from holdfast.active_alarms a where (a.device_key, a.origin, a.name) = (t.device_key, t.origin, t.name)) as again
      from holdfast.transitions t left join holdfast.templates w on w.name = t.template where t.key = $1`,
     [key],
@@ -60,7 +60,8 @@ async function alarmMessage(sql: Sql, key: number): Promise<Message> {
     const cause = causes.find((cause) => cause.variable === variable);
     return (cause && formatValue(cause)) ?? 'no value';
   };
-  const overtaken = transition === 'trigger' ? !active && 'It has since reset.' : found?.again && 'The alarm is active again.';
+  const ended = found?.watched ? 'It has since reset.' : 'This gateway no longer reports on the device.';
+  const overtaken = transition === 'trigger' ? !active && ended : found?.again && 'The alarm is active again.';
   const waitedMs = Date.now() - alarm.received_time.getTime();
   const delayed = waitedMs > historicalAfterMs() && `This message was held up for ${formatDuration(waitedMs)}.`;
   const prefix = delayed ? 'Delayed: ' : overtaken ? 'Earlier: ' : alarm.repeat ? 'Still active: ' : '';

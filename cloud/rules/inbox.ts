@@ -23,7 +23,7 @@ export const alarmSchema = z.object({
   clock: z.enum(['synced', 'corrected', 'unsynced']),
   received_time: z.date(),
   historical: z.boolean().describe('It arrived late'),
-  active: z.boolean().describe('A trigger that no reset has followed'),
+  active: z.boolean().describe('A trigger that no reset has followed, of an active device whose gateway is not revoked'),
   inbox: z.boolean(),
   acknowledged_at: z.date().nullable(),
   acknowledged_by: z.string().nullable(),

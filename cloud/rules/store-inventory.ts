@@ -37,7 +37,7 @@ async function replaceFileGroups(tx: Sql, gatewayKey: number, items: InventoryIt
      insert into holdfast.file_groups as f (gateway_key, device_id, name, hash, definition, silence_after_ms) select $1, * from given
      on conflict (gateway_key, device_id, name) do update set
        hash = excluded.hash, definition = excluded.definition, silence_after_ms = excluded.silence_after_ms, updated_at = now()
-     where f.hash <> excluded.hash`,
+     where (f.hash, f.definition) is distinct from (excluded.hash, coalesce(excluded.definition, f.definition))`,
     [gatewayKey, JSON.stringify(rows)],
   );
 }

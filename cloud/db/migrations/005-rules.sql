@@ -155,11 +155,16 @@ create table holdfast.cloud_watch (checked_at timestamptz not null);
 insert into holdfast.cloud_watch values (now());
 create table holdfast.cloud_outages (began_at timestamptz not null, ended_at timestamptz not null);
 
+-- Nothing could end an alarm of any other device: its records are parked or refused.
+create view holdfast.watched_devices as
+select d.key, d.gateway_key from holdfast.devices d join holdfast.gateways g on g.key = d.gateway_key
+where d.removed_at is null and d.status = 'active' and g.revoked_at is null;
+
 -- For each alarm that is active now, the latest transition that fired it.
 create view holdfast.active_alarms as
 select t.key, t.gateway_key, t.device_key, t.origin, t.name
 from holdfast.group_states s
-join holdfast.devices d on (d.key, d.gateway_key) = (s.device_key, s.gateway_key) and d.removed_at is null
+join holdfast.watched_devices d on (d.key, d.gateway_key) = (s.device_key, s.gateway_key)
 join holdfast.transitions t on t.place = s.place
 where s.triggered
 union all
@@ -170,7 +175,7 @@ from holdfast.silences s join holdfast.transitions t on t.key = s.transition_key
 create view holdfast.active_triggers as
 select t.key
 from holdfast.group_states s
-join holdfast.devices d on (d.key, d.gateway_key) = (s.device_key, s.gateway_key) and d.removed_at is null
+join holdfast.watched_devices d on (d.key, d.gateway_key) = (s.device_key, s.gateway_key)
 cross join lateral (
   select key from holdfast.transitions t
   where (t.device_key, t.origin, t.name, t.gateway_key) = (s.device_key, s.origin, s.name, s.gateway_key) and t.transition = 'trigger'
@@ -290,6 +295,8 @@ create function holdfast.follow_corrected_time() returns trigger language plpgsq
 begin
   update holdfast.transitions set event_time = new.event_time, clock = holdfast.clock_name(new.corrected)
   where place = array[new.epoch_key, new.seq];
+  -- The rule buffer holds these times too.
+  perform pg_notify('holdfast_rules', 'gateway ' || new.gateway_key) where new.kind = 'alarm';
   update holdfast.commands set finished_at = new.event_time where place = array[new.epoch_key, new.seq];
   return null;
 end $$;

@@ -123,6 +123,21 @@ export function inboxSuite(cloudOf) {
       expect([await from.inbox(), await to.inbox()]).toMatchObject([[{ active: false }], [{ active: true }]]);
     });
 
+    test('an alarm that nothing could end is not active: that of an inactive device, or of a revoked gateway', async () => {
+      const cloud = cloudOf();
+      const site = await startSite(cloud);
+      await site.gateway.send([site.alarm('trigger')]);
+      const counted = 'select from holdfast.active_alarms a join holdfast.gateways g on g.key = a.gateway_key where g.id = $1';
+      const active = async () => [(await site.inbox('active=true')).length, (await cloud.db.query(counted, [site.id])).length];
+      const setStatus = (status) => cloud.api(`devices/${site.device}`, { method: 'PATCH', body: { status } });
+      await setStatus('inactive');
+      expect(await active()).toEqual([0, 0]);
+      await setStatus('active');
+      expect(await active()).toEqual([1, 1]);
+      await cloud.api(`gateways/${site.id}/revoke`, { method: 'POST' });
+      expect(await active()).toEqual([0, 0]);
+    });
+
     test('a malformed alarm is parked, and other configuration records pass', async () => {
       const site = await startSite(cloudOf());
       const ack = await site.gateway.send([
@@ -174,6 +189,15 @@ export function inboxSuite(cloudOf) {
       await site.gateway.send([part(0, 'A')], { firstSeq: 10 });
       await site.gateway.send([site.list('rules', [site.fileGroup({ name: 'Old' })])], { firstSeq: 2 });
       expect(await names()).toEqual(['A', 'B']);
+    });
+
+    test('a group that could not be read before an upgrade is taken when it is listed again', async () => {
+      const site = await startSite(cloudOf());
+      const group = site.fileGroup();
+      await site.gateway.send([site.list('rules', [{ ...group, definition: { of: 'a later version' } }])]);
+      expect(await site.groups()).toEqual([]);
+      await site.gateway.send([site.list('rules', [group])]);
+      expect(await site.groups()).toMatchObject([{ name: group.name }]);
     });
 
     test('a group that is removed loses its state, and a late record does not bring it back', async () => {

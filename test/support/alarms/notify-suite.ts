@@ -81,6 +81,19 @@ export function notifySuite(cloudOf) {
       expect(elsewhere.requests).toEqual([]);
     });
 
+    test('a message does not call an alarm reset because its device was removed', async () => {
+      const cloud = cloudOf();
+      const site = await startSite(cloud);
+      const contact = await site.contact();
+      contact.answer = (response) => {
+        contact.answer = (next) => next.end();
+        void cloud.api(`devices/${site.device}`, { method: 'DELETE' }).then(() => response.writeHead(503).end());
+      };
+      await site.gateway.send([site.alarm('trigger')]);
+      const [, { body }] = await contact.got(2);
+      expect(body.text.split('\n').at(-1)).toBe('This gateway no longer reports on the device.');
+    });
+
     test('one that was given up can be tried again by hand, and no secret is shown or logged', async () => {
       const cloud = cloudOf();
       const site = await startSite(cloud);

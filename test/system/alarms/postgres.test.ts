@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run } from '../../../scripts/rigs/processes.ts';
 import { startRedis } from '../../../scripts/rigs/redis.ts';
+import { GOOD_HEALTH } from '../../../scripts/rigs/scripted-gateway.ts';
 import { commandsSuite } from '../../support/alarms/commands-suite.ts';
 import { inboxSuite } from '../../support/alarms/inbox-suite.ts';
 import { notifySuite } from '../../support/alarms/notify-suite.ts';
@@ -73,6 +74,19 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('with two r
       await eventually(groupsOf(site)).toMatchObject([{ ...runtime, Priority: 5, Publish_Cache: { Enabled: false } }]);
       await cloud.api(`rules/${id}`, { method: 'DELETE' });
       await eventually(() => bufferOf(site)).toBeNull();
+    });
+
+    test("follows the correction of a gateway's clock", async () => {
+      const site = await startSite(cloud);
+      const monoMs = Math.round(performance.now());
+      await site.gateway.send([
+        site.list('rules', [site.fileGroup()]),
+        site.alarm('trigger', {}, 5000, { synced: false, monoMs }),
+      ]);
+      await eventually(groupsOf(site)).toMatchObject([{ Last_Trigger_Time: new Date(5000).toISOString() }]);
+      const trueMs = Date.now();
+      await site.gateway.heartbeat({ trueOffsetMs: trueMs - monoMs, health: { ...GOOD_HEALTH, active_alarms: 1 } });
+      await eventually(groupsOf(site)).toMatchObject([{ Last_Trigger_Time: new Date(trueMs).toISOString() }]);
     });
 
     test('is made good after Redis was away or flushed, and goes with its device', async () => {

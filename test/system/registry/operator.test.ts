@@ -84,7 +84,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), postgresTool('pg_dump'), 'op
     const points = [{ name: 'I', table: 'input', address: 6, type: 'f32', ct: true }];
     const devices = [{ name: 'm', bus: 'lan', unit: 1, every: '100ms', points }];
     const config = fileWith(scope, stringify({ data_dir: 'data', outbox: { commit_every: '100ms' }, buses, devices }));
-    enroll(config, (await cloudJson(env, 'gateway', 'add', 'g')).enroll, false);
+    await mustRun(HOLDFAST, ['enroll', (await cloudJson(env, 'gateway', 'add', 'g')).enroll, '--config', config]);
     scope.start(HOLDFAST, ['run', '--config', config]);
     const count = async (quality) =>
       (await queryOnce(env.DATABASE_URL, 'select from readings where quality = $1', [quality])).length;

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { chownSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,6 +8,7 @@ import { createAuthority, issueServerCertificate } from '../../../cloud/tls/cert
 import { readIdentity, readTrusted } from '../../../cloud/tls/supplied.ts';
 import { enroll } from '../../../gateway/config/enroll.ts';
 import { loadConfig } from '../../../gateway/config/load.ts';
+import { HOLDFAST, run } from '../../../scripts/rigs/processes.ts';
 import { decodeEnrolment, encodeEnrolment } from '../../../shared/enrolment.ts';
 import { UsageError } from '../../../shared/errors.ts';
 import { testScope } from '../../support/scope.ts';
@@ -32,6 +34,24 @@ test('a string survives mail, and one that is cut short or altered is refused', 
     { seed: 1 },
   );
   expect(() => decodeEnrolment(encodeEnrolment({ ...enrolment, url: 'mqtt://example.com' }))).toThrow(UsageError);
+});
+
+test('`holdfast enroll` takes the string as an argument or from standard input, and prints no secret', async () => {
+  const path = configWith();
+  const cli = (...args) => run(HOLDFAST, ['enroll', ...args, '--config', path]);
+  const joined = await cli(string, '--json');
+  expect(JSON.parse(joined.stdout)).toMatchObject({ id: '007', url: enrolment.url, config: path });
+
+  const other = encodeEnrolment({ ...enrolment, id: 'other', token: 'hfg_other' });
+  const [cutShort, refused] = [await cli(other.slice(0, -5)), await cli(other)];
+  expect(cutShort).toMatchObject({ status: 2, stderr: expect.stringContaining('cut short') });
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('--force') });
+  const token = () => readFileSync(loadConfig(path).cloud.tokenFile, 'utf8');
+  expect(token()).toBe('hfg_secret\n');
+
+  const forced = execFileSync(process.execPath, [HOLDFAST, 'enroll', '-', '--force', '--config', path], { input: `${other}\n` });
+  expect([loadConfig(path).id, token()]).toEqual(['other', 'hfg_other\n']);
+  expect(JSON.stringify([joined, cutShort, refused, String(forced)])).not.toMatch(/hfg_|hf1_\w/);
 });
 
 test.each([
