@@ -17,6 +17,13 @@ interface Heard {
   report: GroupReport;
 }
 
+/** A gateway's word that, as of this record, it has no alarm active and nothing left to send. */
+interface Calm {
+  gateway: string;
+  epoch: string;
+  seq: number;
+}
+
 const GATEWAYS_PER_STEP = 200;
 const REST_MS = 250;
 /** Twice what a gateway can run. */
@@ -53,14 +60,15 @@ async function storeReports(db: Database, heard: Heard[]): Promise<void> {
   );
 }
 
-/** A gateway whose store was wiped never sends the resets of the alarms it had. Its word that none is active ends them. */
-async function endForgottenAlarms(db: Database, calm: { gateway: string; epoch: string }[]): Promise<void> {
+/** A reset never comes if its store was wiped or its record was lost. The gateway's word that none is active ends those alarms. */
+async function endForgottenAlarms(db: Database, calm: Calm[]): Promise<void> {
   await db.transaction(async (tx) => {
     const forgotten = await tx.query<GroupOfDevice>(
       `update holdfast.group_states s set triggered = false
-       from jsonb_to_recordset($1::text::jsonb) as calm (gateway text, epoch text), holdfast.gateways g, holdfast.epochs e, holdfast.devices d
+       from jsonb_to_recordset($1::text::jsonb) as calm (gateway text, epoch text, seq bigint), holdfast.gateways g, holdfast.epochs e, holdfast.devices d
        where g.id = calm.gateway and (e.gateway_key, e.id) = (g.key, calm.epoch) and d.gateway_key = g.key and s.device_key = d.key
-         and s.gateway_key = g.key and s.triggered and s.place[1] < e.key
+         and s.gateway_key = g.key and s.triggered
+         and (s.place[1] < e.key or (s.place[1] = e.key and (e.lost - e.stored) && int8range(least(s.place[2], calm.seq), calm.seq, '(]')))
        returning g.key as "gatewayKey", d.key as "deviceKey", d.id as device, s.origin, s.name`,
       [JSON.stringify(calm)],
     );
@@ -74,7 +82,7 @@ export function startHeartbeatReader({ db, log }: CloudContext): {
 } {
   // A report lists only what changed, so one that is still waiting is added to, never replaced.
   const waiting = new Map<string, Map<string, Heard>>();
-  const calmEpochs = new Map<string, string>();
+  const calm = new Map<string, Calm>();
   const common = { log, idsPerStep: GATEWAYS_PER_STEP, restMs: (): number => REST_MS };
   const reporting = startChores({
     ...common,
@@ -94,14 +102,15 @@ export function startHeartbeatReader({ db, log }: CloudContext): {
     work: (gateways) =>
       endForgottenAlarms(
         db,
-        gateways.map((gateway) => ({ gateway, epoch: calmEpochs.get(gateway) ?? '' })),
+        gateways.flatMap((gateway) => calm.get(gateway) ?? []),
       ),
   });
 
   return {
     hear(gateway, { epoch, monoMs, health, rules }) {
-      if (health.active_alarms === 0 && health.outbox.pending === 0 && calmEpochs.get(gateway) !== epoch) {
-        calmEpochs.set(gateway, epoch);
+      if (health.active_alarms > 0 || health.outbox.pending > 0) calm.delete(gateway);
+      else if (calm.get(gateway)?.epoch !== epoch) {
+        calm.set(gateway, { gateway, epoch, seq: health.outbox.accepted_seq });
         calming.add(gateway);
       }
       const reports = rules === undefined ? [] : ruleReportSchema.safeParse(rules).data;

@@ -113,6 +113,20 @@ export function inboxSuite(cloudOf) {
       await eventually(() => site.history()).toMatchObject([{ reason: 'state_lost' }, { transition: 'trigger', active: false }]);
     });
 
+    test('an alarm whose reset was dropped from a full outbox ends, and one raised after that report does not', async () => {
+      const site = await startSite(cloudOf());
+      const report = (outbox) =>
+        site.gateway.heartbeat({ health: { ...GOOD_HEALTH, outbox: { ...GOOD_HEALTH.outbox, ...outbox } } });
+      await report({ accepted_seq: 1 });
+      await site.gateway.send([site.alarm('trigger')]);
+      await report({ accepted_seq: 9, pending: 7 });
+      await site.gateway.ask({ type: 'loss', range: [3, 9], reason: 'dropped_oldest' });
+      await site.gateway.send([site.alarm('trigger', { name: 'Later' })], { firstSeq: 10 });
+      await report({ accepted_seq: 9 });
+      await eventually(() => site.history('transition=reset')).toMatchObject([{ name: 'Overvoltage', reason: 'state_lost' }]);
+      expect(await site.inbox('active=true')).toMatchObject([{ name: 'Later' }]);
+    });
+
     test('a device that moves to another gateway starts afresh there', async () => {
       const [to, from] = [await startSite(cloudOf()), await startSite(cloudOf())];
       await from.gateway.send([from.alarm('trigger', { triggerCount: 7 })]);
