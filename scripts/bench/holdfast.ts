@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { type Link, type LinkShape, startLink } from '../rigs/link.ts';
 import { type Postgres, startPostgres } from '../rigs/postgres.ts';
 import type { Scope } from '../rigs/processes.ts';
@@ -6,12 +8,22 @@ import { CloudRig, GatewayRig } from '../rigs/site.ts';
 export interface Cloud {
   postgres: Postgres;
   rig: CloudRig;
+  /** With TLS, the CA that gateways trust. */
+  caFile?: string;
 }
 
 /** PostgreSQL with its default settings, and `holdfast-cloud serve` with its own. */
 export async function startCloud(scope: Scope): Promise<Cloud> {
   const postgres = await startPostgres(scope);
   return { postgres, rig: await CloudRig.start(scope, { DATABASE_URL: postgres.url }) };
+}
+
+export async function startTlsCloud(scope: Scope): Promise<Cloud> {
+  const postgres = await startPostgres(scope);
+  const rig = await CloudRig.start(scope, { DATABASE_URL: postgres.url }, ['--tls', 'always']);
+  const caFile = join(scope.folder(), 'ca.pem');
+  writeFileSync(caFile, (await rig.cli('gateway', 'ca')).stdout);
+  return { postgres, rig, caFile };
 }
 
 /** A link that counts bytes, for as long as the scope lasts. */
@@ -30,5 +42,6 @@ let gateways = 0;
 /** Registered and configured, but not started. It connects to `port`: the cloud's own, or a link's. */
 export async function addGateway(scope: Scope, cloud: Cloud, port: number, config: object): Promise<GatewayRig> {
   const id = `site-${++gateways}`;
-  return new GatewayRig(scope, { id, cloud: { port, token: await cloud.rig.addGateway(id) }, config });
+  const tls = cloud.caFile ? { url: `mqtts://127.0.0.1:${port}`, ca_file: cloud.caFile } : {};
+  return new GatewayRig(scope, { id, cloud: { port, token: await cloud.rig.addGateway(id), ...tls }, config });
 }

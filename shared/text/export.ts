@@ -14,8 +14,18 @@ const cast = {
   boolean: String,
 };
 
-function csvLines(rows: unknown[][]): string {
-  return stringify(rows, { cast, quoted_match: /[;\t\r]/ });
+/** Text goes through the library once for each spelling in a batch. Numbers need no quoting. */
+function csvWriter(): (cell: unknown) => string {
+  const known = new Map<unknown, string>();
+  return (cell) => {
+    if (typeof cell === 'number') return String(cell);
+    let text = known.get(cell);
+    if (text === undefined) {
+      text = stringify([[cell]], { cast, quoted_match: /[;\t\r]/, eof: false });
+      known.set(cell, text);
+    }
+    return text;
+  };
 }
 
 /** One piece of text for each batch, after a header for CSV. Dates become ISO 8601 in UTC; a missing value is empty, or null. */
@@ -24,14 +34,25 @@ export async function* exportText(
   columns: string[],
   batches: AsyncIterable<object[]> | Iterable<object[]>,
 ): AsyncIterable<string> {
-  const cellsOf = (row: object): unknown[] => columns.map((column) => (row as Record<string, unknown>)[column] ?? null);
-  const jsonLine = (row: object): string => {
-    const ordered: Record<string, unknown> = {};
-    for (const column of columns) ordered[column] = (row as Record<string, unknown>)[column] ?? null;
-    return `${JSON.stringify(ordered)}\n`;
-  };
-  if (format === 'csv') yield csvLines([columns]);
+  const isCsv = format === 'csv';
+  const leads = columns.map((column, index) => (isCsv ? (index ? ',' : '') : `${index ? ',' : '{'}${JSON.stringify(column)}:`));
+  if (isCsv) yield `${columns.map(csvWriter()).join()}\n`;
   for await (const rows of batches) {
-    if (rows.length > 0) yield format === 'csv' ? csvLines(rows.map(cellsOf)) : rows.map(jsonLine).join('');
+    const textOf = isCsv ? csvWriter() : JSON.stringify;
+    // Most cells repeat the one above.
+    const above = columns.map((name, index) => ({ name, lead: leads[index], cell: undefined as unknown, text: '' }));
+    let text = '';
+    for (const row of rows) {
+      for (const column of above) {
+        const cell = (row as Record<string, unknown>)[column.name] ?? null;
+        if (cell !== column.cell) {
+          column.cell = cell;
+          column.text = column.lead + textOf(cell);
+        }
+        text += column.text;
+      }
+      text += isCsv ? '\n' : '}\n';
+    }
+    if (text) yield text;
   }
 }

@@ -15,18 +15,20 @@ const METER_DELAY_MS = 20;
 const SERIAL_SECONDS = 30;
 const TRIGGERS = 100;
 
-/** Four SDM630s polled as fast as a 9600 baud line lets them be. The simulator models the time on the wire. */
-async function serialShare(scope: Scope): Promise<Figure> {
+/** Four SDM630s on a 9600 baud line. The simulator models the time on the wire. */
+export async function serialSite(scope: Scope, every: string): Promise<object> {
   const line = await startSerialLine(scope);
   const simulator = new Simulator();
   const units = [1, 2, 3, 4];
   for (const unit of units) simulator.addMeter(unit, 'eastron-sdm630').delayMs = METER_DELAY_MS;
   await simulator.openSerial(line.slave, { baud: BAUD });
   scope.defer(() => simulator.close());
-  const devices = units.map((unit) => ({ name: `m${unit}`, bus: 'rs485', unit, every: '10ms', profile: 'eastron-sdm630' }));
-  const gateway = await new GatewayRig(scope, {
-    config: { buses: { rs485: { rtu: line.master, baud: BAUD } }, devices },
-  }).start();
+  const devices = units.map((unit) => ({ name: `m${unit}`, bus: 'rs485', unit, every, profile: 'eastron-sdm630' }));
+  return { buses: { rs485: { rtu: line.master, baud: BAUD } }, devices };
+}
+
+async function serialShare(scope: Scope): Promise<Figure> {
+  const gateway = await new GatewayRig(scope, { config: await serialSite(scope, '10ms') }).start();
   const goodPolls = async (): Promise<number> =>
     (await gateway.status()).devices.reduce((sum, one) => sum + one.polls - one.failed_polls, 0);
   await gateway.accepts(8);

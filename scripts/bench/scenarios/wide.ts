@@ -4,10 +4,11 @@ import { Simulator } from '../../../gateway/simulate/simulator.ts';
 import { HOLDFAST, mustRun, Scope } from '../../rigs/processes.ts';
 import { GatewayRig } from '../../rigs/site.ts';
 import type { Figure, Settings } from '../figure.ts';
-import { startCloud } from '../holdfast.ts';
+import { startCloud, startTlsCloud } from '../holdfast.ts';
 import { millisecondsOf } from '../usage.ts';
 import { DEVICES, fillOutbox, pollingOf, startMeters, VALUES_PER_POLL, VALUES_PER_SECOND } from '../workload.ts';
 import { drainHoldfast } from './backlog.ts';
+import { serialSite } from './bus.ts';
 import { costsOf, holdfastSubject, WARM_UP_SECONDS } from './live.ts';
 
 const LONG_OUTAGE_DAYS = 20;
@@ -55,7 +56,10 @@ async function mostlyConstant(scope: Scope): Promise<object> {
 export async function otherSites(scope: Scope, { seconds }: Settings): Promise<Figure[]> {
   const cloud = await startCloud(scope);
   const meters = await startMeters(scope, 10 * DEVICES);
+  const tlsCloud = await startTlsCloud(scope);
   const sites: Record<string, object> = {
+    'The workload over TLS': pollingOf(meters),
+    '4 meters on RS-485, over TLS': await serialSite(scope, '1s'),
     'One meter a minute': pollingOf(meters, 1, '1m'),
     '200 meters a second': pollingOf(meters, 10 * DEVICES),
     '20 meters with scaled integers': pollingOf(await startMeters(scope, DEVICES, 'gavazzi-em340')),
@@ -64,7 +68,7 @@ export async function otherSites(scope: Scope, { seconds }: Settings): Promise<F
     '1,000 rules': { ...pollingOf(meters), rules: rulesFor(1000) },
   };
   const measured = Object.entries(sites).map(async ([name, config]): Promise<Figure[]> => {
-    const subject = await holdfastSubject(scope, cloud, config);
+    const subject = await holdfastSubject(scope, name.endsWith('TLS') ? tlsCloud : cloud, config);
     await sleep(WARM_UP_SECONDS * 1000);
     const costs = await costsOf(subject, seconds);
     return [
