@@ -5,11 +5,11 @@ import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { decodeFrame, UnreadableBody } from '../../shared/wire/frame.ts';
 import type { Message, MessageOf } from '../../shared/wire/messages.ts';
-import type { Database, Transaction } from '../db/database.ts';
+import type { Database } from '../db/database.ts';
 import { storeBatch } from './batch.ts';
 import { isDataError } from './events.ts';
 import type { IngestHooks } from './hooks.ts';
-import { type Epoch, lockEpoch, markLost } from './ledger.ts';
+import { lockEpoch, markLost } from './ledger.ts';
 import type { IngestMetrics } from './metrics.ts';
 import { receiveBye, receiveHeartbeat, receiveHello } from './presence.ts';
 import type { Quota } from './quota.ts';
@@ -27,19 +27,6 @@ export interface IngestParts {
 /** A gateway that obeys `waitMs` stays far below this. */
 const MAX_QUOTA_DEBT_MS = 120_000;
 
-function underLock<T>(
-  db: Database,
-  gateway: string,
-  id: string,
-  work: (tx: Transaction, epoch: Epoch) => Promise<T>,
-): Promise<T> {
-  return db.transaction(async (tx) => {
-    const epoch = await lockEpoch(tx, gateway, id);
-    if (!epoch) throw new OutOfStep('the epoch is not known');
-    return work(tx, epoch);
-  });
-}
-
 async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf<'batch'>): Promise<Message | null> {
   const { db, log, metrics, hooks, quota, nowMs } = parts;
   const receivedMs = nowMs();
@@ -49,9 +36,7 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
   }
   const stopTimer = metrics.commitSeconds.startTimer();
   const block = decodeBlocks(batch.epoch, batch.blocks);
-  const outcome = await underLock(db, gateway, batch.epoch, (tx, epoch) =>
-    storeBatch({ tx, epoch, receivedMs, hooks }, batch, block),
-  );
+  const outcome = await storeBatch(db, { gateway, receivedMs, hooks }, batch, block);
   const { through, freshCount, conflicts, parked } = outcome;
   quota.charge(
     gateway,
@@ -85,7 +70,11 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
     case 'batch':
       return answerBatch(parts, gateway, message);
     case 'loss': {
-      const through = await underLock(db, gateway, epoch, (tx, locked) => markLost(tx, locked, message.range, message.reason));
+      const through = await db.transaction(async (tx) => {
+        const locked = await lockEpoch(tx, gateway, epoch);
+        if (!locked) throw new OutOfStep('the epoch is not known');
+        return markLost(tx, locked, message.range, message.reason);
+      });
       log.warn(`${gateway} declared records ${message.range.join(' to ')} of epoch ${epoch} lost: ${message.reason}`);
       return { type: 'ack', epoch, id, through };
     }

@@ -1,12 +1,17 @@
 import type { Block } from '../../shared/codec/block.ts';
+import { codeOf } from '../../shared/errors.ts';
 import { countOf, gaps, type Range } from '../../shared/ranges.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
+import type { Database } from '../db/database.ts';
 import { compareWithStored } from './duplicates.ts';
 import type { StoredBatch } from './hooks.ts';
 import { registerLayouts } from './layouts.ts';
-import { markStored } from './ledger.ts';
-import { type Parked, type StoreContext, storeRecords } from './records.ts';
+import { lockEpoch, markStored, Overtaken, readEpoch } from './ledger.ts';
+import { OutOfStep, type Parked, type StoreContext, storeRecords } from './records.ts';
 import { learnTrueTime } from './true-time.ts';
+
+/** A unique violation, or a deadlock: another transaction was storing the same records. */
+const COLLISIONS = new Set(['23505', '40P01']);
 
 export interface BatchOutcome extends StoredBatch {
   through: number;
@@ -15,14 +20,13 @@ export interface BatchOutcome extends StoredBatch {
   parked: Parked[];
 }
 
-/** Everything that one batch changes, in the caller's transaction and under the epoch's lock. */
-export async function storeBatch(locked: StoreContext, batch: MessageOf<'batch'>, block: Block): Promise<BatchOutcome> {
-  const { tx, epoch } = locked;
+async function storeInEpoch(given: StoreContext, batch: MessageOf<'batch'>, block: Block): Promise<BatchOutcome> {
+  const { tx, epoch } = given;
   if (epoch.trueOffsetMs === null && batch.trueOffsetMs !== undefined) {
     await learnTrueTime(tx, epoch.gatewayKey, epoch.bootId, batch.trueOffsetMs);
   }
   // The batch's own mapping is the newer one: a crystal drifts by seconds a day.
-  const context = { ...locked, epoch: { ...epoch, trueOffsetMs: batch.trueOffsetMs ?? epoch.trueOffsetMs } };
+  const context = { ...given, epoch: { ...epoch, trueOffsetMs: batch.trueOffsetMs ?? epoch.trueOffsetMs } };
   if (batch.layouts) await registerLayouts(tx, epoch, batch.layouts);
 
   const range: Range = [block.firstSeq, block.firstSeq + block.records.length - 1];
@@ -41,6 +45,32 @@ export async function storeBatch(locked: StoreContext, batch: MessageOf<'batch'>
     freshCount,
     ...resent,
     ...stored,
-    through: await markStored(tx, epoch, range, context.receivedMs),
+    through: await markStored(tx, epoch, range, freshRanges, context.receivedMs),
   };
+}
+
+/**
+ * Everything that one batch changes, in one transaction. A batch of nothing but readings with trusted times takes the
+ * ledger's lock last, so that a gateway's backlog can be copied in by several connections at once. Should it collide
+ * with a resend, it starts again with the lock first, as every other batch does.
+ */
+export async function storeBatch(
+  db: Database,
+  { gateway, ...rest }: Pick<StoreContext, 'receivedMs' | 'hooks'> & { gateway: string },
+  batch: MessageOf<'batch'>,
+  block: Block,
+): Promise<BatchOutcome> {
+  const attempt = (openEpoch: typeof lockEpoch): Promise<BatchOutcome> =>
+    db.transaction(async (tx) => {
+      const epoch = await openEpoch(tx, gateway, batch.epoch);
+      if (!epoch) throw new OutOfStep('the epoch is not known');
+      return storeInEpoch({ ...rest, tx, epoch }, batch, block);
+    });
+  const hasTrueTime = batch.trueOffsetMs !== undefined;
+  const isPlain = !batch.layouts && block.records.every(({ kind, synced }) => kind === 'reading' && (synced || hasTrueTime));
+  if (!isPlain) return attempt(lockEpoch);
+  return attempt(readEpoch).catch((error: unknown) => {
+    if (error instanceof Overtaken || COLLISIONS.has(codeOf(error))) return attempt(lockEpoch);
+    throw error;
+  });
 }

@@ -17,43 +17,54 @@ export interface Epoch {
   lost: RangeSet;
 }
 
+/** Another transaction stored some of the same records first. */
+export class Overtaken extends Error {}
+
 /** Ten times what a gateway lets itself make. */
 const MAX_RANGES = 20_000;
 const MAX_RANGES_REPORTED = 4000;
 
 /** Null for an epoch that was never announced, or whose gateway is revoked. */
-export async function lockEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
+export function lockEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
+  return readEpoch(tx, gateway, id, 'for no key update of e');
+}
+
+/** Without a lock, the ledger may change before `markStored`, which then notices. */
+export async function readEpoch(tx: Transaction, gateway: string, id: string, lock = ''): Promise<Epoch | null> {
   const [row] = await tx.query<Omit<Epoch, 'stored' | 'lost'> & { stored: string; lost: string }>(
     `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.true_offset_ms as "trueOffsetMs",
        e.stored::text, e.lost::text
      from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
      where g.id = $1 and g.revoked_at is null and e.id = $2
-     for no key update of e`,
+     ${lock}`,
     [gateway, id],
   );
   return row ? { ...row, stored: parseMultirange(row.stored), lost: parseMultirange(row.lost) } : null;
 }
 
-function extended(ranges: RangeSet, range: Range): RangeSet {
-  const result = union(ranges, [range]);
-  if (result.length > MAX_RANGES) throw new Malformed(`the epoch would have more than ${MAX_RANGES} holes`);
-  return result;
+function refuseIfTooFragmented(ranges: RangeSet, added: Range): void {
+  if (ranges.length >= MAX_RANGES && union(ranges, [added]).length > ranges.length) {
+    throw new Malformed(`the epoch would have more than ${MAX_RANGES} holes`);
+  }
 }
 
-/** Returns the new `through`. */
-export async function markStored(tx: Transaction, epoch: Epoch, range: Range, nowMs: number): Promise<number> {
-  const stored = extended(epoch.stored, range);
-  await tx.query(
-    `update holdfast.epochs set stored = $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3), received_at = $4
-     where key = $1`,
-    [epoch.key, formatMultirange(stored), range[1], new Date(nowMs)],
+/** Locks the ledger if it is not locked yet. `fresh` is what `range` adds to it. Returns the new `through`. */
+export async function markStored(tx: Transaction, epoch: Epoch, range: Range, fresh: Range[], nowMs: number): Promise<number> {
+  refuseIfTooFragmented(epoch.stored, range);
+  const [row] = await tx.query<{ through: number }>(
+    `update holdfast.epochs set stored = stored + $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3), received_at = $4
+     where key = $1 and not stored && $2::text::int8multirange
+     returning lower('{[1,)}'::int8multirange - stored - lost) - 1 as through`,
+    [epoch.key, formatMultirange(fresh), range[1], new Date(nowMs)],
   );
-  return through(union(stored, epoch.lost));
+  if (!row) throw new Overtaken();
+  return row.through;
 }
 
 /** The first reason given for a seq stands. Returns the new `through`. */
 export async function markLost(tx: Transaction, epoch: Epoch, range: Range, reason: LossReason): Promise<number> {
-  const lost = extended(epoch.lost, range);
+  refuseIfTooFragmented(epoch.lost, range);
+  const lost = union(epoch.lost, [range]);
   await tx.query(
     `with ledger as (
        update holdfast.epochs set lost = $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3) where key = $1

@@ -5,6 +5,9 @@ import { type Message, UNADDRESSED } from '../../shared/wire/messages.ts';
 import { answerFrame, type IngestParts } from './answer.ts';
 
 export const INGEST_WORKERS = 6;
+/** Frames this large are backlog. A few run at once, so that decoding, copying and syncing overlap. */
+const BULK_BYTES = 16_384;
+const BULK_WORKERS_PER_GATEWAY = 3;
 const MAX_GATEWAY_FRAMES = 256;
 const MAX_GATEWAY_BYTES = 4 * 2 ** 20;
 const MAX_TOTAL_BYTES = 64 * 2 ** 20;
@@ -14,15 +17,22 @@ interface Line {
   gateway: string;
   frames: Buffer[];
   bytes: number;
+  /** The sizes of its frames that are being answered. */
+  running: number[];
+}
+
+function mayStart({ frames: [next], running }: Line): boolean {
+  if (!next || running.length >= BULK_WORKERS_PER_GATEWAY) return false;
+  return running.length === 0 || Math.min(next.length, ...running) >= BULK_BYTES;
 }
 
 /**
- * Takes each gateway's messages in order, and the gateways in turn. It is bounded: what does not fit is dropped,
+ * Starts each gateway's messages in order, and the gateways in turn. It is bounded: what does not fit is dropped,
  * which loses nothing, since only an ack releases a record from its outbox.
  */
 export class IngestQueue {
   readonly #lines = new Map<string, Line>();
-  /** Lines with frames and no worker, longest waiting first. */
+  /** Lines whose next frame may start, longest waiting first. */
   readonly #waiting = new Set<Line>();
   readonly #workers = new Set<Promise<void>>();
   /** Gateways left unanswered while the database was failing. */
@@ -37,8 +47,7 @@ export class IngestQueue {
 
   receive(gateway: string, payload: Buffer): void {
     if (this.#closed) return;
-    const known = this.#lines.get(gateway);
-    const line = known ?? { gateway, frames: [], bytes: 0 };
+    const line = this.#lines.get(gateway) ?? { gateway, frames: [], bytes: 0, running: [] };
     const lineIsFull = line.frames.length >= MAX_GATEWAY_FRAMES || line.bytes + payload.length > MAX_GATEWAY_BYTES;
     if (payload.length > MAX_FRAME_BYTES || lineIsFull || this.#totalBytes + payload.length > MAX_TOTAL_BYTES) {
       this.parts.metrics.refused.inc({ reason: payload.length > MAX_FRAME_BYTES ? 'oversized' : 'queue_full' });
@@ -46,10 +55,8 @@ export class IngestQueue {
     }
     line.frames.push(payload);
     this.#account(line, payload.length);
-    if (known) return;
     this.#lines.set(gateway, line);
-    this.#waiting.add(line);
-    this.#startWorker();
+    this.#schedule(line);
   }
 
   /** Takes nothing more, and resolves when all that was received has been answered. */
@@ -64,23 +71,29 @@ export class IngestQueue {
     this.parts.metrics.queuedBytes.set(this.#totalBytes);
   }
 
-  #startWorker(): void {
-    const [line] = this.#waiting;
-    if (!line || this.#workers.size >= INGEST_WORKERS) return;
-    this.#waiting.delete(line);
-    const worker = this.#answerNext(line).then(() => {
+  #schedule(changed: Line): void {
+    if (mayStart(changed)) this.#waiting.add(changed);
+    for (const line of this.#waiting) {
+      if (this.#workers.size >= INGEST_WORKERS) return;
+      this.#waiting.delete(line);
+      if (mayStart(line)) this.#start(line, line.frames.shift() as Buffer);
+      if (mayStart(line)) this.#waiting.add(line);
+    }
+  }
+
+  #start(line: Line, payload: Buffer): void {
+    this.#account(line, -payload.length);
+    line.running.push(payload.length);
+    const worker = this.#answer(line, payload).then(() => {
       this.#workers.delete(worker);
-      if (line.frames.length > 0) this.#waiting.add(line);
-      else this.#lines.delete(line.gateway);
-      this.#startWorker();
+      line.running.splice(line.running.indexOf(payload.length), 1);
+      if (line.frames.length + line.running.length === 0) this.#lines.delete(line.gateway);
+      this.#schedule(line);
     });
     this.#workers.add(worker);
   }
 
-  async #answerNext(line: Line): Promise<void> {
-    const payload = line.frames.shift();
-    if (!payload) return;
-    this.#account(line, -payload.length);
+  async #answer(line: Line, payload: Buffer): Promise<void> {
     try {
       const answer = await answerFrame(this.parts, line.gateway, payload);
       if (answer) this.send(line.gateway, answer);

@@ -55,7 +55,7 @@ async function park({ tx, epoch, receivedMs }: StoreContext, parked: Parked[]): 
   );
 }
 
-/** The caller holds the epoch's lock. Returns what was parked, and the devices that have new readings. */
+/** The caller answers for the ledger. Returns what was parked, and the devices that have new readings. */
 export async function storeRecords(context: StoreContext, blocks: Block[]): Promise<{ parked: Parked[]; devices: string[] }> {
   const layouts = await layoutsOf(context, blocks);
   const polls: PollRow[] = [];

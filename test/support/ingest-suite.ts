@@ -42,6 +42,19 @@ export function ingestSuite(cloudOf) {
     expect(await rows('seq', 'conflicts')).toEqual([]);
   });
 
+  test('stores large batches that overlap and arrive at once exactly once', async () => {
+    const { gateway, send, rows } = await site();
+    await send(1, 1);
+    const noise = Array.from({ length: 9000 }, (_, n) => reading(1, T + n, [Math.sin(n)]));
+    const starts = [1, 1, 1500, 3000, 3000, 4500, 6000];
+    const acks = await Promise.all(
+      starts.map((start) => gateway.send(noise.slice(start, start + 3000), { firstSeq: start + 1 })),
+    );
+    expect(Math.max(...acks.map(({ through }) => through))).toBe(9000);
+    expect(await rows('count(*) as stored, count(distinct seq) as seqs', 'records')).toEqual([{ stored: 9000, seqs: 9000 }]);
+    expect(await rows('seq', 'conflicts')).toEqual([]);
+  });
+
   test('keeps the first of two contents under one identity, and lists the second', async () => {
     const { send, rows } = await site();
     await send(1, 10, 20);
