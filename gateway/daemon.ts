@@ -94,7 +94,7 @@ export class Daemon {
     // The epoch is on disk before anyone hears of it.
     this.#recorder.commit();
     this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
-    this.#site = createSite({ log, onPoll: (poll) => this.#onPoll(poll) });
+    this.#site = createSite({ log, journal: this.#recorder, onPoll: (poll) => this.#onPoll(poll) });
     const ratiosOf = (device: Device): Ratios => this.#settings.ratiosOf(device, clock.trueNowMs());
     this.#alarms = createAlarms({
       log,

@@ -6,12 +6,11 @@ import type { Database } from '../db/database.ts';
 import { compareWithStored } from './duplicates.ts';
 import type { StoredBatch } from './hooks.ts';
 import { registerLayouts } from './layouts.ts';
-import { lockEpoch, markStored, Overtaken, readEpoch } from './ledger.ts';
+import { lockEpoch, markStored, Overtaken, shareEpoch } from './ledger.ts';
 import { OutOfStep, type Parked, type StoreContext, storeRecords } from './records.ts';
 import { learnTrueTime } from './true-time.ts';
 
-/** A unique violation, or a deadlock: another transaction was storing the same records. */
-const COLLISIONS = new Set(['23505', '40P01']);
+const UNIQUE_VIOLATION = '23505';
 
 export interface BatchOutcome extends StoredBatch {
   through: number;
@@ -69,8 +68,8 @@ export async function storeBatch(
   const hasTrueTime = batch.trueOffsetMs !== undefined;
   const isPlain = !batch.layouts && block.records.every(({ kind, synced }) => kind === 'reading' && (synced || hasTrueTime));
   if (!isPlain) return attempt(lockEpoch);
-  return attempt(readEpoch).catch((error: unknown) => {
-    if (error instanceof Overtaken || COLLISIONS.has(codeOf(error))) return attempt(lockEpoch);
+  return attempt(shareEpoch).catch((error: unknown) => {
+    if (error instanceof Overtaken || codeOf(error) === UNIQUE_VIOLATION) return attempt(lockEpoch);
     throw error;
   });
 }

@@ -20,23 +20,29 @@ export interface Epoch {
 /** Another transaction stored some of the same records first. */
 export class Overtaken extends Error {}
 
+const LOCK_CLASS = 0x65706f63;
 /** Ten times what a gateway lets itself make. */
 const MAX_RANGES = 20_000;
 const MAX_RANGES_REPORTED = 4000;
 
 /** Null for an epoch that was never announced, or whose gateway is revoked. */
 export function lockEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
-  return readEpoch(tx, gateway, id, 'for no key update of e');
+  return openEpoch(tx, gateway, id, true);
 }
 
-/** Without a lock, the ledger may change before `markStored`, which then notices. */
-export async function readEpoch(tx: Transaction, gateway: string, id: string, lock = ''): Promise<Epoch | null> {
+/** Others who share it may change the ledger before `markStored`, which then notices. */
+export function shareEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
+  return openEpoch(tx, gateway, id, false);
+}
+
+/** The advisory lock makes a locker wait for all sharers. Otherwise it could hold the ledger and wait for their rows. */
+async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: boolean): Promise<Epoch | null> {
   const [row] = await tx.query<Omit<Epoch, 'stored' | 'lost'> & { stored: string; lost: string }>(
     `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.true_offset_ms as "trueOffsetMs",
-       e.stored::text, e.lost::text
+       e.stored::text, e.lost::text, pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
      from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
      where g.id = $1 and g.revoked_at is null and e.id = $2
-     ${lock}`,
+     ${isAlone ? 'for no key update of e' : ''}`,
     [gateway, id],
   );
   return row ? { ...row, stored: parseMultirange(row.stored), lost: parseMultirange(row.lost) } : null;
