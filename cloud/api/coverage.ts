@@ -134,7 +134,9 @@ function withoutSlivers(segments: Segment[], sliverMs: number): Segment[] {
       if (segment.state !== 'not_measured' || segment.to_ms - segment.from_ms > sliverMs) return segment;
       const [before, after] = [segments[index - 1], segments[index + 1]];
       const hole = [before, after].find((beside) => beside && !(POLL_STATES as readonly State[]).includes(beside.state));
-      const heir = hole ?? (before?.state === after?.state ? undefined : before);
+      // A poll that waits out its timeout makes the next one late. Between two answers, a sliver is a poll that was missed.
+      const isMissedPoll = before?.state === after?.state && before?.state !== 'not_answering';
+      const heir = hole ?? (isMissedPoll ? undefined : before);
       return heir ? { ...segment, state: heir.state, reason: heir.reason } : segment;
     }),
   );

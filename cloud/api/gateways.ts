@@ -50,7 +50,7 @@ export const gatewaySchema = z.object({
   drain_seconds: amount,
   hours_left: amount.describe('How long an outage its outbox can still hold'),
   clock: z.enum(['synced', 'corrected', 'unsynced']).nullable(),
-  active_alarms: amount,
+  active_alarms: amount.describe("By its last heartbeat, or by the cloud's own count if that is higher"),
   troubled_devices: amount,
   version: z.string().nullable(),
 });
@@ -88,7 +88,9 @@ export interface Presence extends Pick<Gateway, 'revoked_at' | 'disconnected_at'
   now: Date;
 }
 
-interface Row extends Presence, Pick<Gateway, 'id' | 'connected_at' | 'newest_data_at' | 'clone_seen_at' | 'devices'> {
+interface Row
+  extends Presence,
+    Pick<Gateway, 'id' | 'connected_at' | 'newest_data_at' | 'clone_seen_at' | 'devices' | 'active_alarms'> {
   health: Health | null;
 }
 
@@ -99,7 +101,7 @@ export function linkStateOf({ revoked_at, disconnected_at, last_seen_at, now }: 
   return now.getTime() - last_seen_at.getTime() > SILENT_AFTER_MS ? 'silent' : 'online';
 }
 
-function problemsOf({ health, clone_seen_at, connected_at, last_seen_at, now }: Row, link: LinkState): Problem[] {
+function problemsOf({ health, active_alarms, clone_seen_at, connected_at, last_seen_at, now }: Row, link: LinkState): Problem[] {
   if (link === 'revoked') return [];
   const isBehind = (health?.outbox.oldest_pending_age_ms ?? 0) > BEHIND_AFTER_MS;
   const connectedForMs = Number(last_seen_at) - Number(connected_at);
@@ -111,7 +113,7 @@ function problemsOf({ health, clone_seen_at, connected_at, last_seen_at, now }: 
     not_acknowledged: link === 'online' && isBehind && unacknowledgedMs > BEHIND_AFTER_MS,
     never_drains: health?.link.never_drains,
     low_space: (health?.outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS,
-    alarms: health?.active_alarms,
+    alarms: active_alarms,
     devices_troubled: health?.troubled_devices.length,
     clock_unsynced: health?.clock.state === 'unsynced',
     backlog: isBehind,
@@ -133,17 +135,19 @@ function gatewayOf(row: Row): Gateway {
     drain_seconds: health?.link.drain_seconds ?? null,
     hours_left: health?.outbox.hours_left ?? null,
     clock: health?.clock.state ?? null,
-    active_alarms: health?.active_alarms ?? null,
     troubled_devices: health?.troubled_devices.length ?? null,
     version: health?.version ?? null,
   };
 }
 
+// A heartbeat knows of alarms that are still in the backlog. The cloud knows of newer ones, and of the gateway's own silence.
 const GATEWAYS = `
   select g.id, g.connected_at, g.disconnected_at, g.last_seen_at, g.clone_seen_at, g.revoked_at, g.health, now(),
     (select event_time from holdfast.polls p where p.gateway_key = g.key order by epoch_key desc, seq desc limit 1) as newest_data_at,
-    (select count(*) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null) as devices
-  from holdfast.gateways g`;
+    (select count(*) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null) as devices,
+    greatest((g.health ->> 'active_alarms')::numeric, alarms.count) as active_alarms
+  from holdfast.gateways g
+  left join (select gateway_key, count(*) from holdfast.active_alarms group by gateway_key) alarms on alarms.gateway_key = g.key`;
 
 function rankOf({ link, problems: [worst] }: Gateway): number {
   if (worst) return PROBLEMS.indexOf(worst);

@@ -21,31 +21,29 @@ export const latestValuesSchema = z.object({
   values: z.record(z.string(), latestValueSchema).describe("By variable, in the order of the device's points"),
 });
 
-export type LatestValue = z.infer<typeof latestValueSchema>;
 export type LatestValues = z.infer<typeof latestValuesSchema>;
 
-type Row = LatestValue &
-  Omit<LatestValues, 'values' | 'event_time' | 'received_time'> & { variable: string; event_time: Date; received_time: Date };
+type Row = Omit<LatestValues, 'event_time' | 'received_time'> & { event_time: Date; received_time: Date };
 
-/** The device's last poll in stream order, which neither a backlog nor a wrong clock can displace. Null if it has none. */
+/**
+ * Each device's last poll in stream order, which neither a backlog nor a wrong clock can displace. Those with none are left out.
+ * It takes many at once, since planning the query costs far more than running it.
+ */
+export async function latestOfDevices(sql: Sql, deviceIds: string[]): Promise<LatestValues[]> {
+  const rows = await sql.query<Row>(
+    `select device_id, gateway_id, epoch, seq, event_time, received_time, clock, every_ms,
+       json_object_agg(variable, json_build_object(
+         'value', value, 'raw_value', raw_value, 'unit', unit, 'quality', quality, 'counter', counter) order by position) as values
+     from latest_readings where device_id = any($1::text[]) group by 1, 2, 3, 4, 5, 6, 7, 8`,
+    [deviceIds],
+  );
+  return rows.map((row) => ({
+    ...row,
+    event_time: row.event_time.toISOString(),
+    received_time: row.received_time.toISOString(),
+  }));
+}
+
 export async function latestValues(sql: Sql, deviceId: string): Promise<LatestValues | null> {
-  const rows = await sql.query<Row>('select * from latest_readings where device_id = $1 order by position', [deviceId]);
-  if (!rows[0]) return null;
-  const { device_id, gateway_id, epoch, seq, event_time, received_time, clock, every_ms } = rows[0];
-  return {
-    device_id,
-    gateway_id,
-    epoch,
-    seq,
-    event_time: event_time.toISOString(),
-    received_time: received_time.toISOString(),
-    clock,
-    every_ms,
-    values: Object.fromEntries(
-      rows.map(({ variable, value, raw_value, unit, quality, counter }) => [
-        variable,
-        { value, raw_value, unit, quality, counter },
-      ]),
-    ),
-  };
+  return (await latestOfDevices(sql, [deviceId]))[0] ?? null;
 }

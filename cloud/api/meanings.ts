@@ -41,7 +41,7 @@ export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[
        coalesce((l.scaling -> lp.position - 1 -> 'scale')::double precision, 1) as scale, l.ct_ratio as "ctRatio", l.vt_ratio as "vtRatio",
        l.every_ms as "everyMs", holdfast.reach_ms(l.every_ms) as "reachMs", holdfast.fine_ms(l.every_ms) as "fineMs",
        l.key is not distinct from d.layout_key as current
-     from holdfast.devices d join holdfast.layouts l on l.device_id = d.id join holdfast.layout_points lp on lp.layout_key = l.key
+     from holdfast.devices d join holdfast.device_layouts l on l.device_key = d.key join holdfast.layout_points lp on lp.layout_key = l.key
      where d.key = $1 and ($2::text[] is null or lp.variable = any($2)) order by current desc, l.key desc, lp.position`,
     [deviceKey, variables ?? null],
   );

@@ -154,7 +154,7 @@ export async function readingsToExport(sql: Sql, query: ExportQuery): Promise<As
   const filter = [gatewayKey, query.device ?? null];
   const [unknown] = await sql.query<{ name: string }>(
     `select name from unnest($3::text[]) as given (name) where not exists (
-       select from holdfast.devices d join holdfast.layouts l on l.device_id = d.id join holdfast.layout_points lp on lp.layout_key = l.key
+       select from holdfast.devices d join holdfast.device_layouts l on l.device_key = d.key join holdfast.layout_points lp on lp.layout_key = l.key
        where ${chosen} and lp.variable = given.name
      )`,
     [...filter, query.variables ?? []],

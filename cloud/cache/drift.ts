@@ -42,7 +42,9 @@ function mend(
   if (cached && seen.ttlMs > 0 && isDeepStrictEqual(lasting(cached), lasting(truth))) {
     return cached.last_data_at === truth.last_data_at ? null : { seen, body, count(): void {} };
   }
-  const isOlder = cached !== null && cached.cache_meta.version < truth.cache_meta.version;
+  // A ratio that has just started shows in updated_at a moment before the version follows.
+  const isOlder =
+    cached !== null && (cached.cache_meta.version < truth.cache_meta.version || cached.updated_at < truth.updated_at);
   function count(): void {
     metrics.rebuilds.inc();
     if (isOlder && Date.now() - Date.parse(truth?.updated_at ?? '') < INVALIDATION_GRACE_MS) return;

@@ -83,6 +83,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     await withDatabase(options, async () => {});
     const identity = supplied ?? (needsTls ? await ownIdentity(db, publicUrl ?? originOf('mqtts', publicHost, 8883)) : null);
     const behindProxy = options.tls === 'mqtt-only';
+    let forgetEndpoint: (() => Promise<unknown>) | undefined;
     const cloud = await startCloud({
       ...{ ingestDb, db, redisUrl, log, host, httpPort, broker, behindProxy },
       mqttPort: options.mqttPort ?? (identity ? 8883 : 1883),
@@ -92,10 +93,14 @@ export async function serve(options: ServeOptions): Promise<void> {
       async beforeReady(mqttPort) {
         const given = publicUrl ?? broker?.origin ?? originOf(identity ? 'mqtts' : 'mqtt', publicHost, mqttPort);
         const ca = broker ? broker.ca : (identity?.ca ?? (options.tlsCa && readTrusted(options.tlsCa)));
-        await rememberEndpoint(db, { url: given, ca: ca || null });
+        forgetEndpoint = await rememberEndpoint(db, { url: given, ca: ca || null });
         if (isEverywhere && !publicUrl && !broker)
           log.warn(`Gateways will be given ${given}. If they cannot reach that, set --public-url.`);
       },
+    }).catch(async (error: unknown) => {
+      // New gateways must not be sent to a server that never started.
+      await forgetEndpoint?.();
+      throw error;
     });
     const mqtt = broker?.origin ?? originOf(identity ? 'mqtts' : 'mqtt', host, cloud.mqttPort);
     log.info(`Serving ${mqtt} and ${originOf(identity && !behindProxy ? 'https' : 'http', host, cloud.httpPort)}`);

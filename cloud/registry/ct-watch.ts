@@ -14,8 +14,6 @@ export interface DeviceFollower {
 const EVERY_DEVICE = '*';
 const DEVICES_PER_STEP = 1000;
 const IDS_PER_LOG_LINE = 5;
-/** A ratio set for the future takes effect without any notice. */
-const RECHECK_EVERY_MS = 60_000;
 
 export function watchCtRatios({ db, log, metrics }: CloudContext): DeviceFollower {
   const lacking = new Set<string>();
@@ -45,14 +43,5 @@ export function watchCtRatios({ db, log, metrics }: CloudContext): DeviceFollowe
   }
 
   const checks = startChores({ what: 'check CT ratios', log, idsPerStep: DEVICES_PER_STEP, work: check });
-  const timer = setInterval(() => {
-    for (const id of lacking) checks.add(id);
-  }, RECHECK_EVERY_MS);
-  return {
-    onDeviceChange: (id) => checks.add(id ?? EVERY_DEVICE),
-    stop() {
-      clearInterval(timer);
-      return checks.stop();
-    },
-  };
+  return { onDeviceChange: (id) => checks.add(id ?? EVERY_DEVICE), stop: checks.stop };
 }

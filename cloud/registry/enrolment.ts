@@ -18,8 +18,12 @@ export interface Credentials {
 /** That of `serve` with no options. */
 const DEFAULT_URL = 'mqtt://127.0.0.1:1883';
 
-export async function rememberEndpoint(sql: Sql, { url, ca }: Endpoint): Promise<void> {
-  await sql.query('update holdfast.installation set public_url = $1, trusted_ca = $2', [url, ca]);
+/** Returns a function that takes it back. */
+export async function rememberEndpoint(sql: Sql, { url, ca }: Endpoint): Promise<() => Promise<unknown>> {
+  const [former] = await sql.query<Endpoint>('select public_url as url, trusted_ca as ca from holdfast.installation');
+  const write = 'update holdfast.installation set public_url = $1, trusted_ca = $2';
+  await sql.query(write, [url, ca]);
+  return () => sql.query(`${write} where public_url = $3`, [former?.url, former?.ca, url]);
 }
 
 /** What `serve` last announced, unless `given` says otherwise. `needsRestart`: its certificate does not cover that host yet. */

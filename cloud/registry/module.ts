@@ -5,17 +5,20 @@ import { startSettingsDelivery } from './deliver-settings.ts';
 import { addDeviceRoutes } from './device-routes.ts';
 import { addGatewayRoutes } from './gateway-routes.ts';
 import { addParkedRoutes } from './parked-routes.ts';
+import { watchRatioStarts } from './ratio-starts.ts';
 import { countResends } from './resends.ts';
 
 export function startRegistry(context: CloudContext, driftCheckEveryMs?: number): CloudModule[] {
   const cache = startDeviceCache(context, driftCheckEveryMs);
   const ctWatch = watchCtRatios(context);
+  const ratioStarts = watchRatioStarts(context);
   context.db.listen('holdfast_device', (id) => {
     cache.onDeviceChange(id);
     ctWatch.onDeviceChange(id);
+    ratioStarts.wake();
   });
   addGatewayRoutes(context);
   addDeviceRoutes(context, cache);
   addParkedRoutes(context);
-  return [cache, ctWatch, startSettingsDelivery(context), countResends(context)];
+  return [cache, ctWatch, ratioStarts, startSettingsDelivery(context), countResends(context)];
 }

@@ -7,7 +7,7 @@ import { listParked, replayParked } from './parked.ts';
 const MAX_REPLAYED_PER_REQUEST = 50_000;
 const tags = ['parked'];
 const filter = z.strictObject({ gateway: gatewayIdSchema, device: deviceIdSchema }).partial();
-const groupSchema = z.object({
+export const parkedGroupSchema = z.object({
   gateway_id: z.string(),
   device_id: z.string().nullable(),
   reason: z.string(),
@@ -26,7 +26,7 @@ export function addParkedRoutes({ api, db }: CloudContext): void {
         summary: 'Parked records, by gateway, device and reason',
         tags,
         querystring: filter,
-        response: { 200: z.object({ parked: z.array(groupSchema) }) },
+        response: { 200: z.object({ parked: z.array(parkedGroupSchema) }) },
       },
     },
     async ({ query }) => ({ parked: await listParked(db, query) }),

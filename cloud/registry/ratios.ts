@@ -40,8 +40,8 @@ export async function putRatio(
     `select d.id, (select count(*) from holdfast.ratios where device_key = d.key) as count,
        coalesce($2, date_trunc('milliseconds', now())) as starts,
        d.layout_key is null or exists (
-         select from holdfast.layouts l join holdfast.layout_points p on p.layout_key = l.key
-         where l.device_id = d.id and p.${kind} and (l.key = d.layout_key or $2::timestamptz < now())) as applies
+         select from holdfast.device_layouts l join holdfast.layout_points p on p.layout_key = l.key
+         where l.device_key = d.key and p.${kind} and (l.key = d.layout_key or $2::timestamptz < now())) as applies
      from holdfast.devices d where d.key = $1`,
     [deviceKey, fromMs === undefined ? null : new Date(fromMs)],
   );

@@ -49,6 +49,22 @@ export function historySuite(cloudOf) {
     ]);
   });
 
+  test("another gateway's claim on a device adds nothing to its variables, and a move keeps the old ones", async () => {
+    const cloud = cloudOf();
+    const [m, other] = [await meter(cloud), await cloud.gateway()];
+    await m.send([[0, 1]]);
+    const layouts = [layoutOf(m.id, [{ name: 'THEIRS', ct: true }])];
+    expect(await other.send([reading(1, T + 1000, [2])], { layouts })).toMatchObject({ parked: { count: 1 } });
+    const ratio = { kind: 'ct', ratio: 5, valid_from: '2020-01-01' };
+    expect((await cloud.api(`devices/${m.id}/ratios`, { method: 'PUT', body: ratio })).status).toBe(400);
+    for (const path of [`devices/${m.id}/series?`, `export?gateway=${m.gateway.id}&`]) {
+      expect((await cloud.api(`${path}variable=THEIRS`)).status).toBe(404);
+    }
+    await cloud.api(`devices/${m.id}/move`, { method: 'POST', body: { gateway: other.id } });
+    await other.send([reading(1, T + 2000, [3])]);
+    expect((await m.get('readings')).readings.map(({ variable }) => variable)).toEqual(['V', 'THEIRS']);
+  });
+
   test('absurd floats fail no query', async () => {
     const m = await meter(cloudOf(), [{ name: 'E', counter: true, ct: true, scale: 1e15 }], { ctRatio: 1e9 });
     await m.send([9e289, 9e289, -9e289, 5e-324, 1e180, 1e-320, 0].map((value, n) => [n * 1000, value]));
@@ -123,6 +139,18 @@ export function historySuite(cloudOf) {
     await expect
       .poll(async () => strip(await m.get('coverage', 0, 100_000)), { timeout: 30_000 })
       .toEqual(expected('out_of_touch'));
+  });
+
+  test('a meter whose timeouts outlast its interval is not answering throughout', async () => {
+    const m = await meter(cloudOf());
+    await m.send([[0, 1], [2000, 1], ...times(5, (n) => [3000 + n * 2000, 0, flagged(Quality.timeout)]), [12_000, 1]]);
+    expect(strip(await eitherWay(() => m.get('coverage', 0, 13_000)))).toEqual([
+      [0, 'filled_in'],
+      [1, 'not_measured'],
+      [2, 'filled_in'],
+      [3, 'not_answering'],
+      [12, 'filled_in'],
+    ]);
   });
 
   test('the strip shows live polls as measured, and stays short for a meter that comes and goes', async () => {

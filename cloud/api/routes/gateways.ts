@@ -11,7 +11,7 @@ const tags = ['Gateways'];
 const offset = wholeNumber(0, 1e9, 0);
 const paging = z.strictObject({ limit: wholeNumber(1, 1000, 100), offset });
 
-const lossSchema = z.object({
+export const lossSchema = z.object({
   epoch: z.string(),
   first_seq: z.number().nullable().describe('Null for polls that were never accepted'),
   last_seq: z.number().nullable().describe('Null too when the end of the epoch is not known'),
@@ -21,7 +21,7 @@ const lossSchema = z.object({
   to_time: z.date().nullable(),
 });
 
-const conflictSchema = z.object({ epoch: z.string(), seq: z.number(), received_time: z.date() });
+export const conflictSchema = z.object({ epoch: z.string(), seq: z.number(), received_time: z.date() });
 
 export function addGatewayRoutes({ api, db }: CloudContext): void {
   async function pageOf<Row>(

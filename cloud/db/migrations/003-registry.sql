@@ -20,10 +20,20 @@ alter table holdfast.devices
   add column max_retry integer not null default 3 check (max_retry >= 0),
   -- 32 bits. A rule group whose publish_bit is clear here notifies nobody.
   add column publish bigint not null default 4294967295 check (publish between 0 and 4294967295),
+  add column former_gateway_keys integer[] not null default '{}',
   add column version integer not null default 1,
   add column updated_at timestamptz not null default now();
 
 create index on holdfast.parked_records (device_id);
+create index on holdfast.ratios (valid_from);
+
+-- Any gateway can send a layout that names a device. Only those from a gateway that owns it, or once did, say what points it has.
+create view holdfast.device_layouts as
+select d.key as device_key, l.* from holdfast.devices d join holdfast.layouts l on l.device_id = d.id
+where l.key = d.layout_key or exists (
+  select from holdfast.epoch_layouts el join holdfast.epochs e on e.key = el.epoch_key
+  where el.layout_key = l.key and e.gateway_key = any(d.former_gateway_keys || d.gateway_key) offset 0
+);
 
 -- What all replicas share: the address that gateways are given, and the cloud's own certificate authority.
 create table holdfast.installation (
@@ -43,6 +53,9 @@ insert into holdfast.installation default values;
 -- Triggers, so that a change made by ingest or by hand reaches the caches too.
 create function holdfast.raise_device_version() returns trigger language plpgsql as $$
 begin
+  if new.gateway_key <> old.gateway_key then
+    new.former_gateway_keys := array_remove(old.former_gateway_keys, old.gateway_key) || old.gateway_key;
+  end if;
   -- Every start of a gateway moves layout_place, and that alone is no change.
   if to_jsonb(new) - 'layout_place' <> to_jsonb(old) - 'layout_place' then
     new.version := old.version + 1;

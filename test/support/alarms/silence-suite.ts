@@ -64,6 +64,15 @@ export function silenceSuite(cloudOf) {
       expect(await site.groups()).toMatchObject([{ triggered: false, trigger_count: 1 }]);
     });
 
+    test('shows as an alarm in the fleet, although its last heartbeat had none', async () => {
+      const site = await watched();
+      await site.gateway.heartbeat();
+      await site.pass(60 * MINUTE);
+      const shown = { active_alarms: 1, problems: ['out_of_touch', 'alarms'] };
+      await eventually(() => site.get(`gateways?search=${site.id}`)).toMatchObject({ gateways: [shown] });
+      expect(await site.get(`gateways/${site.id}`)).toMatchObject(shown);
+    });
+
     test("does not count the cloud's own outage, nor the time to reconnect after it", async () => {
       const site = await watched();
       await site.disconnect();

@@ -99,6 +99,18 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('the device
     await until('the key is rewritten', async () => (await cached()).calibration.ct_ratio === 77);
   });
 
+  test('a ratio set for the future reaches the key when it starts, as a change and not as drift', async () => {
+    const { patch, cached, metric } = await setUp();
+    const drifts = await metric('drift_detected_total');
+    const valid_from = new Date(Date.now() + 2000).toISOString();
+    const { body: before } = await patch({ calibration: { ct_ratio: 200, valid_from } });
+    await until('the ratio shows', async () => (await cached()).calibration.ct_ratio === 200);
+    const after = await cached();
+    expect(after.updated_at >= valid_from).toBe(true);
+    expect(after.cache_meta.version).toBeGreaterThan(before.calibration.ct_ratio === 40 ? before.cache_meta.version : 0);
+    expect(await metric('drift_detected_total')).toBe(drifts);
+  });
+
   test("a slow reader's write-back replaces neither a newer version nor a deletion", async () => {
     const server = await startRedis(testScope());
     const redis = connectRedis(server.url, silentLog);

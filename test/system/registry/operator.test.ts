@@ -118,6 +118,15 @@ describe.skipIf(!hasTools(postgresTool('postgres'), postgresTool('pg_dump'), 'op
     expect((await fetch(`http://127.0.0.1:${replica.httpPort}/readyz`)).status).toBe(200);
   });
 
+  test('is not given the address of a server that failed to start', async () => {
+    const env = { DATABASE_URL: await postgres.createDatabase() };
+    const replica = await replicaOf(testScope(), env);
+    await replica.start();
+    const second = await run(HOLDFAST_CLOUD, ['serve', '--mqtt-port', '0', '--http-port', String(replica.httpPort)], { env });
+    expect(second).toMatchObject({ status: 1, stderr: expect.stringContaining('--http-port') });
+    expect((await cloudJson(env, 'gateway', 'add', 'g')).url).toBe(`mqtt://127.0.0.1:${replica.mqttPort}`);
+  });
+
   test('is told what is wrong, and never shown a password', async () => {
     const env = { DATABASE_URL: await postgres.createDatabase() };
     const cases = [
