@@ -44,10 +44,16 @@ export class GatewayRig {
     );
   }
 
-  /** Resolves once the daemon answers. `launcher` is a command that ends by executing its further arguments. */
-  async start(env?: NodeJS.ProcessEnv, launcher: string[] = []): Promise<this> {
+  /** `launcher` is a command that ends by executing its further arguments. */
+  launch(env?: NodeJS.ProcessEnv, launcher: string[] = []): Running {
     const [command, ...args] = [...launcher, process.execPath, HOLDFAST, 'run', '--config', this.configPath];
     this.process = this.scope.start(command as string, args, { env });
+    return this.process;
+  }
+
+  /** Launches it, and resolves once it answers. */
+  async start(env?: NodeJS.ProcessEnv, launcher: string[] = []): Promise<this> {
+    this.launch(env, launcher);
     await until('the gateway answers', async () => this.process.output.status !== null || this.status());
     if (this.process.output.status !== null) throw new Error(`The gateway did not start:\n${this.process.output.stderr}`);
     return this;

@@ -134,6 +134,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'socat', PYTHON, 'strace'))(
     const { gateway } = await meteredGateway(scope, await startTestCloud(scope), { outbox: { commit_every: '500ms' } });
     await (await gateway.start()).accepts(60);
     const trace = join(scope.folder(), 'trace');
+    const startMs = performance.now();
     const strace = scope.start('strace', ['-f', '-e', 'trace=fsync,fdatasync', '-o', trace, '-p', String(gateway.process.pid)]);
     await until('strace is attached', () => strace.output.stderr.includes('attached'));
     const seqs = new Set();
@@ -141,7 +142,8 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'socat', PYTHON, 'strace'))(
     await strace.stop('SIGINT');
     const syncs = readFileSync(trace, 'utf8').match(/sync\(/g).length;
     expect(syncs).toBeGreaterThanOrEqual(6);
-    expect(syncs).toBeLessThanOrEqual(12);
+    // A checkpoint may fall among them, and syncs three times.
+    expect(syncs).toBeLessThanOrEqual((performance.now() - startMs) / 500 + 4);
   });
 });
 
