@@ -27,6 +27,9 @@ export async function migrate(db: Database): Promise<void> {
     await tx.query('select pg_advisory_xact_lock($1)', [LOCK_KEY]);
     await tx.script(`create schema if not exists holdfast;
       create table if not exists holdfast.migrations (name text primary key, applied_at timestamptz not null default now())`);
+    // For a user named holdfast, "$user" would put the views among the tables, where no other role looks for them.
+    await tx.script(`select set_config('search_path',
+      (select quote_ident(name) from unnest(current_schemas(false)) as name where name <> 'holdfast' limit 1), true)`);
     for (const name of await missingMigrations(tx)) {
       await tx.script(readFileSync(join(FOLDER, name), 'utf8'));
       await tx.query('insert into holdfast.migrations (name) values ($1)', [name]);

@@ -1,6 +1,3 @@
--- For a user named holdfast, "$user" would put the views among the tables, where no other role looks for them.
-select set_config('search_path', (select quote_ident(name) from unnest(current_schemas(false)) as name where name <> 'holdfast' limit 1), true);
-
 create function holdfast.clock_name(corrected boolean) returns text language sql immutable parallel safe
 return case corrected when true then 'corrected' when false then 'unsynced' else 'synced' end;
 
