@@ -9,6 +9,7 @@ import { connectRedis } from './cache/redis.ts';
 import { serveConsole } from './console/serve.ts';
 import type { Database } from './db/database.ts';
 import { API_PREFIX, setUpApi } from './http/api.ts';
+import { serveMetrics } from './http/metrics.ts';
 import { ingestMetrics } from './ingest/metrics.ts';
 import { IngestQueue } from './ingest/queue.ts';
 import { Quota } from './ingest/quota.ts';
@@ -86,7 +87,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     const mqtt = transport?.isReady() ?? false;
     return reply.code(database && mqtt ? 200 : 503).send({ database, mqtt });
   });
-  http.get('/metrics', async (_, reply) => reply.type(metrics.contentType).send(await metrics.metrics()));
+  serveMetrics(http, db, metrics);
   serveConsole(http);
   options.extendHttp?.(http);
 

@@ -1,6 +1,6 @@
 // Wires the gateway together, and owns the order in which its parts start and stop.
 import { closeSync, openSync, readSync } from 'node:fs';
-import { messageOf, UsageError } from '../shared/errors.ts';
+import { codeOf, messageOf, UsageError } from '../shared/errors.ts';
 import { type Log, silentLog } from '../shared/log.ts';
 import { hasValue, Quality } from '../shared/records/quality.ts';
 import type { Ratios } from '../shared/records/values.ts';
@@ -122,7 +122,8 @@ export class Daemon {
     try {
       this.#closeControl = await serveControl(this.#config.dataDir, this.handlers);
     } catch (error) {
-      this.log.error(`The CLI will not be able to reach this daemon: ${messageOf(error)}`);
+      const advice = codeOf(error) === 'EROFS' ? '. Check the card; under systemd, name data_dir in ReadWritePaths' : '';
+      this.log.error(`The CLI will not be able to reach this daemon: ${messageOf(error)}${advice}`);
     }
     await this.#serveMetrics();
   }

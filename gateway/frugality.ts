@@ -3,7 +3,7 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-const FRUGAL = ['--no-opt', '--semi-space-growth-factor=1', '--expose-gc'];
+const FRUGAL = ['--no-opt', '--no-maglev', '--semi-space-growth-factor=1', '--expose-gc'];
 const FAST = ['--opt', '--semi-space-growth-factor=2'];
 const LOOK_EVERY_MS = 3000;
 const BUSY_SHARE = 0.25;

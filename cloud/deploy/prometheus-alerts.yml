@@ -1,4 +1,4 @@
-# Add this file to rule_files in prometheus.yml, and scrape /metrics on every replica.
+# Add this file to rule_files in prometheus.yml, and scrape /metrics on every replica, with an API token.
 groups:
   - name: holdfast-device-cache
     rules:

@@ -14,7 +14,7 @@ import type { Log } from '../../shared/log.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Sql } from '../db/database.ts';
 import { NotFound } from './not-found.ts';
-import { type Caller, callerOf, ROLES, type Role } from './tokens.ts';
+import { bearerTokenOf, type Caller, callerOf, ROLES, type Role } from './tokens.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -66,7 +66,7 @@ export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promi
   });
   scope.addHook('onRequest', async (request, reply) => {
     reply.header('cache-control', 'no-store');
-    const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    const token = bearerTokenOf(request.headers.authorization);
     const caller = token ? await callerOf(db, token) : null;
     const needed = request.routeOptions.config.role ?? 'admin';
     if (!caller) {

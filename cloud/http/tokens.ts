@@ -42,3 +42,7 @@ export async function removeApiToken(sql: Sql, name: string): Promise<void> {
   const removed = await sql.query('delete from holdfast.api_tokens where name = $1 returning name', [name]);
   if (removed.length === 0) throw new NotFound(`There is no token named ${name}. To see them all: holdfast-cloud token list`);
 }
+
+export function bearerTokenOf(authorization = ''): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+}

@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import type { Clock } from './clock.ts';
 
 const BOOT_ID_PATH = '/proc/sys/kernel/random/boot_id';
-const ASK_UNSYNCED_EVERY_MS = 60_000;
-const ASK_SYNCED_EVERY_MS = 3_600_000;
+const FIRST_WAIT_MS = 15_000;
+const LONGEST_WAIT_MS = 3_600_000;
 
 /** Where the kernel names no boot, each run counts as one, which only forgoes corrections across restarts. */
 export function readBootId(epochId: string): string {
@@ -21,13 +21,15 @@ export function isNtpSynchronized(): Promise<boolean> {
   });
 }
 
-/** Returns a function to call about once a second. It asks after each step, often while unsynced, and seldom after. */
+/** Returns a function to call about once a second. It asks after each step and then ever more seldom, as asking makes systemd log. */
 export function ntpWatch(clock: Clock): () => void {
   let askedAtMs = Number.NEGATIVE_INFINITY;
   let askedAtStep = -1;
+  let waitMs = FIRST_WAIT_MS;
   return () => {
     const { monoMs, synced } = clock.stamp();
-    if (clock.steps === askedAtStep && monoMs - askedAtMs < (synced ? ASK_SYNCED_EVERY_MS : ASK_UNSYNCED_EVERY_MS)) return;
+    if (clock.steps === askedAtStep && monoMs - askedAtMs < (synced ? LONGEST_WAIT_MS : waitMs)) return;
+    waitMs = clock.steps === askedAtStep ? Math.min(LONGEST_WAIT_MS, 2 * waitMs) : FIRST_WAIT_MS;
     const step = clock.steps;
     askedAtMs = monoMs;
     askedAtStep = step;

@@ -29,7 +29,8 @@ export function systemTimers(): Timers {
     if (atMs >= armedMs) return;
     clearTimeout(handle);
     armedMs = atMs;
-    handle = setTimeout(wake, Math.min(Math.ceil(atMs) - Math.floor(monotonicMs()), MAX_SYSTEM_TIMER_MS));
+    const delayMs = Math.ceil(atMs) - Math.floor(monotonicMs());
+    handle = setTimeout(wake, Math.max(1, Math.min(delayMs, MAX_SYSTEM_TIMER_MS)));
   }
 
   function runDue(nowMs: number, inputWasRead: boolean): void {

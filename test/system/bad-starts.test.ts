@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chownSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { CARD_TOOLS, insertCard } from '../../scripts/rigs/card.ts';
@@ -49,6 +49,15 @@ describe.skipIf(!hasTools('openssl'))('with TLS that cannot be verified, measuri
     const { findings } = JSON.parse((await gateway.cli('doctor', '--json')).stdout);
     expect(findings.filter(({ level }) => level === 'problem').map((finding) => finding.check)).toEqual([check]);
   });
+});
+
+test.skipIf(!isRoot())("a run as root leaves its files to the data directory's owner", async () => {
+  const scope = testScope();
+  const dataDir = scope.folder();
+  chownSync(dataDir, 65_534, 65_534);
+  await (await new GatewayRig(scope, { dataDir }).start()).process.stop();
+  const owners = Object.fromEntries(readdirSync(dataDir).map((name) => [name, statSync(join(dataDir, name)).uid]));
+  expect(owners).toMatchObject({ 'outbox.db': 65_534, 'outbox.db-wal': 65_534, 'epochs.jsonl': 65_534, lock: 65_534 });
 });
 
 describe.skipIf(!isRoot() || !hasTools(...CARD_TOOLS))('on a card that has turned read-only', () => {

@@ -124,7 +124,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'socat', PYTHON, 'strace'))(
     expect(now).toEqual([...new Set([...inBackup, ...kept])].sort());
     const gone = everything.filter((identity) => !now.includes(identity)).length;
     expect(gone).toBeGreaterThanOrEqual(20);
-    expect(await queryOnce(restored, 'select reason, records::integer from losses')).toEqual([
+    expect(await queryOnce(restored, 'select reason, sum(records)::integer as records from losses group by reason')).toEqual([
       { reason: 'beyond_keep_acked', records: gone },
     ]);
   });

@@ -1,0 +1,31 @@
+import type { FastifyInstance } from 'fastify';
+import type { Registry } from 'prom-client';
+import { isLoopback } from '../../shared/loopback.ts';
+import type { Sql } from '../db/database.ts';
+import { hashToken } from '../secrets.ts';
+import { bearerTokenOf, callerOf } from './tokens.ts';
+
+/** Open to this machine. From anywhere else it takes a token of any role. */
+export function serveMetrics(http: FastifyInstance, db: Sql, registry: Registry): void {
+  // Metrics matter most while the database is down, so a token that has worked is then taken on trust.
+  const proven = new Set<string>();
+
+  async function isKnown(token: string): Promise<boolean> {
+    const hash = hashToken(token).toString('hex');
+    const isValid = await callerOf(db, token).then(Boolean, () => proven.has(hash));
+    if (isValid) proven.add(hash);
+    else proven.delete(hash);
+    return isValid;
+  }
+
+  http.get('/metrics', async (request, reply) => {
+    const token = bearerTokenOf(request.headers.authorization);
+    if (!isLoopback(request.ip.replace(/^::ffff:/, '')) && !(token && (await isKnown(token)))) {
+      return reply
+        .code(401)
+        .header('www-authenticate', 'Bearer')
+        .send({ error: 'Send an API token as "Authorization: Bearer".' });
+    }
+    return reply.type(registry.contentType).send(await registry.metrics());
+  });
+}
