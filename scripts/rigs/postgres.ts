@@ -15,7 +15,8 @@ export interface Postgres {
   /** The database named `postgres`. */
   url: string;
   port: number;
-  pid(): number;
+  /** The server and its backends. */
+  pids(): number[];
   /** Makes an empty database and returns its URL. */
   createDatabase(): Promise<string>;
   /** SIGKILL for every process of the server. */
@@ -76,11 +77,16 @@ export async function startPostgres(scope: Scope, settings: Record<string, strin
     scope.defer(() => running.stop('SIGQUIT'));
   }
 
+  function pids(): number[] {
+    const children = readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8');
+    return [server.pid, ...children.split(' ').filter(Boolean).map(Number)];
+  }
+
   await start();
   return {
     url,
     port,
-    pid: () => server.pid,
+    pids,
     start,
     async createDatabase() {
       const name = `db${++databases}`;
@@ -89,8 +95,7 @@ export async function startPostgres(scope: Scope, settings: Record<string, strin
     },
     async kill() {
       server.signal('SIGSTOP');
-      const children = readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8').split(' ').filter(Boolean);
-      for (const child of children) process.kill(Number(child), 'SIGKILL');
+      for (const child of pids().slice(1)) process.kill(child, 'SIGKILL');
       await server.stop('SIGKILL');
     },
   };

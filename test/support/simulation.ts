@@ -1,8 +1,7 @@
 // The production outbox, clock, uplink and ingest on virtual time, with everything between them misbehaving.
-import { closeSync, existsSync, mkdtempSync, openSync, rmSync, statSync, writeFileSync, writeSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { Registry } from 'prom-client';
 import { expect } from 'vitest';
 import { auditGateways } from '../../cloud/api/audit.ts';
@@ -11,7 +10,6 @@ import { ingestMetrics } from '../../cloud/ingest/metrics.ts';
 import { Quota } from '../../cloud/ingest/quota.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { Clock } from '../../gateway/clock/clock.ts';
-import { storePath } from '../../gateway/outbox/files.ts';
 import { Recorder } from '../../gateway/outbox/recorder.ts';
 import { seededRandom } from '../../gateway/simulate/random.ts';
 import { Rejections } from '../../gateway/uplink/rejections.ts';
@@ -22,6 +20,7 @@ import { silentLog } from '../../shared/log.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { encodeFrame } from '../../shared/wire/frame.ts';
 import { NO_SETTINGS } from '../../shared/wire/settings.ts';
+import { backUpOrRestoreCloud, damageStore } from './simulated-damage.ts';
 
 const STEP_MS = 500;
 const FAULTY_STEPS = 120;
@@ -207,81 +206,12 @@ class Simulation {
     }
   }
 
-  damageStore() {
-    const path = storePath(this.dataDir);
-    const kind = this.pick('block', 'block', 'page', 'header', 'zeros', 'missing', 'wiped', 'wal');
-    for (const reason of kind === 'block' ? ['corrupt_block'] : ['corrupt_block', 'store_damaged', 'store_lost'])
-      this.excused.add(reason);
-    if (kind === 'block') {
-      const db = new Sqlite(path);
-      try {
-        const rows = db.prepare('select key, data from blocks').safeIntegers().all();
-        const row = this.pick(...rows);
-        if (row) db.prepare('update blocks set data = ? where key = ?').run(row.data.fill(0x55, 9, 10), row.key);
-      } catch (error) {
-        if (!/^SQLITE_(CORRUPT|NOTADB)/.test(error.code)) throw error;
-      }
-      db.close();
-      return;
-    }
-    if (kind === 'wal') return writeFileSync(`${path}-wal`, Buffer.alloc(4096));
-    for (const suffix of ['-wal', '-shm']) rmSync(path + suffix, { force: true });
-    const { size } = statSync(path);
-    if (kind === 'zeros') return writeFileSync(path, Buffer.alloc(size));
-    if (kind === 'missing') return rmSync(path);
-    if (kind === 'wiped') {
-      // What the cloud never heard of, nobody can list.
-      this.wiped = true;
-      for (const suffix of ['outbox.db', 'epochs.jsonl']) rmSync(join(this.dataDir, suffix), { force: true });
-      return;
-    }
-    const file = openSync(path, 'r+');
-    const page = kind === 'header' ? 0 : Math.floor((this.random() * size) / 512);
-    writeSync(file, Buffer.alloc(kind === 'header' ? 100 : 4096), 0, undefined, page * 512);
-    closeSync(file);
-  }
-
-  /** Puts this gateway's rows back as they were, which is what restoring a backup does. */
-  async backUpOrRestoreCloud() {
-    const mine = 'gateway_key = (select key from holdfast.gateways where id = $1)';
-    if (!this.backup) {
-      const [{ rows }] = await this.db.query(
-        `select coalesce(jsonb_agg(e), '[]')::text as rows from holdfast.epochs e where ${mine}`,
-        [this.id],
-      );
-      this.backup = rows;
-      return;
-    }
-    const saved = 'jsonb_populate_recordset(null::holdfast.epochs, $2::text::jsonb) saved';
-    const run = (text) => this.db.query(text, [this.id, this.backup]);
-    const ofMine = `epoch_key in (select key from holdfast.epochs where ${mine})`;
-    for (const table of ['polls', 'events']) {
-      await run(
-        `delete from holdfast.${table} where ${mine} and not exists (select from ${saved} where key = epoch_key and stored @> seq)`,
-      );
-    }
-    await run(
-      `update holdfast.declared_losses set seqs = seqs * coalesce((select lost from ${saved} where key = epoch_key), '{}') where ${ofMine}`,
-    );
-    for (const table of ['declared_losses', 'epoch_layouts']) {
-      await run(`delete from holdfast.${table} where ${ofMine} and epoch_key not in (select key from ${saved})`);
-    }
-    await run(`delete from holdfast.epochs where ${mine} and key not in (select key from ${saved})`);
-    const columns = 'stored, lost, accepted_seq, end_seq, held_through, ended_at';
-    await run(`update holdfast.epochs e set (${columns}) = (select ${columns} from ${saved} where key = e.key) where ${mine}`);
-    this.backup = null;
-    // Behind a broker that stays up, the gateway is not even disconnected.
-    if (this.gateway && this.chance(0.5)) this.gateway.session = null;
-    this.inTransit = [];
-    this.excused.add('beyond_keep_acked');
-  }
-
   async misbehave() {
     if (this.fault(0.04)) this.linkIsDown = !this.linkIsDown;
     if (this.fault(0.03) && (this.destructive || this.config.whenFull !== 'drop_oldest')) this.diskIsFull = !this.diskIsFull;
     if (this.fault(0.02)) this.skewMs = this.pick(0, -86_400_000, 3_600_000, -this.nowMs);
     if (this.fault(0.02)) this.newLayouts();
-    if (this.destructive && this.fault(0.02)) await this.backUpOrRestoreCloud();
+    if (this.destructive && this.fault(0.02)) await backUpOrRestoreCloud(this);
     if ((this.destructive || this.width > 2) && this.config.whenFull === 'drop_oldest') this.excused.add('dropped_oldest');
     if (!this.gateway) return;
     if (this.fault(0.02)) this.gateway.session = null;
@@ -289,7 +219,7 @@ class Simulation {
       this.stop(this.crashAtNextDiskCheck ? 'crash' : this.pick('clean', 'crash'));
       if (this.chance(0.5))
         Object.assign(this, { boots: this.boots + 1, bootAtMs: this.nowMs - 5000, skewMs: -this.random() * 1e8 });
-      if (this.destructive && this.chance(0.4)) this.damageStore();
+      if (this.destructive && this.chance(0.4)) damageStore(this);
     } else {
       this.crashAtNextDiskCheck = this.fault(0.01);
     }

@@ -47,7 +47,7 @@ export async function drainHoldfast(
   scope: Scope,
   seconds: number,
   countsBytes: boolean,
-): Promise<Drain & { startMs: number; statusMs: number; databaseBytes: number }> {
+): Promise<Drain & { startMs: number; statusMs: number; databaseBytes: number; cpuShares: Figure[] }> {
   const cloud = await startCloud(scope);
   const uplink = await portOf(scope, cloud.rig.mqttPort, countsBytes);
   const polling = pollingOf(await startMeters(scope));
@@ -63,7 +63,18 @@ export async function drainHoldfast(
   gateway.configure(polling);
   await gateway.start();
   await gateway.until('it connects', ({ link }) => link.state === 'connected');
+  const parts = {
+    'the gateway': () => [gateway.process.pid],
+    ingest: () => [cloud.rig.process.pid],
+    PostgreSQL: cloud.postgres.pids,
+  };
+  const cpuMs = (): number[] => Object.values(parts).map((pids) => pids().reduce((sum, pid) => sum + usageOf(pid).cpuMs, 0));
+  const before = cpuMs();
   const drainMs = await millisecondsOf(() => gateway.drained(PATIENCE_MS));
+  const cpuShares = cpuMs().map((ms, part) => ({
+    what: `CPU of ${Object.keys(parts)[part]} in the drain, % of a core`,
+    holdfast: (100 * (ms - (before[part] as number))) / drainMs,
+  }));
   const [{ polls, bytes } = { polls: 0, bytes: 0 }] = await queryOnce<{ polls: number; bytes: number }>(
     cloud.postgres.url,
     "select count(*)::float8 as polls, pg_total_relation_size('holdfast.polls')::float8 as bytes from holdfast.polls",
@@ -78,6 +89,7 @@ export async function drainHoldfast(
     startMs,
     statusMs: spreadOf(statusTimes).median,
     databaseBytes: bytes,
+    cpuShares,
   };
 }
 
@@ -136,6 +148,7 @@ export async function backlog(_: Scope, { hours, progress }: Settings): Promise<
     { what: 'Wire, bytes a value', ...of(({ wireBytes }) => wireBytes / (WIRE_SAMPLE_SECONDS * VALUES_PER_SECOND)), atMost: 2.5 },
     { what: 'Drained, million values a second (Mosquitto: into memory)', ...of(rate), atLeast: 2 },
     { what: 'Drained into PostgreSQL, times the rate of NATS', holdfast: rate(holdfast) / rate(nats), atLeast: 2 },
+    ...holdfast.cpuShares,
     { what: 'Peak resident memory, MiB', ...of(({ peakMiB }) => peakMiB), atMost: 64 },
     { what: 'PostgreSQL with indexes, bytes a value', holdfast: holdfast.databaseBytes / values, atMost: 22 },
     { what: 'Start to first poll, ms', holdfast: holdfast.startMs, atMost: 2000 },

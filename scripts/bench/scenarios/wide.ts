@@ -117,6 +117,7 @@ export async function longOutage(): Promise<Figure[]> {
   return [
     { what: `Queue of ${LONG_OUTAGE_DAYS} days on disk, bytes a value`, holdfast: drain.queuedBytes / values, atMost: 4.2 },
     { what: 'Drained, million values a second', holdfast: values / drain.drainMs / 1000, atLeast: 2 },
+    ...drain.cpuShares,
     { what: 'Peak resident memory, MiB', holdfast: drain.peakMiB, atMost: 64 },
     { what: 'Start to first poll, ms', holdfast: drain.startMs, atMost: 2000 },
     { what: '`holdfast status`, ms', holdfast: drain.statusMs, atMost: 300 },

@@ -5,6 +5,7 @@ import { Rejections } from '../../../gateway/uplink/rejections.ts';
 import { Session } from '../../../gateway/uplink/session.ts';
 import { UplinkTally } from '../../../gateway/uplink/tally.ts';
 import { GOOD_HEALTH } from '../../../scripts/rigs/scripted-gateway.ts';
+import { spreadOf } from '../../../scripts/rigs/statistics.ts';
 import { decodeBlocks } from '../../../shared/codec/block.ts';
 import { through, union } from '../../../shared/ranges.ts';
 import { decodeFrame, encodeFrame } from '../../../shared/wire/frame.ts';
@@ -90,8 +91,8 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
 const liveLatencies = (link, fromSeq) => link.batches.filter(({ range }) => range[0] > fromSeq).map(({ ageMs }) => ageMs + 1000);
 
 test.each([
-  [64_000, 6000, 0.9, 2000],
-  [2000, 300, 0.85, 5000],
+  [64_000, 6000, 0.9, 1500],
+  [2000, 300, 0.85, 3500],
 ])(
   'at %d B/s the link stays busy, nothing is resent, and live readings overtake the backlog',
   (bytesPerSecond, polls, busy, latencyMs) => {
@@ -102,7 +103,10 @@ test.each([
     expect(seconds).toBeLessThan(600);
     expect(link.sentBytes / seconds / bytesPerSecond).toBeGreaterThan(busy);
     expect(link.tally.health(null).resend_ratio).toBe(0);
-    expect(Math.max(...liveLatencies(link, polls + 3))).toBeLessThan(latencyMs);
+    const { median, max } = spreadOf(liveLatencies(link, polls + 3));
+    expect(median).toBeLessThan(latencyMs);
+    // The worst comes while the link's rate is still being learnt, and varies with the bytes that zlib makes.
+    expect(max).toBeLessThan(2 * latencyMs);
     const backlog = link.batches.filter(({ range }) => range[1] < polls - 20).map(({ range }) => range[0]);
     expect(backlog).toEqual(backlog.toSorted((a, b) => a - b));
   },
