@@ -3,8 +3,8 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-const FRUGAL = ['--no-opt', '--no-maglev', '--semi-space-growth-factor=1', '--expose-gc'];
-const FAST = ['--opt', '--semi-space-growth-factor=2'];
+const FRUGAL = ['--no-opt', '--no-maglev', '--no-parallel-scavenge', '--semi-space-growth-factor=1', '--expose-gc'];
+const FAST = ['--opt', '--parallel-scavenge', '--semi-space-growth-factor=2'];
 const LOOK_EVERY_MS = 3000;
 const BUSY_SHARE = 0.25;
 const MAX_BUFFER_GARBAGE_BYTES = 256 * 1024;

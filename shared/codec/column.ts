@@ -81,7 +81,10 @@ export function writeColumn(writer: BitWriter, column: Float64Array, length: num
   for (let start = 0, end = 1; start < length; start = end++) {
     let modes = exactModes(column[start] as number);
     for (; end < length && end - start < MAX_RUN; end++) {
-      const next = exactModes(column[end] as number);
+      const value = column[end] as number;
+      // Noisy floats are the usual run, and need only this one check.
+      if (modes === 1 << FLOAT32 && Math.fround(value) === value) continue;
+      const next = exactModes(value);
       if (modes === 0 ? next !== 0 : (modes & next) === 0) break;
       modes &= next;
     }
