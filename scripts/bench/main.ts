@@ -16,7 +16,7 @@ import { live } from './scenarios/live.ts';
 import { queries } from './scenarios/queries.ts';
 import { slowLink } from './scenarios/slow-link.ts';
 import { soak } from './scenarios/soak.ts';
-import { gatewayCommands, longOutage, otherSites } from './scenarios/wide.ts';
+import { gatewayCommands, longOutage, otherSites, sizing } from './scenarios/wide.ts';
 
 const SCENARIOS: Record<string, (scope: Scope, settings: Settings) => Promise<Figure[]>> = {
   live,
@@ -29,6 +29,7 @@ const SCENARIOS: Record<string, (scope: Scope, settings: Settings) => Promise<Fi
   'long-outage': longOutage,
   queries,
   fleet,
+  sizing,
   soak,
 };
 const WITH_PEERS = ['live', 'flat-out', 'backlog'];

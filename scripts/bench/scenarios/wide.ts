@@ -5,13 +5,14 @@ import { HOLDFAST, mustRun, Scope } from '../../rigs/processes.ts';
 import { GatewayRig } from '../../rigs/site.ts';
 import type { Figure, Settings } from '../figure.ts';
 import { startCloud, startTlsCloud } from '../holdfast.ts';
-import { millisecondsOf } from '../usage.ts';
+import { folderBytes, millisecondsOf } from '../usage.ts';
 import { DEVICES, fillOutbox, pollingOf, startMeters, VALUES_PER_POLL, VALUES_PER_SECOND } from '../workload.ts';
 import { drainHoldfast } from './backlog.ts';
 import { serialSite } from './bus.ts';
 import { costsOf, holdfastSubject, WARM_UP_SECONDS } from './live.ts';
 
 const LONG_OUTAGE_DAYS = 20;
+const SIZING_POLLS = 50_000;
 
 function rulesFor(count: number): object[] {
   return Array.from({ length: count }, (_, index) => ({
@@ -122,4 +123,18 @@ export async function longOutage(): Promise<Figure[]> {
     { what: 'Start to first poll, ms', holdfast: drain.startMs, atMost: 2000 },
     { what: '`holdfast status`, ms', holdfast: drain.statusMs, atMost: 300 },
   ];
+}
+
+/** How the data directory grows in an outage, without its fixed part. */
+export async function sizing(scope: Scope): Promise<Figure[]> {
+  const meters = await startMeters(scope);
+  return [1, 4, DEVICES].map((count) => {
+    const polls = SIZING_POLLS / count;
+    const [once = 0, twice = 0] = [polls, 2 * polls].map((seconds) => {
+      const gateway = new GatewayRig(scope, { config: pollingOf(meters, count) });
+      fillOutbox(gateway, seconds);
+      return folderBytes(gateway.dataDir);
+    });
+    return { what: `Queue of ${count} meters, bytes a value`, holdfast: (twice - once) / SIZING_POLLS / VALUES_PER_POLL };
+  });
 }
