@@ -6,7 +6,6 @@ export const LATE_AFTER_MS = 120_000;
 
 /** What a poll says about its moment. Each is a column of `holdfast.rollups`. */
 export const POLL_STATES = ['measured', 'filled_in', 'not_answering', 'time_uncertain'] as const;
-export type PollState = (typeof POLL_STATES)[number];
 
 /** SQL: whether a value of the poll `p` may enter an aggregate: good or rounded, and not so large that a sum could overflow. */
 export function isUsable(value: string, position: string): string {
