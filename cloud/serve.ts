@@ -7,7 +7,7 @@ import { encodeFrame } from '../shared/wire/frame.ts';
 import { startApi } from './api/module.ts';
 import { connectRedis } from './cache/redis.ts';
 import { serveConsole } from './console/serve.ts';
-import type { Database } from './db/database.ts';
+import { type Database, isAnswering } from './db/database.ts';
 import { API_PREFIX, setUpApi } from './http/api.ts';
 import { serveMetrics } from './http/metrics.ts';
 import { ingestMetrics } from './ingest/metrics.ts';
@@ -80,10 +80,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   }) as unknown as FastifyInstance;
   http.get('/healthz', () => ({ status: 'ok' }));
   http.get('/readyz', async (_, reply) => {
-    const database = await ingestDb.query('select').then(
-      () => true,
-      () => false,
-    );
+    const database = await isAnswering(ingestDb);
     const mqtt = transport?.isReady() ?? false;
     return reply.code(database && mqtt ? 200 : 503).send({ database, mqtt });
   });

@@ -20,3 +20,10 @@ export interface Database extends Sql {
   listen(channel: string, onNotice: (payload: string | null) => void): void;
   close(): Promise<void>;
 }
+
+export function isAnswering(sql: Sql): Promise<boolean> {
+  return sql.query('select').then(
+    () => true,
+    () => false,
+  );
+}

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/errors.ts';
 import { MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
 import { type Message, UNADDRESSED } from '../../shared/wire/messages.ts';
+import { isAnswering } from '../db/database.ts';
 import { answerFrame, type IngestParts } from './answer.ts';
 
 export const INGEST_WORKERS = 6;
@@ -111,10 +112,7 @@ export class IngestQueue {
   /** Spares gateways the rest of their backoff, and has them compare ledgers in case the database was restored. */
   async #greetWhenDatabaseReturns(): Promise<void> {
     for (let wasDown = false; !this.#closed; wasDown = true) {
-      const isUp = await this.parts.db.query('select').then(
-        () => true,
-        () => false,
-      );
+      const isUp = await isAnswering(this.parts.db);
       if (isUp) {
         // After a failure with the database up, an immediate resend would only fail again, in a loop.
         if (wasDown) for (const gateway of this.#unanswered) this.send(gateway, { type: 'greet', ...UNADDRESSED });
