@@ -1,22 +1,21 @@
 // Wires the gateway together, and owns the order in which its parts start and stop.
-import { closeSync, openSync, readSync } from 'node:fs';
 import { codeOf, messageOf, UsageError } from '../shared/errors.ts';
 import { type Log, silentLog } from '../shared/log.ts';
 import { hasValue, Quality } from '../shared/records/quality.ts';
 import type { Ratios } from '../shared/records/values.ts';
 import type { Settings } from '../shared/wire/settings.ts';
 import { Clock } from './clock/clock.ts';
-import { catchUpWithSleep, monotonicMs } from './clock/monotonic.ts';
-import { ntpWatch, readBootId } from './clock/system.ts';
+import { ntpWatch } from './clock/system.ts';
 import { CloudSettings, SETTINGS_KEY } from './cloud-settings.ts';
 import { siteHandlers } from './commission/handlers.ts';
 import type { Config } from './config/load.ts';
 import type { Device } from './config/site.ts';
 import { type ControlHandlers, serveControl } from './control/socket.ts';
+import { type Machine, thisMachine } from './machine.ts';
+import type { Timer } from './modbus/timers.ts';
 import { lockDataDir } from './outbox/lock.ts';
 import type { Outbox } from './outbox/outbox.ts';
 import { Recorder } from './outbox/recorder.ts';
-import { diskSpaceOf } from './outbox/space.ts';
 import { createSite } from './poll/create-site.ts';
 import type { Poll, Site } from './poll/site.ts';
 import { type Alarms, createAlarms } from './rules/alarms.ts';
@@ -29,15 +28,6 @@ const TICK_MS = 1000;
 /** How late a commit may be before the daemon counts as stuck. One that fails is not late. */
 const COMMIT_OVERDUE_MS = 30_000;
 
-/** Straight from the kernel: loading node:crypto for eight bytes would cost megabytes of memory. */
-function newEpochId(): string {
-  const bytes = Buffer.alloc(8);
-  const source = openSync('/dev/urandom', 'r');
-  readSync(source, bytes);
-  closeSync(source);
-  return bytes.toString('hex');
-}
-
 export class Daemon {
   readonly handlers: ControlHandlers;
   readonly #clock: Clock;
@@ -46,13 +36,13 @@ export class Daemon {
   readonly #alarms: Alarms;
   readonly #unlock: () => void;
   readonly #watchNtp: () => void;
-  readonly #ticker: NodeJS.Timeout;
+  readonly #ticker: Timer;
+  readonly #commitTimer: Timer;
   readonly #silentDevices = new Set<string>();
   #config: Config;
   #settings: CloudSettings;
   #uplink: Uplink | null = null;
   #configError: string | null = null;
-  #commitTimer: NodeJS.Timeout | undefined;
   #closeControl = (): void => {};
   #closeMetrics = (): void => {};
 
@@ -60,15 +50,19 @@ export class Daemon {
   constructor(
     config: Config,
     private readonly log: Log,
+    private readonly machine: Machine = thisMachine(),
   ) {
+    const { timers, openLink } = machine;
     this.#config = config;
     this.#unlock = lockDataDir(config.dataDir);
-    const epochId = newEpochId();
-    const bootId = readBootId(epochId);
+    this.#commitTimer = timers.create(() => this.#recorder.commitUnlessFailing());
+    const epochId = machine.newEpochId();
+    // Where the kernel names no boot, each run counts as one, which only forgoes corrections across restarts.
+    const bootId = machine.bootId ?? epochId;
     const clock = new Clock({
-      monoMs: monotonicMs,
-      wallMs: Date.now,
-      catchUp: catchUpWithSleep,
+      monoMs: timers.nowMs,
+      wallMs: machine.wallMs,
+      catchUp: machine.catchUpWithSleep,
       onEvent: (event) => {
         if (clock.trueOffsetMs !== null) this.#recorder.outbox?.setTrueOffset(clock.trueOffsetMs);
         if (event.what === 'step') log.warn(`The system clock stepped by ${event.byMs} ms`);
@@ -83,10 +77,10 @@ export class Daemon {
       epochId,
       bootId,
       log,
-      monoMs: monotonicMs,
+      monoMs: timers.nowMs,
       stamp: (monoMs) => clock.stamp(monoMs),
-      diskSpace: () => diskSpaceOf(config.dataDir),
-      onWaiting: () => this.#commitSoon(),
+      diskSpace: () => machine.diskSpace(config.dataDir),
+      onWaiting: () => this.#commitTimer.set(timers.nowMs() + this.#config.outbox.commitEveryMs),
       onAccepted: () => this.#uplink?.pump(),
       isLinkUp: () => this.#uplink?.isAcknowledged ?? false,
     });
@@ -94,13 +88,14 @@ export class Daemon {
     // The epoch is on disk before anyone hears of it.
     this.#recorder.commit();
     this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
-    this.#site = createSite({ log, journal: this.#recorder, onPoll: (poll) => this.#onPoll(poll) });
+    this.#site = createSite({ log, timers, openLink, journal: this.#recorder, onPoll: (poll) => this.#onPoll(poll) });
     const ratiosOf = (device: Device): Ratios => this.#settings.ratiosOf(device, clock.trueNowMs());
     this.#alarms = createAlarms({
       log,
       journal: this.#recorder,
       site: this.#site,
       bootId,
+      timers,
       now: () => clock.stamp(),
       latestCloudTimeMs: () => clock.latestCloudTimeMs(),
       ratiosOf,
@@ -112,8 +107,8 @@ export class Daemon {
     };
     this.#alarms.apply(config, this.#settings.value);
     this.#site.apply(config);
-    this.#watchNtp = ntpWatch(clock);
-    this.#ticker = setInterval(() => this.#tick(), TICK_MS);
+    this.#watchNtp = ntpWatch(clock, machine.isNtpSynchronized);
+    this.#ticker = timers.create(() => this.#tick());
     this.#tick();
   }
 
@@ -172,12 +167,12 @@ export class Daemon {
 
   /** True while polls and commits are being attempted, whether or not meters, link or disk let them succeed. */
   isProgressing(): boolean {
-    const waitedMs = monotonicMs() - (this.#recorder.waitingSinceMs ?? Number.POSITIVE_INFINITY);
+    const waitedMs = this.machine.timers.nowMs() - (this.#recorder.waitingSinceMs ?? Number.POSITIVE_INFINITY);
     return this.#site.isProgressing() && waitedMs < this.#config.outbox.commitEveryMs + COMMIT_OVERDUE_MS;
   }
 
   async stop(): Promise<void> {
-    clearInterval(this.#ticker);
+    this.#ticker.dispose();
     this.#closeMetrics();
     this.#recorder.commit();
     await this.#alarms.stop();
@@ -187,7 +182,7 @@ export class Daemon {
     this.#uplink = null;
     this.#closeControl();
     this.#recorder.close();
-    clearTimeout(this.#commitTimer);
+    this.#commitTimer.dispose();
     this.#unlock();
   }
 
@@ -200,17 +195,13 @@ export class Daemon {
     if (this.#recorder.isBrimming) this.#recorder.commitUnlessFailing();
   }
 
-  #commitSoon(): void {
-    clearTimeout(this.#commitTimer);
-    this.#commitTimer = setTimeout(() => this.#recorder.commitUnlessFailing(), this.#config.outbox.commitEveryMs);
-  }
-
   #tick(): void {
     const { id, cloud } = this.#config;
     const { outbox } = this.#recorder;
+    this.#ticker.set(this.machine.timers.nowMs() + TICK_MS);
     this.#watchNtp();
     this.#recorder.tick();
-    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkHost(outbox));
+    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkHost(outbox), this.machine);
     this.#uplink?.tick();
   }
 
@@ -220,7 +211,7 @@ export class Daemon {
       outbox,
       log: this.log,
       clock: this.#clock,
-      monoMs: monotonicMs,
+      monoMs: this.machine.timers.nowMs,
       backlogBytesPerSecond: () => this.#config.cloud?.backlogBytesPerSecond ?? null,
       settings: () => this.#settings.value,
       health: () => healthOf(this.status()),

@@ -6,9 +6,8 @@ const BOOT_ID_PATH = '/proc/sys/kernel/random/boot_id';
 const FIRST_WAIT_MS = 15_000;
 const LONGEST_WAIT_MS = 3_600_000;
 
-/** Where the kernel names no boot, each run counts as one, which only forgoes corrections across restarts. */
-export function readBootId(epochId: string): string {
-  return existsSync(BOOT_ID_PATH) ? readFileSync(BOOT_ID_PATH, 'utf8').trim() : epochId;
+export function readBootId(): string | null {
+  return existsSync(BOOT_ID_PATH) ? readFileSync(BOOT_ID_PATH, 'utf8').trim() : null;
 }
 
 /** The kernel's own verdict, whichever NTP client runs. False too where there is no systemd to ask. */
@@ -22,7 +21,7 @@ export function isNtpSynchronized(): Promise<boolean> {
 }
 
 /** Returns a function to call about once a second. It asks after each step and then ever more seldom, as asking makes systemd log. */
-export function ntpWatch(clock: Clock): () => void {
+export function ntpWatch(clock: Clock, askNtp: () => Promise<boolean>): () => void {
   let askedAtMs = Number.NEGATIVE_INFINITY;
   let askedAtStep = -1;
   let waitMs = FIRST_WAIT_MS;
@@ -33,7 +32,7 @@ export function ntpWatch(clock: Clock): () => void {
     const step = clock.steps;
     askedAtMs = monoMs;
     askedAtStep = step;
-    isNtpSynchronized().then(
+    askNtp().then(
       (isSynchronized) => {
         clock.stamp();
         if (isSynchronized && clock.steps === step) clock.confirmedByNtp();

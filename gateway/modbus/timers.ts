@@ -6,7 +6,7 @@ export interface Timer {
   dispose(): void;
 }
 
-/** Time as the buses see it. Tests supply a virtual one. */
+/** Time as the daemon sees it. Tests supply a virtual one. */
 export interface Timers {
   nowMs(): number;
   /** With `afterInput`, input that is waiting is read first, so a stalled thread does not look like a silent meter. */
@@ -79,4 +79,19 @@ export function systemTimers(): Timers {
       };
     },
   };
+}
+
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export function sleep(timers: Timers, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = timers.create(wake);
+    function wake(): void {
+      timer.dispose();
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    }
+    timer.set(timers.nowMs() + ms);
+    signal?.addEventListener('abort', wake);
+    if (signal?.aborted) wake();
+  });
 }

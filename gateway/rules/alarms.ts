@@ -56,7 +56,7 @@ export function createAlarms(host: RuleHost): Alarms {
   const actions = createActions(runner);
   const recordInventory = createInventory(journal);
   const reportOn = createReporter();
-  const timer = createGapTimer(() => host.now().monoMs, judgeSilences);
+  const timer = createGapTimer(host.timers, judgeSilences);
   // Emptied by the first `apply`.
   const saved = journal.loadState(GROUP_PREFIX) as Map<string, SavedGroup>;
   let inForce: InForce = { devices: [], groups: new Map() };
@@ -184,7 +184,7 @@ export function createAlarms(host: RuleHost): Alarms {
   }
 
   function stopEvaluating(): void {
-    timer.cancel();
+    timer.dispose();
     watches.clear();
   }
 

@@ -2,6 +2,7 @@ import type { Log } from '../../shared/log.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { Ratios } from '../../shared/records/values.ts';
 import type { Device } from '../config/site.ts';
+import type { Timers } from '../modbus/timers.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { Site } from '../poll/site.ts';
 
@@ -12,6 +13,7 @@ export interface RuleHost {
   site: Pick<Site, 'write'>;
   /** The kernel's boot id. Monotonic times are comparable only within one boot. */
   bootId: string;
+  timers: Timers;
   now(): Stamp;
   /** The latest that the cloud's clock can be showing now, or null before the cloud has been heard in this run. */
   latestCloudTimeMs(): number | null;

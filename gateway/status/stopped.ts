@@ -25,7 +25,7 @@ export function statusWhileStopped({ id, dataDir, outbox }: Config): Status {
       outbox: {
         accepted_seq: last?.lastSeq ?? 0,
         pending: history.catalogue.pending(),
-        oldest_pending_age_ms: oldestPendingAgeMs(history, now, readBootId('')),
+        oldest_pending_age_ms: oldestPendingAgeMs(history, now, readBootId() ?? ''),
         used_bytes: fileBytes + walBytes,
         free_bytes: Math.max(0, freeBytes + Math.min(onDisk, outbox.maxBytes - fileBytes - walBytes)),
         hours_left: null,

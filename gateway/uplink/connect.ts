@@ -1,16 +1,30 @@
 // One MQTT connection, and its failures in a technician's words.
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { type IClientOptions, MqttClient } from 'mqtt';
 import { codeOf, messageOf } from '../../shared/errors.ts';
-import { downTopic } from '../../shared/wire/topics.ts';
+import { clientId, downTopic, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
+import { doneWithBuffer } from '../frugality.ts';
 
 export interface ConnectOptions extends Pick<IClientOptions, 'clientId' | 'will'> {
   gateway: string;
   cloud: CloudConfig;
   signal: AbortSignal;
 }
+
+export interface CloudConnection {
+  publish(frame: Buffer): void;
+  onFrame(listener: (frame: Buffer) => void): void;
+  /** Settles when the connection has ended. */
+  closed: Promise<unknown>;
+}
+
+/** `will` is the frame that the broker sends for us, however the connection ends. */
+export type OpenUplink = (
+  options: Pick<ConnectOptions, 'gateway' | 'cloud' | 'signal'> & { epoch: string; will: Buffer },
+) => Promise<CloudConnection>;
 
 const CONNECT_TIMEOUT_MS = 20_000;
 const KEEPALIVE_SECONDS = 120;
@@ -114,3 +128,16 @@ export async function connectToCloud({ gateway, cloud, signal, ...identity }: Co
     });
   });
 }
+
+export const openUplink: OpenUplink = async ({ epoch, will, ...options }) => {
+  const topic = upTopic(options.gateway);
+  const client = await connectToCloud({ ...options, clientId: clientId(options.gateway, epoch), will: { topic, payload: will } });
+  return {
+    publish(frame): void {
+      client.publish(topic, frame);
+      doneWithBuffer(frame);
+    },
+    onFrame: (listener) => void client.on('message', (_, frame) => listener(frame)),
+    closed: once(client.stream, 'close'),
+  };
+};

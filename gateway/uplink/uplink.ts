@@ -1,12 +1,10 @@
 // Keeps a connection to the cloud, and runs a session on it. Nothing else in the gateway ever waits for this.
-import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { encodeFrame } from '../../shared/wire/frame.ts';
-import { clientId, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
-import { doneWithBuffer } from '../frugality.ts';
+import type { Machine } from '../machine.ts';
+import { sleep } from '../modbus/timers.ts';
 import type { LinkStatus } from '../status/status.ts';
-import { connectToCloud, explainFailure } from './connect.ts';
+import { explainFailure } from './connect.ts';
 import { Rejections } from './rejections.ts';
 import { Session, type UplinkHost } from './session.ts';
 import { UplinkTally } from './tally.ts';
@@ -25,14 +23,16 @@ export class Uplink {
   #connection: { session: Session; end(reason: Error): void } | null = null;
   #problem: string | null = null;
   #isPumping = false;
-  // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
-  #lastId = 1 + Math.floor(Math.random() * 2 ** 22);
+  #lastId: number;
 
   constructor(
     private readonly gateway: string,
     private readonly cloud: CloudConfig,
     private readonly host: UplinkHost,
+    private readonly machine: Pick<Machine, 'timers' | 'random' | 'openUplink'>,
   ) {
+    // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
+    this.#lastId = 1 + Math.floor(machine.random() * 2 ** 22);
     this.#tally = new UplinkTally(host.monoMs);
     this.#running = this.#keepConnected();
   }
@@ -78,7 +78,8 @@ export class Uplink {
   /** Gives the last commit a moment to be acknowledged. Whatever is not stays in the outbox. */
   async stop(): Promise<void> {
     const deadlineMs = this.host.monoMs() + LAST_ACK_WAIT_MS;
-    while (this.isAcknowledged && this.host.outbox.catalogue.pending() > 0 && this.host.monoMs() < deadlineMs) await sleep(10);
+    while (this.isAcknowledged && this.host.outbox.catalogue.pending() > 0 && this.host.monoMs() < deadlineMs)
+      await sleep(this.machine.timers, 10);
     this.#stopping.abort();
     this.#connection?.end(new Error('stopping'));
     await this.#running;
@@ -95,38 +96,32 @@ export class Uplink {
       this.#problem = problem;
       if (wasConnected && this.host.monoMs() - startedAtMs > SOUND_AFTER_MS) failures = 0;
       // Jitter keeps a fleet from coming back all in the same instant.
-      const waitMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** failures) * (0.5 + Math.random() / 2);
-      await sleep(waitMs, undefined, { signal }).catch(() => {});
+      const waitMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** failures) * (0.5 + this.machine.random() / 2);
+      await sleep(this.machine.timers, waitMs, signal);
     }
   }
 
   async #runConnection(): Promise<{ error: unknown; wasConnected: boolean }> {
-    const { gateway, cloud, host } = this;
+    const { gateway, cloud, host, machine } = this;
     const ending = new AbortController();
     const stop = (): void => ending.abort();
     this.#stopping.signal.addEventListener('abort', stop);
     const epoch = host.outbox.current.id;
-    const connection = Math.floor(Math.random() * 2 ** 32);
-    const topic = upTopic(gateway);
-    // The broker says goodbye for us, however the connection ends.
-    const will = { topic, payload: encodeFrame({ type: 'bye', epoch, id: 0, connection }) };
+    const connection = Math.floor(machine.random() * 2 ** 32);
+    const will = encodeFrame({ type: 'bye', epoch, id: 0, connection });
     let wasConnected = false;
     try {
-      const client = await connectToCloud({ gateway, cloud, clientId: clientId(gateway, epoch), will, signal: ending.signal });
+      const { publish, onFrame, closed } = await machine.openUplink({ gateway, cloud, epoch, will, signal: ending.signal });
       wasConnected = true;
-      const publish = (frame: Buffer): void => {
-        client.publish(topic, frame);
-        doneWithBuffer(frame);
-      };
       const nextId = (): number => ++this.#lastId;
       const session = new Session({ ...host, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
       this.#connection = { session, end: (reason) => ending.abort(reason) };
-      client.on('message', (_, payload) => {
+      onFrame((payload) => {
         session.receive(payload);
         this.pump();
       });
       host.log.info(`Connected to ${cloud.url}`);
-      await once(client.stream, 'close');
+      await closed;
       return { error: ending.signal.reason ?? new Error('the connection was lost'), wasConnected };
     } catch (error) {
       return { error, wasConnected };

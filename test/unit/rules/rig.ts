@@ -122,12 +122,23 @@ export class Rig {
       journal,
       site: { write },
       bootId: this.bootId,
+      timers: { create: (onDue) => this.timer(onDue) },
       now: () => ({ monoMs: this.monoMs, wallMs: this.wallMs, synced: this.synced }),
       latestCloudTimeMs: () => this.cloudMs,
       ratiosOf: (device) => ({ ct: this.cloudCt ?? device.layout.ctRatio, vt: 1 }),
     });
     this.alarms.apply(this.config, this.settings);
     this.commit();
+  }
+
+  timer(onDue) {
+    let handle: NodeJS.Timeout;
+    const dispose = () => clearTimeout(handle);
+    const set = (atMs) => {
+      dispose();
+      if (atMs < Infinity) handle = setTimeout(onDue, Math.max(1, atMs - this.monoMs));
+    };
+    return { set, dispose };
   }
 
   commit() {
