@@ -2,6 +2,7 @@ import type { Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import type { Message } from '../shared/wire/messages.ts';
 import type { GuardedRedis } from './cache/redis.ts';
+import type { CloudClock } from './clock/clock.ts';
 import type { Database } from './db/database.ts';
 import type { Api } from './http/api.ts';
 import type { IngestHooks } from './ingest/hooks.ts';
@@ -24,6 +25,9 @@ export interface CloudContext {
   /** Routes added here are under /api/v1, are described in the OpenAPI document, and name the role they need. */
   api: Api;
   gateways: GatewayLink;
+  clock: CloudClock;
+  /** Whether this replica can hear gateways and store their records. */
+  isReady(): Promise<boolean>;
 }
 
 export interface CloudModule extends IngestHooks {

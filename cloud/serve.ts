@@ -6,9 +6,12 @@ import type { Log } from '../shared/log.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
 import { startApi } from './api/module.ts';
 import { connectRedis } from './cache/redis.ts';
+import { type ClockSources, CloudClock } from './clock/clock.ts';
+import { startClockWatch } from './clock/module.ts';
 import { serveConsole } from './console/serve.ts';
-import { type Database, isAnswering } from './db/database.ts';
+import type { Database } from './db/database.ts';
 import { API_PREFIX, setUpApi } from './http/api.ts';
+import { serveHealth } from './http/health.ts';
 import { serveMetrics } from './http/metrics.ts';
 import { ingestMetrics } from './ingest/metrics.ts';
 import { IngestQueue } from './ingest/queue.ts';
@@ -37,6 +40,7 @@ export interface CloudOptions {
   broker?: ExternalBroker;
   quotaValuesPerSecond?: number;
   driftCheckEveryMs?: number;
+  clocks?: ClockSources;
   /** Runs once the MQTT port is known, and before HTTP answers. */
   beforeReady?(mqttPort: number): Promise<void>;
   /** Adds routes of the caller's own, outside the API. */
@@ -56,6 +60,7 @@ const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const { ingestDb, db, log, host, tls = null, broker, behindProxy = false } = options;
+  const clock = await CloudClock.read(db, log, options.clocks);
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   const counters = ingestMetrics(metrics);
@@ -70,7 +75,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     disconnect: (gateway) => transport?.disconnect(gateway),
     isShared: broker !== undefined,
   };
-  const queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks: modules, quota, nowMs: Date.now }, gateways.send);
+  const queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks: modules, quota, clock }, gateways.send);
 
   const http = Fastify({
     https: behindProxy ? null : tls,
@@ -78,12 +83,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: 30_000,
   }) as unknown as FastifyInstance;
-  http.get('/healthz', () => ({ status: 'ok' }));
-  http.get('/readyz', async (_, reply) => {
-    const database = await isAnswering(ingestDb);
-    const mqtt = transport?.isReady() ?? false;
-    return reply.code(database && mqtt ? 200 : 503).send({ database, mqtt });
-  });
+  const isReady = serveHealth(http, { db: ingestDb, metrics, isBrokerReady: () => transport?.isReady() ?? false });
   serveMetrics(http, db, metrics);
   serveConsole(http);
   options.extendHttp?.(http);
@@ -100,8 +100,9 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   try {
     await http.register(
       async (scope) => {
-        const context = { db, redis, log, metrics, gateways, api: await setUpApi(scope, db, log) };
+        const context = { db, redis, log, metrics, gateways, clock, isReady, api: await setUpApi(scope, db, log) };
         // One at a time, so that those already started are stopped if the next fails.
+        modules.push(startClockWatch(context));
         modules.push(...startRegistry(context, options.driftCheckEveryMs));
         modules.push(startApi(context));
         modules.push(startRules(context));

@@ -5,6 +5,8 @@ import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { decodeFrame, UnreadableBody } from '../../shared/wire/frame.ts';
 import type { Message, MessageOf } from '../../shared/wire/messages.ts';
+import type { Clock } from '../clock/clock.ts';
+import { hearClocks, tellTime } from '../clock/exchange.ts';
 import type { Database } from '../db/database.ts';
 import { storeBatch } from './batch.ts';
 import { isDataError } from './events.ts';
@@ -21,15 +23,15 @@ export interface IngestParts {
   metrics: IngestMetrics;
   hooks: IngestHooks[];
   quota: Quota;
-  nowMs(): number;
+  clock: Clock;
 }
 
 /** A gateway that obeys `waitMs` stays far below this. */
 const MAX_QUOTA_DEBT_MS = 120_000;
 
 async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf<'batch'>): Promise<Message | null> {
-  const { db, log, metrics, hooks, quota, nowMs } = parts;
-  const receivedMs = nowMs();
+  const { db, log, metrics, hooks, quota, clock } = parts;
+  const receivedMs = clock.nowMs();
   if (quota.waitMs(gateway) > MAX_QUOTA_DEBT_MS) {
     metrics.refused.inc({ reason: 'over_quota' });
     return null;
@@ -63,9 +65,8 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
 }
 
 async function answerMessage(parts: IngestParts, gateway: string, message: Message): Promise<Message | null> {
-  const { db, log, hooks, nowMs } = parts;
+  const { db, log, hooks, clock } = parts;
   const { epoch, id } = message;
-  const now = new Date(nowMs());
   switch (message.type) {
     case 'batch':
       return answerBatch(parts, gateway, message);
@@ -79,18 +80,20 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
       return { type: 'ack', epoch, id, through };
     }
     case 'hello': {
-      const welcome = await db.transaction((tx) => receiveHello(tx, gateway, message, now));
-      return welcome && { type: 'welcome', epoch, id, monoMs: message.monoMs, cloudMs: nowMs(), ...welcome };
+      hearClocks(clock, gateway, message);
+      const welcome = await db.transaction((tx) => receiveHello(tx, gateway, message, clock.now()));
+      return welcome && { type: 'welcome', epoch, id, ...tellTime(clock, message), ...welcome };
     }
     case 'heartbeat': {
-      const cloned = await db.transaction((tx) => receiveHeartbeat(tx, gateway, message, now));
+      hearClocks(clock, gateway, message);
+      const cloned = await db.transaction((tx) => receiveHeartbeat(tx, gateway, message, clock.now()));
       if (cloned)
         log.error(`Two gateways are running as ${gateway}. Both deliver their records; give one of them an id of its own.`);
       for (const hook of hooks) hook.onHeartbeat?.(gateway, message);
-      return { type: 'pong', epoch, id, monoMs: message.monoMs, cloudMs: nowMs(), cloned };
+      return { type: 'pong', epoch, id, ...tellTime(clock, message), cloned };
     }
     case 'bye':
-      await receiveBye(db, gateway, message, now);
+      await receiveBye(db, gateway, message, clock.now());
       return null;
     default:
       throw new Malformed(`only the cloud sends ${message.type}`);

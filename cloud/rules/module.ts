@@ -16,14 +16,13 @@ import { type Rounds, startRounds } from './rounds.ts';
 import { addRuleRoutes } from './rule-routes.ts';
 import { JUDGE_EVERY_MS, judgeSilences } from './silence.ts';
 
-function startSilenceWatch({ api, db, log }: CloudContext): Rounds {
+function startSilenceWatch({ api, db, log, clock, isReady }: CloudContext): Rounds {
   let able = false;
   const rounds = startRounds('look for silent gateways', log, async () => {
     const wasAble = able;
     able = false;
-    // The check that a load balancer goes by: ingest's database, and the broker.
-    if ((await api.inject('/readyz')).statusCode !== 200) return JUDGE_EVERY_MS;
-    await judgeSilences(db, new Date(), !wasAble);
+    if (!(await isReady())) return JUDGE_EVERY_MS;
+    await judgeSilences(db, clock.now(), !wasAble);
     able = true;
     return JUDGE_EVERY_MS;
   });

@@ -1,6 +1,7 @@
 // Stamps records, notices when the system clock steps, and learns true time from NTP or the cloud.
 import type { ClockEvent } from '../../shared/records/events.ts';
 import type { Stamp } from '../../shared/records/record.ts';
+import type { ClockReport, TimeCheck } from '../../shared/wire/clocks.ts';
 import type { Health } from '../../shared/wire/health.ts';
 
 export interface ClockOptions {
@@ -58,13 +59,19 @@ export class Clock {
     return { state: synced ? 'synced' : 'corrected', error_ms: this.#offsetMs - this.trueOffsetMs };
   }
 
+  /** What the cloud checks its own clocks by. */
+  report(): ClockReport {
+    const { monoMs, wallMs } = this.stamp();
+    return { monoMs, clocks: { systemMs: wallMs, firmMs: null } };
+  }
+
   /** The cloud's word weighs more: a site's router can serve yesterday's date with full confidence. */
   confirmedByNtp(): void {
     if (this.#fitsCloud(this.#offsetMs)) this.#learn(this.#offsetMs, 'ntp');
   }
 
   /** The cloud's clock showed `cloudMs` at some moment between `askedAtMs` and now. */
-  checkAgainstCloud(askedAtMs: number, cloudMs: number): void {
+  checkAgainstCloud({ monoMs: askedAtMs, cloudMs }: TimeCheck): void {
     const { monoMs } = this.stamp();
     const roundTripMs = monoMs - askedAtMs;
     if (roundTripMs < 0) return;

@@ -152,7 +152,7 @@ export class Session {
   #welcomed(welcome: MessageOf<'welcome'>): void {
     const { clock, nextId, settings } = this.parts;
     this.refusal = null;
-    clock.checkAgainstCloud(welcome.monoMs, welcome.cloudMs);
+    clock.checkAgainstCloud(welcome);
     if (!this.#greeting.receive(welcome)) {
       this.#sayHello(nextId());
       return;
@@ -184,9 +184,10 @@ export class Session {
     });
   }
 
-  #ponged({ id, monoMs, cloudMs, cloned }: MessageOf<'pong'>): void {
+  #ponged(pong: MessageOf<'pong'>): void {
+    const { id, cloned } = pong;
     const { clock, tally, log } = this.parts;
-    clock.checkAgainstCloud(monoMs, cloudMs);
+    clock.checkAgainstCloud(pong);
     if (cloned && !tally.isCloned)
       log.error('Another gateway is running under this id. Give one of them an id and a token of its own.');
     if (cloned) tally.cloneReported();
@@ -195,9 +196,9 @@ export class Session {
     this.#disowned = [];
   }
 
-  #signOfLife(id: number): Pick<MessageOf<'hello'>, 'epoch' | 'id' | 'connection' | 'monoMs' | 'settingsVersion'> {
-    const { outbox, connection, monoMs, settings } = this.parts;
-    return { epoch: outbox.current.id, id, connection, monoMs: Math.floor(monoMs()), settingsVersion: settings().version };
+  #signOfLife(id: number): Pick<MessageOf<'hello'>, 'epoch' | 'id' | 'connection' | 'monoMs' | 'settingsVersion' | 'clocks'> {
+    const { outbox, connection, clock, settings } = this.parts;
+    return { epoch: outbox.current.id, id, connection, ...clock.report(), settingsVersion: settings().version };
   }
 
   #ask(message: Message): void {

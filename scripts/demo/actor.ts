@@ -17,6 +17,7 @@ import type { Reading, StreamRecord } from '../../shared/records/record.ts';
 import { encodeFrame } from '../../shared/wire/frame.ts';
 import type { Health } from '../../shared/wire/health.ts';
 import { type Message, UNADDRESSED } from '../../shared/wire/messages.ts';
+import { givenClock } from '../rigs/given-clock.ts';
 import { GOOD_HEALTH, reading } from '../rigs/scripted-gateway.ts';
 
 const RECORDS_PER_BATCH = 2000;
@@ -99,7 +100,7 @@ export class Actor {
 
   async #say(atMs: number, fields: object): Promise<void> {
     const quota = new Quota(DEFAULT_QUOTA_VALUES_PER_SECOND);
-    const parts = { db: this.db, log: silentLog, metrics, hooks: [ruleIngestHooks], quota, nowMs: () => atMs };
+    const parts = { db: this.db, log: silentLog, metrics, hooks: [ruleIngestHooks], quota, clock: givenClock(() => atMs) };
     const answer = await answerFrame(parts, this.id, encodeFrame({ epoch: this.epoch, id: 1, ...fields } as Message));
     if (answer?.type === 'nack' || answer?.type === 'greet' || (answer?.type === 'ack' && answer.parked))
       throw new Error(`The cloud refused simulated records of ${this.id}: ${JSON.stringify(answer)}`);

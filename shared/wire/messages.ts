@@ -3,6 +3,7 @@ import { MAX_SEQ } from '../codec/block.ts';
 import { epochIdSchema } from '../ids.ts';
 import { LOSS_REASONS } from '../records/events.ts';
 import { plainText } from '../records/layout.ts';
+import { gatewayClocks, milliseconds, timeCheck } from './clocks.ts';
 import { healthSchema } from './health.ts';
 import { commandRequestSchema, settingsSchema } from './settings.ts';
 
@@ -10,11 +11,6 @@ export const MAX_EPOCHS_PER_MESSAGE = 200;
 
 const seq = z.number().int().min(0).max(MAX_SEQ);
 const count = z.number().int().nonnegative();
-const milliseconds = z
-  .number()
-  .int()
-  .min(-(2 ** 47))
-  .max(2 ** 47);
 const range = z
   .tuple([seq.min(1), seq])
   .refine(([first, last]) => first <= last)
@@ -35,9 +31,7 @@ const epochFactsSchema = z.object({
 /** What the cloud has of an epoch. `ranges` lie above `through`, and only spare a resend. */
 const ledgerSchema = z.object({ epoch: epochIdSchema, through: seq, ranges: z.array(range).readonly() });
 
-const signOfLife = { connection: count, monoMs: milliseconds, settingsVersion: count };
-/** Echoes the question's `monoMs`, from which the gateway knows the round trip. */
-const timeCheck = { monoMs: milliseconds, cloudMs: milliseconds };
+const signOfLife = { connection: count, monoMs: milliseconds, settingsVersion: count, ...gatewayClocks };
 
 /**
  * The fields of each message besides those of the frame. Order is part of the wire format: append only.

@@ -15,6 +15,7 @@ import { seededRandom } from '../../gateway/simulate/random.ts';
 import { Rejections } from '../../gateway/uplink/rejections.ts';
 import { Session } from '../../gateway/uplink/session.ts';
 import { UplinkTally } from '../../gateway/uplink/tally.ts';
+import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { GOOD_HEALTH, layoutOf } from '../../scripts/rigs/scripted-gateway.ts';
 import { silentLog } from '../../shared/log.ts';
 import { digestOf } from '../../shared/records/digest.ts';
@@ -77,7 +78,7 @@ class Simulation {
       metrics,
       hooks: [],
       quota: new Quota(1e9),
-      nowMs: () => this.nowMs,
+      clock: givenClock(() => this.nowMs),
     };
   }
 

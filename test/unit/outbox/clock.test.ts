@@ -11,7 +11,7 @@ function bootWith(errorMs) {
   const askCloud = (roundTripMs) => {
     const askedAtMs = world.monoMs;
     world.monoMs += roundTripMs;
-    clock.checkAgainstCloud(askedAtMs, TRUE_OFFSET_MS + askedAtMs + roundTripMs / 2);
+    clock.checkAgainstCloud({ monoMs: askedAtMs, cloudMs: TRUE_OFFSET_MS + askedAtMs + roundTripMs / 2 });
   };
   return { world, clock, askCloud };
 }

@@ -1,0 +1,151 @@
+// Decides what time it is from clocks that may each be wrong: this process's, the database's and the gateways'.
+// Every clock is held as an offset from this process's monotonic time, which is what shows that one has stepped.
+import type { Assurance } from '../../shared/clock/timeline.ts';
+
+/** Clocks further apart than this disagree. */
+export const AGREE_WITHIN_MS = 5000;
+/** When both of the cloud's clocks move by less, they are followed without asking. */
+const SMALL_STEP_MS = 60_000;
+/** A restart within this time carries the trust over. After a longer stop, the clocks may have been set meanwhile. */
+const SHORT_STOP_MS = 120_000;
+/** With no gateway to ask, both clocks are believed once they have agreed for this long. */
+export const PROBATION_MS = 900_000;
+/** A gateway's word is as much behind as its message was delayed. */
+const WITNESS_DELAY_MS = 30_000;
+const WITNESS_LASTS_MS = 180_000;
+
+export interface Remembered {
+  knownMs: number | null;
+  confirmed: boolean;
+  earliestMs: number | null;
+}
+
+export interface Readings {
+  process: number;
+  database: number;
+}
+
+/** What a gateway's clocks showed, as offsets. `firm` is a time that two clocks had agreed on, carried on by its monotonic clock. */
+export interface Witness {
+  system: number | null;
+  firm: number | null;
+}
+
+const isNear = (a: number, b: number, withinMs = AGREE_WITHIN_MS): boolean => Math.abs(a - b) <= withinMs;
+
+export class TimeJudge {
+  /** The best knowledge of the time. */
+  offsetMs: number;
+  assurance: Assurance = 'none';
+  /** Gateways whose clocks show that time, and gateways that are sure of another. */
+  votes = { agreeing: 0, disagreeing: 0 };
+  #readings: Readings;
+  #steadySinceMs: number;
+  /** False while `offsetMs` is only a guess. */
+  #isSettled: boolean;
+  #isConfirmed: boolean;
+  #hasOperatorsWord = false;
+  #earliestOffsetMs: number | null;
+  readonly #witnesses = new Map<string, Witness & { atMs: number }>();
+
+  constructor({ knownMs, confirmed, earliestMs }: Remembered, readings: Readings, monoMs: number) {
+    const stoppedMs = (offsetMs: number): number => monoMs + offsetMs - (knownMs ?? 0);
+    // Time does not run backwards, and of two later times the nearer needs the shorter stop.
+    const possible = [readings.process, readings.database].filter((offsetMs) => stoppedMs(offsetMs) >= -SMALL_STEP_MS);
+    const agree = isNear(readings.process, readings.database);
+    this.offsetMs = agree || knownMs === null || possible.length === 0 ? readings.process : Math.min(...possible);
+    const carriesOn = possible.length > 0 && stoppedMs(this.offsetMs) <= SHORT_STOP_MS;
+    this.#isSettled = knownMs === null ? agree : carriesOn;
+    this.#isConfirmed = confirmed && carriesOn;
+    this.#earliestOffsetMs = earliestMs === null ? null : earliestMs - monoMs;
+    this.#readings = readings;
+    this.#steadySinceMs = monoMs;
+    this.judge(readings, monoMs);
+  }
+
+  get readings(): Readings {
+    return this.#readings;
+  }
+
+  /** What cannot be undone goes by this, so that no unconfirmed step makes anything old. Null in doubt. */
+  get earliestOffsetMs(): number | null {
+    return this.assurance === 'none' ? null : this.#earliestOffsetMs;
+  }
+
+  hear(gateway: string, witness: Witness, monoMs: number): void {
+    this.#witnesses.set(gateway, { ...witness, atMs: monoMs });
+    // A settled fleet is counted at the next check. Counting at every heartbeat would grow with its square.
+    if (this.assurance !== 'certain') this.judge(this.#readings, monoMs);
+  }
+
+  /** The operator has looked at the cloud's clocks, and says that they are right. */
+  confirm(): void {
+    this.#adopt(this.#readings.process, true);
+    this.#hasOperatorsWord = true;
+  }
+
+  judge(readings: Readings, monoMs: number): void {
+    const before = this.#readings;
+    this.#readings = readings;
+    if (!isNear(readings.process, before.process) || !isNear(readings.database, before.database)) {
+      // Had this machine been paused, what was heard before would be out by as much as its monotonic clock.
+      this.#witnesses.clear();
+      this.#steadySinceMs = monoMs;
+      this.#hasOperatorsWord = false;
+    }
+    const agree = isNear(readings.process, readings.database);
+    if (isNear(readings.process, this.offsetMs, agree ? SMALL_STEP_MS : 0)) this.offsetMs = readings.process;
+    const winner = this.#countVotes(monoMs);
+    const isUnopposed = this.#hasOperatorsWord || this.votes.disagreeing === 0;
+    if (winner !== null && !this.#hasOperatorsWord) this.#adopt(winner, true);
+    else if (agree && isUnopposed && monoMs - this.#steadySinceMs >= PROBATION_MS && !this.#follows(readings.process))
+      this.#adopt(readings.process, false);
+    const isTrusted = (winner !== null && !this.#hasOperatorsWord) || (agree && isUnopposed && this.#follows(readings.process));
+    this.assurance = !isTrusted ? 'none' : this.#isConfirmed ? 'certain' : 'likely';
+    if (!isTrusted) return;
+    this.#earliestOffsetMs = this.#isConfirmed ? this.offsetMs : Math.min(this.#earliestOffsetMs ?? this.offsetMs, this.offsetMs);
+  }
+
+  #follows(offsetMs: number): boolean {
+    return this.#isSettled && isNear(this.offsetMs, offsetMs);
+  }
+
+  #adopt(offsetMs: number, isConfirmed: boolean): void {
+    this.offsetMs = offsetMs;
+    this.#isSettled = true;
+    this.#isConfirmed = isConfirmed;
+  }
+
+  /** The time that more gateways show than any other, if there is one. Gateways choose among the cloud's clocks, and add none. */
+  #countVotes(monoMs: number): number | null {
+    const { process, database } = this.#readings;
+    const candidates = [this.offsetMs, process, database]
+      .filter((offsetMs, index, all) => all.findIndex((other) => isNear(other, offsetMs)) === index)
+      .map((offsetMs) => ({ offsetMs, votes: 0 }));
+    let opposed = 0;
+    for (const [gateway, { system, firm, atMs }] of this.#witnesses) {
+      if (monoMs - atMs > WITNESS_LASTS_MS) {
+        this.#witnesses.delete(gateway);
+        continue;
+      }
+      const shown = firm ?? system;
+      const choice = shown === null ? undefined : candidateShowing(candidates, shown);
+      if (choice) choice.votes++;
+      // Against a confirmed time, a gateway that is behind was itself paused. One that is ahead shows that the cloud was.
+      else if (firm !== null && (this.#isConfirmed ? firm - this.offsetMs : Math.abs(firm - this.offsetMs)) > SHORT_STOP_MS)
+        opposed++;
+    }
+    const [first, second] = candidates.toSorted((a, b) => b.votes - a.votes);
+    const winner = first && first.votes > Math.max(second?.votes ?? 0, opposed) ? first : null;
+    const total = candidates.reduce((sum, { votes }) => sum + votes, opposed);
+    const agreeing = (winner ?? candidates[0])?.votes ?? 0;
+    this.votes = { agreeing, disagreeing: total - agreeing };
+    return winner?.offsetMs ?? null;
+  }
+}
+
+function candidateShowing<Candidate extends { offsetMs: number }>(candidates: Candidate[], shown: number): Candidate | undefined {
+  return candidates
+    .filter(({ offsetMs }) => shown >= offsetMs - WITNESS_DELAY_MS && shown <= offsetMs + AGREE_WITHIN_MS)
+    .sort((a, b) => Math.abs(a.offsetMs - shown) - Math.abs(b.offsetMs - shown))[0];
+}

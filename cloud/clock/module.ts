@@ -1,0 +1,38 @@
+// Keeps the cloud's clocks compared, and shows the verdict.
+import { Gauge } from 'prom-client';
+import { VIEWER } from '../api/routes/parameters.ts';
+import type { CloudContext, CloudModule } from '../module.ts';
+import { startRounds } from '../rules/rounds.ts';
+import { clockStatusSchema } from './status.ts';
+
+export const CHECK_EVERY_MS = 5000;
+
+export function startClockWatch({ api, clock, log, metrics }: CloudContext): CloudModule {
+  const gauge = (name: string, help: string, read: () => number): Gauge =>
+    new Gauge({
+      name,
+      help,
+      registers: [metrics],
+      collect(): void {
+        this.set(read());
+      },
+    });
+  gauge('holdfast_clock_in_doubt', '1 while the cloud does not trust its time', () => Number(clock.assurance === 'none'));
+  gauge(
+    'holdfast_clock_process_error_seconds',
+    "How far this machine's clock is ahead",
+    () => clock.status().process_error_ms / 1000,
+  );
+  gauge(
+    'holdfast_clock_database_error_seconds',
+    "How far the database's clock is ahead",
+    () => clock.status().database_error_ms / 1000,
+  );
+
+  const schema = { tags: ['Administration'], summary: "Whether the cloud's clocks agree", response: { 200: clockStatusSchema } };
+  api.get('/clock', { config: VIEWER, schema }, () => clock.status());
+
+  const checks = startRounds('compare clocks', log, () => clock.check().then(() => CHECK_EVERY_MS));
+  checks.wake();
+  return checks;
+}
