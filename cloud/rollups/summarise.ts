@@ -12,6 +12,11 @@ export function isUsable(value: string, position: string): string {
   return `abs(${value}) < 1e200 and (p.qualities is null or get_byte(p.qualities, ${position} - 1) <= 1)`;
 }
 
+/** SQL: whether a counter's value may be a mark: also when it `jumped`, since only later readings show whether that was use. */
+function isMark(value: string, position: string): string {
+  return `abs(${value}) < 1e200 and (p.qualities is null or get_byte(p.qualities, ${position} - 1) in (0, 1, 4))`;
+}
+
 /** SQL: the value of the poll `p` at a position. A float32 is widened as it is, and gets its short decimal on the way out. */
 export function valueAt(position: string): string {
   return `coalesce(p.doubles[${position}], p.singles[${position}])`;
@@ -60,7 +65,7 @@ export function marksOf(source: string, counters: string, cuts = `'{}'::timestam
           select p.device_key, p.layout_key, lp.position, p.event_time, p.epoch_key, p.seq, ${valueAt('lp.position')} as value,
             date_bin('15 minutes', p.event_time, 'epoch') as quarter, width_bucket(p.event_time, ${cuts}) as piece
           from ${source} p join ${counters} lp on lp.layout_key = p.layout_key
-          where p.corrected is not false and ${isUsable(valueAt('lp.position'), 'lp.position')} offset 0
+          where p.corrected is not false and ${isMark(valueAt('lp.position'), 'lp.position')} offset 0
         ) samples window ordered as (${quarter} order by event_time, epoch_key, seq)
       ) steps window whole as (${quarter})
     ) judged
