@@ -63,9 +63,11 @@ export class Daemon {
       monoMs: timers.nowMs,
       wallMs: machine.wallMs,
       catchUp: machine.catchUpWithSleep,
+      onTrueTime: (time) => this.#recorder.outbox?.catalogue.setTrueTime(bootId, time),
       onEvent: (event) => {
-        if (clock.trueOffsetMs !== null) this.#recorder.outbox?.setTrueOffset(clock.trueOffsetMs);
         if (event.what === 'step') log.warn(`The system clock stepped by ${event.byMs} ms`);
+        if (event.what === 'disputed')
+          log.warn('Two sources disagree about the time, so readings are unsynced until a third decides');
         this.#recorder.record('clock', event);
       },
     });
@@ -84,7 +86,7 @@ export class Daemon {
       onAccepted: () => this.#uplink?.pump(),
       isLinkUp: () => this.#uplink?.isAcknowledged ?? false,
     });
-    clock.trueOffsetMs = this.#recorder.outbox?.current.trueOffsetMs ?? null;
+    clock.trueTime = this.#recorder.outbox?.catalogue.trueTimeOf(bootId, clock.stamp().monoMs) ?? null;
     // The epoch is on disk before anyone hears of it.
     this.#recorder.commit();
     this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
@@ -96,7 +98,7 @@ export class Daemon {
       site: this.#site,
       bootId,
       timers,
-      now: () => clock.stamp(),
+      now: () => clock.trueNow(),
       latestCloudTimeMs: () => clock.latestCloudTimeMs(),
       ratiosOf,
     });
@@ -216,8 +218,8 @@ export class Daemon {
       settings: () => this.#settings.value,
       health: () => healthOf(this.status()),
       news: () =>
-        `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#settings.value.version} ${this.#silentDevices.size}`,
-      ruleReport: (full) => this.#alarms.report(full),
+        `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#clock.trueTime?.revision} ${this.#settings.value.version} ${this.#silentDevices.size}`,
+      ruleReport: (full) => this.#alarms.report(full, this.#clock.status().error_ms ?? 0),
       onSettings: (settings) => this.#onSettings(settings),
       onCommand: (request) => this.#alarms.onCloudCommand(request),
     };

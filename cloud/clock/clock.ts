@@ -1,8 +1,7 @@
 // The one source of time in the cloud. Nothing that is stored or decided goes by Date.now() or by SQL's now().
-import type { Assurance } from '../../shared/clock/timeline.ts';
 import type { Log } from '../../shared/log.ts';
 import type { Sql } from '../db/database.ts';
-import { AGREE_WITHIN_MS, type Remembered, TimeJudge } from './judge.ts';
+import { AGREE_WITHIN_MS, type Assurance, type Remembered, TimeJudge } from './judge.ts';
 import { type ClockStatus, statusOf } from './status.ts';
 
 export interface Clock {

@@ -14,9 +14,6 @@ export function hearClocks(clock: Clock, gateway: string, message: Question): vo
 
 export function tellTime(clock: Clock, { monoMs }: Question): TimeCheck {
   const { assurance } = clock;
-  return {
-    monoMs: assurance === 'none' ? NEVER_ASKED_MS : monoMs,
-    cloudMs: clock.nowMs(),
-    certain: assurance === 'certain' || undefined,
-  };
+  const echo = assurance === 'none' ? { monoMs: NEVER_ASKED_MS, askedMs: monoMs } : { monoMs };
+  return { ...echo, cloudMs: clock.nowMs(), certain: assurance === 'certain' || undefined };
 }

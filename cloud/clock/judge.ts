@@ -1,11 +1,12 @@
 // Decides what time it is from clocks that may each be wrong: this process's, the database's and the gateways'.
 // Every clock is held as an offset from this process's monotonic time, which is what shows that one has stepped.
-import type { Assurance } from '../../shared/clock/timeline.ts';
+import { LARGE_STEP_MS } from '../../shared/clock/timeline.ts';
+
+/** How far the cloud stands behind its time: not at all, by its own two clocks, or with a gateway's or the operator's word too. */
+export type Assurance = 'none' | 'likely' | 'certain';
 
 /** Clocks further apart than this disagree. */
 export const AGREE_WITHIN_MS = 5000;
-/** When both of the cloud's clocks move by less, they are followed without asking. */
-const SMALL_STEP_MS = 60_000;
 /** A restart within this time carries the trust over. After a longer stop, the clocks may have been set meanwhile. */
 const SHORT_STOP_MS = 120_000;
 /** With no gateway to ask, both clocks are believed once they have agreed for this long. */
@@ -51,7 +52,7 @@ export class TimeJudge {
   constructor({ knownMs, confirmed, earliestMs }: Remembered, readings: Readings, monoMs: number) {
     const stoppedMs = (offsetMs: number): number => monoMs + offsetMs - (knownMs ?? 0);
     // Time does not run backwards, and of two later times the nearer needs the shorter stop.
-    const possible = [readings.process, readings.database].filter((offsetMs) => stoppedMs(offsetMs) >= -SMALL_STEP_MS);
+    const possible = [readings.process, readings.database].filter((offsetMs) => stoppedMs(offsetMs) >= -LARGE_STEP_MS);
     const agree = isNear(readings.process, readings.database);
     this.offsetMs = agree || knownMs === null || possible.length === 0 ? readings.process : Math.min(...possible);
     const carriesOn = possible.length > 0 && stoppedMs(this.offsetMs) <= SHORT_STOP_MS;
@@ -94,7 +95,8 @@ export class TimeJudge {
       this.#hasOperatorsWord = false;
     }
     const agree = isNear(readings.process, readings.database);
-    if (isNear(readings.process, this.offsetMs, agree ? SMALL_STEP_MS : 0)) this.offsetMs = readings.process;
+    // When both clocks move a little, as NTP makes them, they are followed without asking.
+    if (agree && isNear(readings.process, this.offsetMs, LARGE_STEP_MS)) this.offsetMs = readings.process;
     const winner = this.#countVotes(monoMs);
     const isUnopposed = this.#hasOperatorsWord || this.votes.disagreeing === 0;
     if (winner !== null && !this.#hasOperatorsWord) this.#adopt(winner, true);

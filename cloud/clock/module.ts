@@ -3,11 +3,13 @@ import { Gauge } from 'prom-client';
 import { VIEWER } from '../api/routes/parameters.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
 import { startRounds } from '../rules/rounds.ts';
+import { correctSomeTimes } from './corrections.ts';
 import { clockStatusSchema } from './status.ts';
 
-export const CHECK_EVERY_MS = 5000;
+const CHECK_EVERY_MS = 5000;
+const CORRECTION_REST_MS = 20;
 
-export function startClockWatch({ api, clock, log, metrics }: CloudContext): CloudModule {
+export function startClockWatch({ api, db, clock, log, metrics }: CloudContext): CloudModule {
   const gauge = (name: string, help: string, read: () => number): Gauge =>
     new Gauge({
       name,
@@ -33,6 +35,10 @@ export function startClockWatch({ api, clock, log, metrics }: CloudContext): Clo
   api.get('/clock', { config: VIEWER, schema }, () => clock.status());
 
   const checks = startRounds('compare clocks', log, () => clock.check().then(() => CHECK_EVERY_MS));
+  const corrections = startRounds('correct times', log, async () =>
+    (await correctSomeTimes(db)) ? CORRECTION_REST_MS : CHECK_EVERY_MS,
+  );
   checks.wake();
-  return checks;
+  corrections.wake();
+  return { stop: async () => void (await Promise.all([checks.stop(), corrections.stop()])) };
 }

@@ -1,12 +1,13 @@
+import { confirmationsOf } from '../../shared/clock/timeline.ts';
 import type { Block } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
 import { countOf, gaps, type Range } from '../../shared/ranges.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Database } from '../db/database.ts';
+import type { Database, Transaction } from '../db/database.ts';
 import { compareWithStored } from './duplicates.ts';
 import type { StoredBatch } from './hooks.ts';
 import { registerLayouts } from './layouts.ts';
-import { lockEpoch, markStored, Overtaken, shareEpoch } from './ledger.ts';
+import { type Epoch, lockEpoch, markStored, Overtaken, shareEpoch } from './ledger.ts';
 import { OutOfStep, type Parked, type StoreContext, storeRecords } from './records.ts';
 import { learnTrueTime } from './true-time.ts';
 
@@ -19,13 +20,18 @@ export interface BatchOutcome extends StoredBatch {
   parked: Parked[];
 }
 
-async function storeInEpoch(given: StoreContext, batch: MessageOf<'batch'>, block: Block): Promise<BatchOutcome> {
-  const { tx, epoch } = given;
-  if (epoch.trueOffsetMs === null && batch.trueOffsetMs !== undefined) {
-    await learnTrueTime(tx, epoch.gatewayKey, epoch.bootId, batch.trueOffsetMs);
-  }
-  // The batch's own mapping is the newer one: a crystal drifts by seconds a day.
-  const context = { ...given, epoch: { ...epoch, trueOffsetMs: batch.trueOffsetMs ?? epoch.trueOffsetMs } };
+/** A 0.1.0 gateway sends its offset with each batch. It is newer than the one that is stored: a crystal drifts by seconds a day. */
+async function withOffset(tx: Transaction, epoch: Epoch, isLocked: boolean, offsetMs: number | undefined): Promise<Epoch> {
+  if (offsetMs === undefined) return epoch;
+  const isNews = epoch.confirmations.length === 0;
+  if (isNews && !isLocked) throw new Overtaken();
+  if (isNews) await learnTrueTime(tx, epoch.gatewayKey, new Map([[epoch.bootId, offsetMs]]));
+  const current = (isNews && (await lockEpoch(tx, epoch.gateway, epoch.id))) || epoch;
+  return { ...current, confirmations: confirmationsOf(null, offsetMs) };
+}
+
+async function storeInEpoch(context: StoreContext, batch: MessageOf<'batch'>, block: Block): Promise<BatchOutcome> {
+  const { tx, epoch } = context;
   if (batch.layouts) await registerLayouts(tx, epoch, batch.layouts);
 
   const range: Range = [block.firstSeq, block.firstSeq + block.records.length - 1];
@@ -39,7 +45,7 @@ async function storeInEpoch(given: StoreContext, batch: MessageOf<'batch'>, bloc
   }));
   const stored = await storeRecords(context, fresh);
   return {
-    epoch: context.epoch,
+    epoch,
     fresh,
     freshCount,
     ...resent,
@@ -49,7 +55,7 @@ async function storeInEpoch(given: StoreContext, batch: MessageOf<'batch'>, bloc
 }
 
 /**
- * Everything that one batch changes, in one transaction. A batch of nothing but readings with trusted times takes the
+ * Everything that one batch changes, in one transaction. A batch of nothing but readings takes the
  * ledger's lock last, so that a gateway's backlog can be copied in by several connections at once. Should it collide
  * with a resend, it starts again with the lock first, as every other batch does.
  */
@@ -63,10 +69,10 @@ export async function storeBatch(
     db.transaction(async (tx) => {
       const epoch = await openEpoch(tx, gateway, batch.epoch);
       if (!epoch) throw new OutOfStep('the epoch is not known');
-      return storeInEpoch({ ...rest, tx, epoch }, batch, block);
+      const dated = await withOffset(tx, epoch, openEpoch === lockEpoch, batch.trueOffsetMs);
+      return storeInEpoch({ ...rest, tx, epoch: dated }, batch, block);
     });
-  const hasTrueTime = batch.trueOffsetMs !== undefined;
-  const isPlain = !batch.layouts && block.records.every(({ kind, synced }) => kind === 'reading' && (synced || hasTrueTime));
+  const isPlain = !batch.layouts && block.records.every(({ kind }) => kind === 'reading');
   if (!isPlain) return attempt(lockEpoch);
   return attempt(shareEpoch).catch((error: unknown) => {
     if (error instanceof Overtaken || codeOf(error) === UNIQUE_VIOLATION) return attempt(lockEpoch);

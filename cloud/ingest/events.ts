@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import { eventMsOf, trustOf } from '../../shared/clock/timeline.ts';
 import { codeOf } from '../../shared/errors.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { refusedEventSchema } from '../../shared/records/events.ts';
-import { type EventKind, eventMsOf, type GatewayEvent, trustOf } from '../../shared/records/record.ts';
+import type { EventKind, GatewayEvent } from '../../shared/records/record.ts';
+import { CORRECTED } from '../clock/corrections.ts';
 import { type StoredEvent, Unstorable } from './hooks.ts';
 import { claimDevice } from './ownership.ts';
 import type { StoreContext } from './records.ts';
@@ -39,7 +41,8 @@ function parseBody({ kind, body }: GatewayEvent): { body: unknown; device: strin
 
 async function insert({ tx, hooks }: StoreContext, event: GatewayEvent, stored: StoredEvent): Promise<void> {
   const { epoch, seq, kind, eventMs, receivedMs, clock } = stored;
-  const doubted = event.synced ? [null, null, null] : [new Date(event.wallMs), event.monoMs, clock === 'corrected'];
+  const doubted =
+    event.synced && clock === 'synced' ? [null, null, null] : [new Date(event.wallMs), event.monoMs, CORRECTED[clock]];
   await tx.query(
     `insert into holdfast.events
        (gateway_key, epoch_key, seq, kind, event_time, received_time, digest, body, original_time, mono_ms, corrected)
@@ -61,8 +64,8 @@ export async function storeEvent(
   const { body, device } = parsed;
   const { deviceKey = null, parkReason = null } = device === null ? {} : await claimDevice(tx, epoch, device);
   if (parkReason) return { reason: parkReason, device };
-  const clock = trustOf(event, epoch.trueOffsetMs);
-  const eventMs = eventMsOf(event, epoch.trueOffsetMs);
+  const clock = trustOf(event, epoch.confirmations);
+  const eventMs = eventMsOf(event, epoch.confirmations);
   await tx.script('savepoint event');
   try {
     await insert(context, event, { epoch, seq, kind: event.kind, body, deviceKey, eventMs, receivedMs, clock });

@@ -1,4 +1,6 @@
 // The per-epoch account of what is stored or lost. It is locked and changed in the transaction that stores the records.
+
+import { type Confirmations, confirmationsOf, type Timeline } from '../../shared/clock/timeline.ts';
 import { Malformed } from '../../shared/codec/bits.ts';
 import { gaps, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
@@ -12,12 +14,22 @@ export interface Epoch {
   gatewayKey: number;
   gateway: string;
   bootId: string;
-  trueOffsetMs: number | null;
+  /** What dates its records. */
+  confirmations: Confirmations;
+  /** Rises when they change. */
+  timeVersion: number;
   stored: RangeSet;
   lost: RangeSet;
 }
 
-/** Another transaction stored some of the same records first. */
+interface EpochRow extends Omit<Epoch, 'stored' | 'lost' | 'confirmations'> {
+  stored: string;
+  lost: string;
+  timeline: Timeline | null;
+  offsetMs: number | null;
+}
+
+/** Another transaction stored some of the same records first, or learnt another time for them. */
 export class Overtaken extends Error {}
 
 const LOCK_CLASS = 0x65706f63;
@@ -37,15 +49,17 @@ export function shareEpoch(tx: Transaction, gateway: string, id: string): Promis
 
 /** The advisory lock makes a locker wait for all sharers. Otherwise it could hold the ledger and wait for their rows. */
 async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: boolean): Promise<Epoch | null> {
-  const [row] = await tx.query<Omit<Epoch, 'stored' | 'lost'> & { stored: string; lost: string }>(
-    `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.true_offset_ms as "trueOffsetMs",
+  const [row] = await tx.query<EpochRow>(
+    `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.timeline, e.true_offset_ms as "offsetMs", e.time_version as "timeVersion",
        e.stored::text, e.lost::text, pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
      from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
      where g.id = $1 and g.revoked_at is null and e.id = $2
      ${isAlone ? 'for no key update of e' : ''}`,
     [gateway, id],
   );
-  return row ? { ...row, stored: parseMultirange(row.stored), lost: parseMultirange(row.lost) } : null;
+  if (!row) return null;
+  const confirmations = confirmationsOf(row.timeline, row.offsetMs);
+  return { ...row, confirmations, stored: parseMultirange(row.stored), lost: parseMultirange(row.lost) };
 }
 
 function refuseIfTooFragmented(ranges: RangeSet, added: Range): void {
@@ -59,9 +73,9 @@ export async function markStored(tx: Transaction, epoch: Epoch, range: Range, fr
   refuseIfTooFragmented(epoch.stored, range);
   const [row] = await tx.query<{ through: number }>(
     `update holdfast.epochs set stored = stored + $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3), received_at = $4
-     where key = $1 and not stored && $2::text::int8multirange
+     where key = $1 and time_version = $5 and not stored && $2::text::int8multirange
      returning lower('{[1,)}'::int8multirange - stored - lost) - 1 as through`,
-    [epoch.key, formatMultirange(fresh), range[1], new Date(nowMs)],
+    [epoch.key, formatMultirange(fresh), range[1], new Date(nowMs), epoch.timeVersion],
   );
   if (!row) throw new Overtaken();
   return row.through;

@@ -1,7 +1,8 @@
 // Readings as rows of `holdfast.polls`, in PostgreSQL's binary COPY format.
+import { eventMsOf, trustOf } from '../../shared/clock/timeline.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { hasValue } from '../../shared/records/quality.ts';
-import { eventMsOf, type Reading } from '../../shared/records/record.ts';
+import type { Reading } from '../../shared/records/record.ts';
 import { scaledValue } from '../../shared/records/values.ts';
 import type { ResolvedLayout } from './layouts.ts';
 import type { Epoch } from './ledger.ts';
@@ -54,7 +55,7 @@ class RowWriter {
     this.view.setInt16(this.length, COLUMNS);
     this.length += 2;
     this.bigint(seq);
-    this.time(eventMsOf(reading, epoch.trueOffsetMs));
+    this.time(eventMsOf(reading, epoch.confirmations));
     this.time(receivedMs);
     this.bigint(digestOf(reading));
     this.integer(epoch.gatewayKey);
@@ -69,13 +70,14 @@ class RowWriter {
       this.bytes.set(reading.qualities, this.length);
       this.length += reading.qualities.length;
     }
-    if (reading.synced) {
+    const clock = trustOf(reading, epoch.confirmations);
+    if (reading.synced && clock === 'synced') {
       for (let column = 0; column < 3; column++) this.word(NULL);
     } else {
       this.time(reading.wallMs);
       this.bigint(reading.monoMs);
-      this.word(1);
-      this.bytes[this.length++] = epoch.trueOffsetMs === null ? 0 : 1;
+      this.word(clock === 'synced' ? NULL : 1);
+      if (clock !== 'synced') this.bytes[this.length++] = clock === 'corrected' ? 1 : 0;
     }
   }
 

@@ -4,7 +4,7 @@ import type { Sql, Transaction } from '../db/database.ts';
 import { parseMultirange } from '../db/multirange.ts';
 import { ledgerOf, lockEpoch } from './ledger.ts';
 import { OutOfStep } from './records.ts';
-import { learnTrueTime } from './true-time.ts';
+import { bootTimesOf, learnTrueTime } from './true-time.ts';
 
 type Welcome = Pick<MessageOf<'welcome'>, 'knowsAfter' | 'ledgers'>;
 
@@ -58,10 +58,7 @@ async function announceEpochs(tx: Transaction, gatewayKey: number, hello: Messag
      from ${LISTED} where e.gateway_key = $1 and e.id = listed.id`,
     [gatewayKey, listed, hello.epoch, now],
   );
-  const offsets = new Map(
-    hello.epochs.flatMap(({ bootId, trueOffsetMs }) => (trueOffsetMs === null ? [] : [[bootId, trueOffsetMs]])),
-  );
-  for (const [bootId, offsetMs] of offsets) await learnTrueTime(tx, gatewayKey, bootId, offsetMs);
+  await learnTrueTime(tx, gatewayKey, bootTimesOf(hello.epochs, hello.timelines));
 }
 
 /** Null for a gateway that is unknown or revoked. */
@@ -109,8 +106,8 @@ export async function receiveHeartbeat(
   );
   const epoch = await lockEpoch(tx, gateway, beat.epoch);
   if (!epoch) throw new OutOfStep('the epoch is not known');
-  if (epoch.trueOffsetMs === null && beat.trueOffsetMs !== null)
-    await learnTrueTime(tx, epoch.gatewayKey, epoch.bootId, beat.trueOffsetMs);
+  const bootTime = beat.timeline ?? (epoch.confirmations.length === 0 ? beat.trueOffsetMs : null);
+  if (bootTime !== null) await learnTrueTime(tx, epoch.gatewayKey, new Map([[epoch.bootId, bootTime]]));
   await noteAlive(tx, epoch.gatewayKey, beat, now);
   if (beat.disowned.length > 0) {
     await tx.query(

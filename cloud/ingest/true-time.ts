@@ -1,32 +1,61 @@
+// What a gateway has learnt of its boots' true times. Records that were stored without that knowledge are dated again.
+import { type Confirmations, confirmationsOf, firstDifferenceMs, type Timeline } from '../../shared/clock/timeline.ts';
 import type { Stamp } from '../../shared/records/record.ts';
+import { correctTimes } from '../clock/corrections.ts';
 import type { Transaction } from '../db/database.ts';
 
 /** The years from about 2500 BC to AD 6400. PostgreSQL and JavaScript hold them all. */
 const MAX_TIME_MS = 2 ** 47;
+/** The few records that came before a boot's first contact are mended at once. The rest must not hold up ingest. */
+const CORRECTED_AT_ONCE = { seqs: 1000, epochs: 4 };
 
 export function isStorableTime({ wallMs, monoMs }: Stamp): boolean {
   return Math.abs(wallMs) < MAX_TIME_MS && monoMs >= 0 && monoMs < MAX_TIME_MS / 4;
 }
 
-const correction = (table: string): string =>
-  `update holdfast.${table} set corrected = true, event_time = timestamptz 'epoch' + (mono_ms + $3::bigint) * interval '1 millisecond'
-   where gateway_key = $1 and epoch_key = any($2::integer[]) and not corrected`;
+/** A timeline, or the single offset that is all a 0.1.0 gateway knows. Of those, the first stands. */
+export type BootTime = Timeline | number;
 
-/** The first time a boot's true time is learnt, corrects the records of that boot that were stored without it. */
-export async function learnTrueTime(tx: Transaction, gatewayKey: number, bootId: string, offsetMs: number): Promise<void> {
-  const epochs = await tx.query<{ key: number; empty: boolean }>(
-    `update holdfast.epochs set true_offset_ms = $3 where gateway_key = $1 and boot_id = $2 and true_offset_ms is null
-     returning key, isempty(stored) as empty`,
-    [gatewayKey, bootId, offsetMs],
+export async function learnTrueTime(tx: Transaction, gatewayKey: number, boots: Map<string, BootTime>): Promise<void> {
+  if (boots.size === 0) return;
+  const given = [...boots].map(([boot, time]) =>
+    typeof time === 'number' ? { boot, offset_ms: time } : { boot, timeline: time },
   );
-  const keys = epochs.filter(({ empty }) => !empty).map(({ key }) => key);
-  if (keys.length === 0) return;
-  await tx.query(correction('events'), [gatewayKey, keys, offsetMs]);
+  const changed = await tx.query<{ key: number; was: Confirmations | null; timeline: Timeline | null; offsetMs: number | null }>(
+    `with outdated as (
+       select e.key, e.timeline -> 'confirmations' as was, given.timeline, given.offset_ms
+       from jsonb_to_recordset($2::text::jsonb) as given (boot text, timeline jsonb, offset_ms bigint)
+       join holdfast.epochs e on e.gateway_key = $1 and e.boot_id = given.boot
+       where e.true_offset_ms is null and (e.timeline is null or (e.timeline -> 'revision')::bigint < (given.timeline -> 'revision')::bigint)
+       order by e.key for no key update of e
+     )
+     update holdfast.epochs e set timeline = outdated.timeline, true_offset_ms = outdated.offset_ms, time_version = time_version + 1
+     from outdated where e.gateway_key = $1 and e.key = outdated.key
+     returning e.key, case when not isempty(e.stored) then coalesce(was, '[]') end as was, e.timeline, e.true_offset_ms as "offsetMs"`,
+    [gatewayKey, JSON.stringify(given)],
+  );
+  const due = changed.flatMap(({ key, was, timeline, offsetMs }) => {
+    const from_mono_ms = was && firstDifferenceMs(was, confirmationsOf(timeline, offsetMs));
+    return from_mono_ms === null ? [] : [{ key, from_mono_ms }];
+  });
+  if (due.length === 0) return;
   await tx.query(
-    `with moved as (${correction('polls')} returning epoch_key, original_time, event_time)
-     insert into holdfast.time_corrections (epoch_key, old_times, new_times)
-     select epoch_key, tstzrange(min(original_time), max(original_time), '[]'), tstzrange(min(event_time), max(event_time), '[]')
-     from moved group by epoch_key`,
-    [gatewayKey, keys, offsetMs],
+    `insert into holdfast.pending_corrections as c (gateway_key, epoch_key, seqs, from_mono_ms)
+     select $1, e.key, e.stored, due.from_mono_ms
+     from jsonb_to_recordset($2::text::jsonb) as due (key integer, from_mono_ms bigint) join holdfast.epochs e on e.gateway_key = $1 and e.key = due.key
+     order by e.key
+     on conflict (gateway_key, epoch_key) do update set seqs = excluded.seqs, from_mono_ms = least(c.from_mono_ms, excluded.from_mono_ms)`,
+    [gatewayKey, JSON.stringify(due)],
   );
+  for (const { key } of due.slice(-CORRECTED_AT_ONCE.epochs)) await correctTimes(tx, gatewayKey, key, CORRECTED_AT_ONCE.seqs);
+}
+
+export function bootTimesOf(
+  epochs: { bootId: string; trueOffsetMs: number | null }[],
+  timelines: [string, Timeline][] = [],
+): Map<string, BootTime> {
+  const offsets = epochs.flatMap(({ bootId, trueOffsetMs }): [string, BootTime][] =>
+    trueOffsetMs === null ? [] : [[bootId, trueOffsetMs]],
+  );
+  return new Map([...offsets, ...timelines]);
 }

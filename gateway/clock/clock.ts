@@ -1,8 +1,10 @@
-// Stamps records, notices when the system clock steps, and learns true time from NTP or the cloud.
+// Stamps records, notices when the system clock steps, and learns true time from NTP and the cloud.
+import { LARGE_STEP_MS, SYNCED_WITHIN_MS } from '../../shared/clock/timeline.ts';
 import type { ClockEvent } from '../../shared/records/events.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { ClockReport, TimeCheck } from '../../shared/wire/clocks.ts';
 import type { Health } from '../../shared/wire/health.ts';
+import { type Claim, MAX_DRIFT, offsetOf, type TrueTime, weigh } from './true-time.ts';
 
 export interface ClockOptions {
   monoMs(): number;
@@ -10,33 +12,42 @@ export interface ClockOptions {
   /** Called when the two clocks have moved apart, in case the machine was only asleep. */
   catchUp?(): void;
   onEvent(event: ClockEvent): void;
+  /** `trueTime` has changed. */
+  onTrueTime?(time: TrueTime): void;
 }
 
 /** Smaller movements are the rounding of two clocks. Ignoring them lets a whole block share one offset. */
 const JITTER_MS = 5;
 const STEP_MS = 500;
-const SYNCED_WITHIN_MS = 1000;
 /** The answer to a slower question says too little about when it was given. */
 const MAX_ROUND_TRIP_MS = 5000;
-/** A crystal drifts by up to four seconds in this time. After it, an unconfirmed clock is no longer called synced. */
+/** A crystal drifts by up to a second in this time. Later records keep their monotonic time, so that the drift can be taken out. */
+const FINAL_FOR_MS = 6 * 3_600_000;
+/** After this, status no longer vouches for an unconfirmed clock. */
 const TRUST_MS = 86_400_000;
-const MAX_DRIFT = 0.0005;
 
 export class Clock {
-  /** True time minus monotonic time, once known. */
-  trueOffsetMs: number | null = null;
+  trueTime: TrueTime | null = null;
   /** Counts steps, so that an answer about the clock can be matched to the clock it was about. */
   steps = 0;
   #offsetMs: number;
-  #confirmedAtMs = Number.NEGATIVE_INFINITY;
+  /** The step after which NTP last vouched for the system clock. */
+  #ntpStep = -1;
   /** The true offset by the cloud's last usable answer. */
   #byCloud: { offsetMs: number; withinMs: number; atMs: number } | null = null;
+  #cloudDoubtsItself = false;
   #cloud: { latestMs: number; atMs: number } | null = null;
 
   constructor(private readonly options: ClockOptions) {
     this.#offsetMs = this.#readOffset();
   }
 
+  /** True time minus monotonic time, unless that is unknown or in doubt. */
+  get trueOffsetMs(): number | null {
+    return offsetOf(this.trueTime);
+  }
+
+  /** `synced` makes a time final, so it takes two clocks that agree. */
   stamp(monoMs = this.options.monoMs()): Stamp {
     // Read twice before believing it: the process may have been paused between the two clocks.
     if (Math.abs(this.#readOffset() - this.#offsetMs) > JITTER_MS) {
@@ -44,49 +55,84 @@ export class Clock {
       this.#moveTo(this.#readOffset());
     }
     const whole = Math.floor(monoMs);
-    return { monoMs: whole, wallMs: whole + this.#offsetMs, synced: this.#isSynced(whole) };
+    const synced = this.trueTime?.basis === 'agreed' && this.#isRight(whole, FINAL_FOR_MS);
+    return { monoMs: whole, wallMs: whole + this.#offsetMs, synced };
   }
 
-  /** The best knowledge of the time. */
+  /** The best knowledge of the time. `synced` says that it is more than the system clock's word. */
+  trueNow(): Stamp {
+    const stamp = this.stamp();
+    const { trueOffsetMs } = this;
+    return stamp.synced || trueOffsetMs === null
+      ? stamp
+      : { monoMs: stamp.monoMs, wallMs: stamp.monoMs + trueOffsetMs, synced: true };
+  }
+
   trueNowMs(): number {
-    const { monoMs, wallMs, synced } = this.stamp();
-    return synced || this.trueOffsetMs === null ? wallMs : monoMs + this.trueOffsetMs;
+    return this.trueNow().wallMs;
   }
 
   status(): Health['clock'] {
-    const { synced, monoMs } = this.stamp();
-    if (this.trueOffsetMs === null || monoMs - this.#confirmedAtMs > TRUST_MS) return { state: 'unsynced', error_ms: null };
-    return { state: synced ? 'synced' : 'corrected', error_ms: this.#offsetMs - this.trueOffsetMs };
+    const { monoMs } = this.stamp();
+    const { trueTime, trueOffsetMs } = this;
+    const doubt = this.#doubt();
+    if (!trueTime || trueOffsetMs === null || monoMs - trueTime.confirmedAtMs > TRUST_MS)
+      return { state: 'unsynced', error_ms: null, doubt };
+    return { state: this.#isRight(monoMs, TRUST_MS) ? 'synced' : 'corrected', error_ms: this.#offsetMs - trueOffsetMs, doubt };
   }
 
   /** What the cloud checks its own clocks by. */
   report(): ClockReport {
     const { monoMs, wallMs } = this.stamp();
-    return { monoMs, clocks: { systemMs: wallMs, firmMs: null } };
+    return { monoMs, clocks: { systemMs: wallMs, firmMs: this.#firmMs() } };
   }
 
-  /** The cloud's word weighs more: a site's router can serve yesterday's date with full confidence. */
   confirmedByNtp(): void {
-    if (this.#fitsCloud(this.#offsetMs)) this.#learn(this.#offsetMs, 'ntp');
+    this.#ntpStep = this.steps;
+    const isSeconded = this.#byCloud !== null && this.#fitsCloud(this.#offsetMs);
+    // In a small disagreement the cloud wins, as its time is the fleet's.
+    if (this.#byCloud && !isSeconded && Math.abs(this.#offsetMs - this.#byCloud.offsetMs) <= LARGE_STEP_MS) return;
+    this.#weigh({ source: 'ntp', offsetMs: this.#offsetMs, isSeconded, fitsSystemClock: true, isOpposed: !isSeconded });
   }
 
-  /** The cloud's clock showed `cloudMs` at some moment between `askedAtMs` and now. */
-  checkAgainstCloud({ monoMs: askedAtMs, cloudMs }: TimeCheck): void {
+  /** The cloud's clock showed `cloudMs` at some moment between the question and now. */
+  checkAgainstCloud({ monoMs: echoMs, askedMs = echoMs, cloudMs, certain = false }: TimeCheck): void {
     const { monoMs } = this.stamp();
-    const roundTripMs = monoMs - askedAtMs;
+    const roundTripMs = monoMs - askedMs;
     if (roundTripMs < 0) return;
-    const latestMs = cloudMs + roundTripMs;
-    if (roundTripMs <= MAX_ROUND_TRIP_MS || !this.#cloud) this.#cloud = { latestMs, atMs: monoMs };
-    if (roundTripMs > MAX_ROUND_TRIP_MS) return;
-    const offsetMs = Math.round(cloudMs + roundTripMs / 2 - monoMs);
-    this.#byCloud = { offsetMs, withinMs: roundTripMs / 2 + SYNCED_WITHIN_MS, atMs: monoMs };
+    if (roundTripMs <= MAX_ROUND_TRIP_MS || !this.#cloud) this.#cloud = { latestMs: cloudMs + roundTripMs, atMs: monoMs };
+    this.#cloudDoubtsItself = askedMs !== echoMs;
+    if (this.#cloudDoubtsItself) this.#byCloud = null;
+    if (this.#cloudDoubtsItself || roundTripMs > MAX_ROUND_TRIP_MS) return;
+    const measuredMs = Math.round(cloudMs + roundTripMs / 2 - monoMs);
+    this.#byCloud = { offsetMs: measuredMs, withinMs: roundTripMs / 2 + SYNCED_WITHIN_MS, atMs: monoMs };
     // An offset that the answer does not contradict is kept, so that times do not wobble with the link.
-    const kept = [this.trueOffsetMs, this.#offsetMs].find((known) => known !== null && this.#fitsCloud(known));
-    this.#learn(kept ?? offsetMs, 'cloud');
+    const offsetMs = [this.trueOffsetMs, this.#offsetMs].find((known) => known !== null && this.#fitsCloud(known)) ?? measuredMs;
+    const fitsSystemClock = this.#fitsCloud(this.#offsetMs);
+    const isOpposed = this.#ntpStep === this.steps && Math.abs(offsetMs - this.#offsetMs) > LARGE_STEP_MS;
+    this.#weigh({ source: 'cloud', offsetMs, isSeconded: certain || fitsSystemClock, fitsSystemClock, isOpposed });
   }
 
+  /** For expiries. A cloud whose clock has fallen behind must not bring an expired command back. */
   latestCloudTimeMs(): number | null {
-    return this.#cloud && this.#cloud.latestMs + (this.options.monoMs() - this.#cloud.atMs) * (1 + MAX_DRIFT);
+    if (!this.#cloud) return null;
+    const latestMs = this.#cloud.latestMs + (this.options.monoMs() - this.#cloud.atMs) * (1 + MAX_DRIFT);
+    const firmMs = this.#firmMs() ?? latestMs;
+    return firmMs - latestMs > LARGE_STEP_MS ? firmMs : latestMs;
+  }
+
+  #firmMs(): number | null {
+    return this.trueTime?.basis === 'agreed' ? this.trueNowMs() : null;
+  }
+
+  /** The clock that is not believed, and how far it is ahead of the one that it disagrees with. */
+  #doubt(): Health['clock']['doubt'] {
+    const { trueOffsetMs } = this;
+    const cloudMs = this.#byCloud?.offsetMs ?? null;
+    if (this.trueTime?.basis === 'disputed') return { clock: 'either', by_ms: cloudMs && this.#offsetMs - cloudMs };
+    if (this.#cloudDoubtsItself) return { clock: 'cloud', by_ms: null };
+    if (trueOffsetMs === null || cloudMs === null || this.#fitsCloud(trueOffsetMs)) return undefined;
+    return { clock: 'cloud', by_ms: cloudMs - trueOffsetMs };
   }
 
   #readOffset(): number {
@@ -98,9 +144,11 @@ export class Clock {
     return !this.#byCloud || Math.abs(offsetMs - this.#byCloud.offsetMs) <= this.#byCloud.withinMs + sinceMs * MAX_DRIFT;
   }
 
-  #isSynced(monoMs: number): boolean {
-    if (this.trueOffsetMs === null || monoMs - this.#confirmedAtMs > TRUST_MS) return false;
-    return Math.abs(this.#offsetMs - this.trueOffsetMs) <= SYNCED_WITHIN_MS;
+  /** Whether the system clock shows a time that was confirmed within `lastsMs`. */
+  #isRight(monoMs: number, lastsMs: number): boolean {
+    const { trueTime, trueOffsetMs } = this;
+    if (!trueTime || trueOffsetMs === null || monoMs - trueTime.confirmedAtMs > lastsMs) return false;
+    return Math.abs(this.#offsetMs - trueOffsetMs) <= SYNCED_WITHIN_MS;
   }
 
   #moveTo(offsetMs: number): void {
@@ -112,10 +160,14 @@ export class Clock {
     this.options.onEvent({ what: 'step', byMs });
   }
 
-  #learn(trueOffsetMs: number, source: 'ntp' | 'cloud'): void {
-    this.#confirmedAtMs = this.options.monoMs();
-    if (this.trueOffsetMs !== null && Math.abs(trueOffsetMs - this.trueOffsetMs) < STEP_MS) return;
-    this.trueOffsetMs = trueOffsetMs;
-    this.options.onEvent({ what: 'true_time', source, errorMs: this.#offsetMs - trueOffsetMs });
+  #weigh(claim: Omit<Claim, 'monoMs'>): void {
+    const before = this.trueTime;
+    const after = weigh(before, { ...claim, monoMs: Math.floor(this.options.monoMs()) });
+    if (!after || after === before) return;
+    this.trueTime = after;
+    this.options.onTrueTime?.(after);
+    if (after.revision === before?.revision) return;
+    const errorMs = this.#offsetMs - claim.offsetMs;
+    this.options.onEvent({ what: after.basis === 'disputed' ? 'disputed' : 'true_time', source: claim.source, errorMs });
   }
 }

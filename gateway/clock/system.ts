@@ -26,7 +26,8 @@ export function ntpWatch(clock: Clock, askNtp: () => Promise<boolean>): () => vo
   let askedAtStep = -1;
   let waitMs = FIRST_WAIT_MS;
   return () => {
-    const { monoMs, synced } = clock.stamp();
+    const { monoMs } = clock.stamp();
+    const synced = clock.status().state === 'synced';
     if (clock.steps === askedAtStep && monoMs - askedAtMs < (synced ? LONGEST_WAIT_MS : waitMs)) return;
     waitMs = clock.steps === askedAtStep ? Math.min(LONGEST_WAIT_MS, 2 * waitMs) : FIRST_WAIT_MS;
     const step = clock.steps;

@@ -1,7 +1,9 @@
 // The list of epochs and layouts. It is kept in the store and, to survive the loss of that, in a file beside it.
 import { readFileSync } from 'node:fs';
+import { type Confirmations, confirmationsOf } from '../../shared/clock/timeline.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import type { EpochFacts } from '../../shared/wire/messages.ts';
+import { offsetOf, type TrueTime } from '../clock/true-time.ts';
 import { cataloguePath, replaceFile } from './files.ts';
 import { type Notes, type SealedNote, seal, unseal, withPrefix } from './notes.ts';
 import type { Position } from './position.ts';
@@ -26,6 +28,8 @@ interface StoredLayout {
 }
 
 const epochKey = ({ number }: Epoch): string => `epoch/${number}`;
+const SAVE_CONFIRMATION_EVERY_MS = 3_600_000;
+const TRUE_TIME_PREFIX = 'time/';
 const layoutKey = ({ number }: StoredLayout): string => `layout/${number}`;
 
 export function readCatalogueCopy(dataDir: string): Notes {
@@ -53,6 +57,8 @@ export class Catalogue {
   readonly unsaved: Notes = new Map();
   /** Whether the copy lacks something that matters after a loss of the store. */
   copyIsStale = true;
+  /** By boot id. */
+  readonly trueTimes = new Map<string, TrueTime>();
   readonly #layouts = new Map<number, StoredLayout>();
   readonly #newestOfDevice = new Map<string, { stored: StoredLayout; layout?: Layout }>();
   #lastLayoutNumber = 0;
@@ -65,6 +71,10 @@ export class Catalogue {
         const known = epochs.get(epoch.number);
         if (!known || (known.running && known.id === epoch.id && !epoch.running)) epochs.set(epoch.number, epoch);
       }
+      for (const [key, time] of withPrefix<TrueTime>(notes, TRUE_TIME_PREFIX)) {
+        const bootId = key.slice(TRUE_TIME_PREFIX.length);
+        if (time.revision > (this.trueTimes.get(bootId)?.revision ?? -1)) this.trueTimes.set(bootId, time);
+      }
       for (const [, layout] of withPrefix<StoredLayout>(notes, 'layout/'))
         if (!this.#layouts.has(layout.number)) this.#remember(layout);
     }
@@ -75,6 +85,7 @@ export class Catalogue {
   allNotes(): Notes {
     return new Map<string, unknown>([
       ...this.epochs.map((epoch) => [epochKey(epoch), epoch] as const),
+      ...[...this.trueTimes].map(([bootId, time]) => [TRUE_TIME_PREFIX + bootId, time] as const),
       ...[...this.#layouts.values()].map((layout) => [layoutKey(layout), layout] as const),
     ]);
   }
@@ -86,16 +97,44 @@ export class Catalogue {
       if (epoch.running) this.changed(Object.assign(epoch, { running: false }));
     }
     const number = Math.max(this.epochs.at(-1)?.number ?? 0, numberInUse) + 1;
-    const trueOffsetMs = this.trueOffsetOf(bootId);
     const empty = { lastSeq: 0, endKnown: false, running: true, acked: 0, sentElsewhereThrough: 0 };
-    const epoch = { id, number, bootId, trueOffsetMs, gateway, ...empty };
+    const epoch = { id, number, bootId, trueOffsetMs: null, gateway, ...empty };
     this.epochs.push(epoch);
     this.changed(epoch);
     return epoch;
   }
 
   trueOffsetOf(bootId: string): number | null {
-    return this.epochs.findLast((epoch) => epoch.bootId === bootId)?.trueOffsetMs ?? null;
+    return (
+      offsetOf(this.trueTimes.get(bootId) ?? null) ??
+      this.epochs.findLast((epoch) => epoch.bootId === bootId)?.trueOffsetMs ??
+      null
+    );
+  }
+
+  /** After an upgrade with no reboot, the single offset that 0.1.0 saved is where the boot's timeline starts. */
+  trueTimeOf(bootId: string, monoMs: number): TrueTime | null {
+    const offsetMs = this.trueTimes.has(bootId)
+      ? null
+      : this.epochs.findLast((epoch) => epoch.bootId === bootId && epoch.trueOffsetMs !== null)?.trueOffsetMs;
+    if (offsetMs)
+      this.setTrueTime(bootId, { revision: monoMs, basis: 'cloud', confirmedAtMs: monoMs, confirmations: [[monoMs, offsetMs]] });
+    return this.trueTimes.get(bootId) ?? null;
+  }
+
+  /** What dates the records of an epoch. */
+  confirmationsOf({ bootId, trueOffsetMs }: Pick<Epoch, 'bootId' | 'trueOffsetMs'>): Confirmations {
+    return confirmationsOf(this.trueTimes.get(bootId), trueOffsetMs);
+  }
+
+  /** A confirmation that changes nothing is saved only now and then, to spare the card. */
+  setTrueTime(bootId: string, time: TrueTime): void {
+    const before = this.trueTimes.get(bootId);
+    const isNews = time.revision !== before?.revision || time.basis !== before.basis;
+    if (!isNews && time.confirmedAtMs - before.confirmedAtMs < SAVE_CONFIRMATION_EVERY_MS) return;
+    this.trueTimes.set(bootId, time);
+    this.unsaved.set(TRUE_TIME_PREFIX + bootId, time);
+    this.copyIsStale ||= isNews;
   }
 
   changed(epoch: Epoch): void {

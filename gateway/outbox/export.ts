@@ -1,8 +1,9 @@
 // Local history as rows, with the same columns and values as the cloud's views.
+import { eventMsOf, trustOf } from '../../shared/clock/timeline.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
-import { eventMsOf, type Reading, type StreamRecord, trustOf } from '../../shared/records/record.ts';
+import type { ClockTrust, Reading, StreamRecord } from '../../shared/records/record.ts';
 import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
 import { CloudSettings, SETTINGS_KEY } from '../cloud-settings.ts';
 import type { Epoch } from './catalogue.ts';
@@ -37,11 +38,11 @@ interface Place {
   epoch: Epoch;
   seq: number;
   eventMs: number;
+  clock: ClockTrust;
 }
 
-function recordRow(record: StreamRecord, { epoch, seq, eventMs }: Place): object {
+function recordRow(record: StreamRecord, { epoch, seq, eventMs, clock }: Place): object {
   const body = record.kind === 'reading' ? null : record.body;
-  const clock = trustOf(record, epoch.trueOffsetMs);
   return {
     epoch: epoch.id,
     seq,
@@ -53,10 +54,9 @@ function recordRow(record: StreamRecord, { epoch, seq, eventMs }: Place): object
   };
 }
 
-function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs }: Place, settings: CloudSettings): object[] {
+function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs, clock }: Place, settings: CloudSettings): object[] {
   const ratios = settings.ratiosOf({ id: layout.device, layout }, eventMs);
   const event_time = new Date(eventMs).toISOString();
-  const clock = trustOf(reading, epoch.trueOffsetMs);
   return layout.points.map((point, index) => {
     const code = reading.qualities?.[index] ?? Quality.good;
     const raw_value = hasValue(code) ? scaledValue(reading.values[index] as number, point) : null;
@@ -92,7 +92,13 @@ export function* exportRows(
       continue;
     }
     yield fetched.records.flatMap((record, index) => {
-      const place = { epoch, seq: firstSeq + index, eventMs: eventMsOf(record, epoch.trueOffsetMs) };
+      const confirmations = history.catalogue.confirmationsOf(epoch);
+      const place = {
+        epoch,
+        seq: firstSeq + index,
+        eventMs: eventMsOf(record, confirmations),
+        clock: trustOf(record, confirmations),
+      };
       if (place.eventMs < from || place.eventMs >= to) return [];
       if (record.kind !== 'reading') return selection.records && !device ? [recordRow(record, place)] : [];
       const layout =

@@ -135,15 +135,6 @@ export class Outbox {
     this.#ackedSinceSave.add(epoch);
   }
 
-  setTrueOffset(offsetMs: number): void {
-    for (const epoch of this.catalogue.epochs) {
-      if (epoch !== this.current && (epoch.bootId !== this.current.bootId || epoch.trueOffsetMs !== null)) continue;
-      this.catalogue.copyIsStale ||= epoch.trueOffsetMs === null;
-      epoch.trueOffsetMs = offsetMs;
-      this.catalogue.changed(epoch);
-    }
-  }
-
   /** Deletes some of what has been acknowledged for longer than `keep_acked`. Returns whether notes await a commit. */
   tidy(): boolean {
     const nowMs = this.options.monoMs();

@@ -28,8 +28,8 @@ export interface Alarms {
   /** Call it right after the reading was added to the pending commit, so that the two commit together. */
   onPoll(poll: Poll): void;
   onCloudCommand(request: CommandRequest): void;
-  /** Per-rule runtime for the heartbeat: the groups that changed, or with `full` all of them again. */
-  report(full: boolean): RuleReport;
+  /** Per-rule runtime for the heartbeat: the groups that changed, or with `full` all of them again. Its times are the system clock's. */
+  report(full: boolean, systemAheadMs?: number): RuleReport;
   activeCount(): number;
   handlers: ControlHandlers;
   /** Saves state for the caller's last commit, and resolves when writes under way have had their results recorded. */
@@ -218,7 +218,10 @@ export function createAlarms(host: RuleHost): Alarms {
       runCloudCommand ??= createCloudCommands(host, runner);
       runCloudCommand(request, inForce.devices);
     },
-    report: (full) => reportOn(inForce.groups, full),
+    report(full, systemAheadMs = 0): RuleReport {
+      const { wallMs, monoMs } = host.now();
+      return reportOn(inForce.groups, full, wallMs - monoMs + systemAheadMs);
+    },
     activeCount: () => [...inForce.groups.values()].filter(({ run }) => run.state.triggered).length,
     handlers: {
       alarms(): AlarmsView {

@@ -14,6 +14,7 @@ export interface RuleHost {
   /** The kernel's boot id. Monotonic times are comparable only within one boot. */
   bootId: string;
   timers: Timers;
+  /** True time where it is known, and else the system clock's. */
   now(): Stamp;
   /** The latest that the cloud's clock can be showing now, or null before the cloud has been heard in this run. */
   latestCloudTimeMs(): number | null;

@@ -1,3 +1,4 @@
+import { eventMsOf } from '../../shared/clock/timeline.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { Clock } from '../clock/clock.ts';
@@ -33,9 +34,9 @@ export function oldestPendingAgeMs(history: History, now: Stamp, bootId: string)
         seq = fetched.lost[1] + 1;
         continue;
       }
-      const { monoMs, wallMs } = fetched.records[0] as Stamp;
-      const thenMs = epoch.trueOffsetMs === null ? wallMs : monoMs + epoch.trueOffsetMs;
-      return Math.max(0, epoch.bootId === bootId ? now.monoMs - monoMs : now.wallMs - thenMs);
+      const oldest = fetched.records[0] as Stamp;
+      const thenMs = eventMsOf(oldest, history.catalogue.confirmationsOf(epoch));
+      return Math.max(0, epoch.bootId === bootId ? now.monoMs - oldest.monoMs : now.wallMs - thenMs);
     }
   }
   return null;
@@ -44,7 +45,7 @@ export function oldestPendingAgeMs(history: History, now: Stamp, bootId: string)
 export function outboxStatus({ outbox, fill, noRoom, failure, damage, refusedPolls }: Recorder, clock: Clock): OutboxStatus {
   let ageMs: number | null = null;
   try {
-    const now = { ...clock.stamp(), wallMs: clock.trueNowMs() };
+    const now = clock.trueNow();
     ageMs = outbox?.use(() => oldestPendingAgeMs(outbox.history, now, outbox.current.bootId)) ?? null;
   } catch {
     // Status is wanted most when the disk is failing, and `problem` says that it is.

@@ -16,7 +16,10 @@ const REMEDIES = {
   PARKED: 'See `holdfast-cloud parked list`.',
   CONFLICTS: 'See `holdfast-cloud audit`.',
   CLOCK_UNSYNCED: 'Times are corrected once NTP or the cloud is reached.',
-  CLOCK_WRONG: "Times are being corrected to the cloud's. Turn NTP on, or check its server: timedatectl timesync-status",
+  CLOCK_DISPUTED:
+    'Set the one that is wrong, or run `holdfast-cloud clock confirm` if the cloud is right. Times are mended then.',
+  CLOUD_CLOCK: 'See `holdfast-cloud clock show`. This gateway goes by its own time meanwhile.',
+  CLOCK_WRONG: 'Times are being corrected. Turn NTP on, or check its server: timedatectl timesync-status',
   CONFIG_INVALID: 'Mend the file, and reload again.',
   BUS_OVERLOADED: 'Poll less often, raise the baud rate or split the bus.',
   CT_CONFIG_MISS: 'Set ct_ratio, here or in the cloud.',
@@ -39,7 +42,16 @@ export function warningsOf({ link, outbox, clock, buses, devices, config_error }
   if (link.cloned) warn('CLONED', 'Another gateway is running under this id');
   if (link.parked > 0) warn('PARKED', `The cloud parked ${link.parked} records (${link.parked_reason})`);
   if (link.conflicts > 0) warn('CONFLICTS', `The cloud holds other content for ${link.conflicts} records`);
-  if (clock.state === 'unsynced') warn('CLOCK_UNSYNCED', 'Neither NTP nor the cloud has confirmed the time lately');
+  const byMs = clock.doubt?.by_ms;
+  const apart = byMs ? `${formatDuration(Math.abs(byMs))} ${byMs > 0 ? 'ahead of' : 'behind'}` : null;
+  if (clock.doubt?.clock === 'cloud')
+    warn(
+      'CLOUD_CLOCK',
+      apart ? `The cloud's clock is ${apart} the time that was confirmed` : 'The cloud doubts its own clock, and gives no time',
+    );
+  if (clock.doubt?.clock === 'either')
+    warn('CLOCK_DISPUTED', `NTP's time ${apart ? `is ${apart} the cloud's` : 'has been contradicted'}, so readings are unsynced`);
+  else if (clock.state === 'unsynced') warn('CLOCK_UNSYNCED', 'Neither NTP nor the cloud has confirmed the time lately');
   if (clock.state === 'corrected')
     warn('CLOCK_WRONG', `The system clock is off by ${formatDuration(Math.abs(clock.error_ms ?? 0))}`);
   if (config_error)

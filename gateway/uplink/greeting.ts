@@ -1,5 +1,7 @@
 // The exchange at the start of a connection, in which the two ends compare their epochs.
+import type { Timeline } from '../../shared/clock/timeline.ts';
 import { type EpochFacts, type Ledger, MAX_EPOCHS_PER_MESSAGE, type MessageOf } from '../../shared/wire/messages.ts';
+import { timelineOf } from '../clock/true-time.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 
@@ -24,10 +26,14 @@ export class Greeting {
     this.#from = this.#earliestListed = unfinished;
   }
 
-  page(): Pick<MessageOf<'hello'>, 'after' | 'epochs'> {
+  page(): Pick<MessageOf<'hello'>, 'after' | 'epochs' | 'timelines'> {
     const epochs = this.#epochs;
     const listed = epochs.slice(this.#from, this.#from + MAX_EPOCHS_PER_MESSAGE);
-    return { after: epochs[this.#from - 1]?.id ?? null, epochs: listed.map(factsOf) };
+    const timelines = [...new Set(listed.map(({ bootId }) => bootId))].flatMap((bootId): [string, Timeline][] => {
+      const timeline = timelineOf(this.outbox.catalogue.trueTimes.get(bootId));
+      return timeline ? [[bootId, timeline]] : [];
+    });
+    return { after: epochs[this.#from - 1]?.id ?? null, epochs: listed.map(factsOf), timelines };
   }
 
   /** Takes the answer to `page`. Returns true when the greeting is complete, and false when another page must go. */

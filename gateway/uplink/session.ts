@@ -1,4 +1,5 @@
 // The protocol on one connection: hello, then records and heartbeats. The caller does the I/O and keeps the time.
+import type { Timeline } from '../../shared/clock/timeline.ts';
 import { Malformed } from '../../shared/codec/bits.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
@@ -6,6 +7,7 @@ import { HEARTBEAT_EVERY_MS, type Health } from '../../shared/wire/health.ts';
 import type { Message, MessageOf } from '../../shared/wire/messages.ts';
 import type { CommandRequest, Settings } from '../../shared/wire/settings.ts';
 import type { Clock } from '../clock/clock.ts';
+import { timelineOf } from '../clock/true-time.ts';
 import { Greeting } from './greeting.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
@@ -45,6 +47,8 @@ export class Session {
   #isRuleReportWhole = false;
   /** Sent with each heartbeat until one is answered. */
   #disowned: string[] = [];
+  #timelineSent: Timeline | undefined;
+  #answeredRevision: number | undefined;
   #askingSinceMs: number | null = null;
 
   constructor(private readonly parts: SessionParts) {
@@ -173,13 +177,14 @@ export class Session {
     this.#heartbeatAtMs = monoMs();
     this.#reportedNews = news();
     this.#hasReportedBacklog = this.#isBehind() && (this.#hasReportedBacklog || isFirst);
-    const { trueOffsetMs } = clock;
+    this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
     this.#ask({
       type: 'heartbeat',
       ...this.#signOfLife(this.#heartbeatId),
       health: health(),
       disowned: this.#disowned,
-      trueOffsetMs,
+      trueOffsetMs: null,
+      timeline: this.#timelineSent,
       rules,
     });
   }
@@ -193,6 +198,7 @@ export class Session {
     if (cloned) tally.cloneReported();
     if (id !== this.#heartbeatId) return;
     this.#heartbeatId = 0;
+    this.#answeredRevision = this.#timelineSent?.revision ?? this.#answeredRevision;
     this.#disowned = [];
   }
 

@@ -1,7 +1,7 @@
 // Bodies of the events that the outbox and the clock record. Those of rules and commands are in rules/events.ts.
 import * as z from 'zod';
 
-export const REFUSAL_REASONS = ['quota_full', 'disk_full', 'thinned', 'write_failed'] as const;
+export const REFUSAL_REASONS = ['quota_full', 'disk_full', 'thinned', 'write_failed', 'events_refused'] as const;
 export type RefusalReason = (typeof REFUSAL_REASONS)[number];
 
 const elapsedMs = z
@@ -20,7 +20,8 @@ export const refusedEventSchema = z.object({
 
 export type RefusedEvent = z.infer<typeof refusedEventSchema>;
 
-export type ClockEvent = { what: 'step'; byMs: number } | { what: 'true_time'; source: 'ntp' | 'cloud'; errorMs: number };
+export type ClockEvent =
+  { what: 'step'; byMs: number } | { what: 'true_time' | 'disputed'; source: 'ntp' | 'cloud'; errorMs: number };
 export type StoreEvent = { what: 'damaged'; problem: string; setAsideAs: string | null };
 
 /** Why a gateway can no longer supply records that it accepted. */

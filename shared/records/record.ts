@@ -8,7 +8,7 @@ export interface Stamp {
   monoMs: number;
   /** The system clock, in whole milliseconds since 1970. */
   wallMs: number;
-  /** Whether the system clock was known to be right. */
+  /** Whether the system clock was known to be right, so that the time needs no correcting. */
   synced: boolean;
 }
 
@@ -41,8 +41,4 @@ export type ClockTrust = 'synced' | 'corrected' | 'unsynced';
 /** `trueOffsetMs` is true time minus monotonic time in the record's boot, if known. */
 export function eventMsOf({ synced, wallMs, monoMs }: Stamp, trueOffsetMs: number | null): number {
   return synced || trueOffsetMs === null ? wallMs : monoMs + trueOffsetMs;
-}
-
-export function trustOf({ synced }: Stamp, trueOffsetMs: number | null): ClockTrust {
-  return synced ? 'synced' : trueOffsetMs === null ? 'unsynced' : 'corrected';
 }

@@ -77,7 +77,7 @@ export function evaluateGroup(group: RunningGroup, moment: Moment): Firing | nul
   const suspended = suspension(group, moment.wallMs);
   group.result = judgeRules(group, moment, suspended !== null);
   if (suspended) return state.triggered ? reset(group, moment, suspended) : null;
-  group.evaluatedMs = moment.wallMs;
+  group.evaluatedMs = moment.monoMs;
   if (group.result === null) return null;
   if (!group.result) return state.triggered ? reset(group, moment, 'rules') : null;
   if (!state.triggered) return trigger(group, moment);

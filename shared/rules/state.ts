@@ -39,6 +39,7 @@ export interface RunningGroup {
   state: GroupState;
   result: Result;
   /** On the wall clock. */
+  /** Monotonic. */
   evaluatedMs: number | null;
   changed: boolean;
 }

@@ -33,6 +33,8 @@ export const healthSchema = z.object({
     state: z.enum(['synced', 'corrected', 'unsynced']),
     /** How far the system clock is ahead of true time. */
     error_ms: z.number().nullable(),
+    /** The cloud's clock is not believed, and is this far ahead; or NTP and the cloud differ by this much, and `either` may be wrong. */
+    doubt: z.object({ clock: z.enum(['cloud', 'either']), by_ms: z.number().nullable() }).optional(),
   }),
   active_alarms: amount,
   /** Devices that are not answering in full. */

@@ -3,7 +3,7 @@ import { MAX_SEQ } from '../codec/block.ts';
 import { epochIdSchema } from '../ids.ts';
 import { LOSS_REASONS } from '../records/events.ts';
 import { plainText } from '../records/layout.ts';
-import { gatewayClocks, milliseconds, timeCheck } from './clocks.ts';
+import { gatewayClocks, milliseconds, timeCheck, timelineSchema } from './clocks.ts';
 import { healthSchema } from './health.ts';
 import { commandRequestSchema, settingsSchema } from './settings.ts';
 
@@ -24,7 +24,7 @@ const epochFactsSchema = z.object({
   lastSeq: seq,
   /** Whether `lastSeq` is certainly the last. False while it runs, and when its end went down with a damaged store. */
   endKnown: z.boolean(),
-  /** True time minus monotonic time in its boot, once known. */
+  /** Only in epochs that 0.1.0 wrote: true time minus monotonic time in its boot, once known. */
   trueOffsetMs: milliseconds.nullable(),
 });
 
@@ -43,6 +43,11 @@ export const BODY_SCHEMAS = {
     /** The epoch before the first one listed, which the gateway believes the cloud has whole. */
     after: epochIdSchema.nullable(),
     epochs: z.array(epochFactsSchema).min(1).max(MAX_EPOCHS_PER_MESSAGE),
+    /** By the boot ids of those epochs. */
+    timelines: z
+      .array(z.tuple([plainText(64), timelineSchema]))
+      .max(MAX_EPOCHS_PER_MESSAGE)
+      .optional(),
   }),
   batch: z.object({
     /** JSON texts by layout number, for those the cloud has not yet acknowledged on this connection. */
@@ -55,7 +60,10 @@ export const BODY_SCHEMAS = {
     health: healthSchema,
     /** Epochs that the cloud is waiting for and this gateway has never heard of. */
     disowned: z.array(epochIdSchema).max(MAX_EPOCHS_PER_MESSAGE),
+    /** From a 0.1.0 gateway. */
     trueOffsetMs: milliseconds.nullable(),
+    /** Of the running boot, until a heartbeat with it has been answered. */
+    timeline: timelineSchema.optional(),
     rules: z.unknown().optional(),
   }),
   bye: z.object({ connection: count }),

@@ -100,10 +100,8 @@ class Simulation {
     const clock = new Clock({
       monoMs,
       wallMs: () => this.nowMs + this.skewMs,
-      onEvent(event) {
-        if (clock.trueOffsetMs !== null) recorder.outbox?.setTrueOffset(clock.trueOffsetMs);
-        recorder.record('clock', event);
-      },
+      onTrueTime: (time) => recorder.outbox?.catalogue.setTrueTime(`boot-${this.boots}`, time),
+      onEvent: (event) => recorder.record('clock', event),
     });
     const recorder = new Recorder({
       dataDir: this.dataDir,
@@ -140,7 +138,7 @@ class Simulation {
         this.accepted.set(`${id} ${lastSeq + 1 + index}`, facts);
       });
     };
-    clock.trueOffsetMs = outbox.current.trueOffsetMs;
+    clock.trueTime = outbox.catalogue.trueTimeOf(outbox.current.bootId, monoMs());
     recorder.commit();
     this.gateway = {
       recorder,

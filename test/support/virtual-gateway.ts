@@ -40,11 +40,9 @@ export class VirtualGateway {
 
   start() {
     const { dataDir, config, log, monoMs } = this;
-    const onEvent = (event) => {
-      if (this.clock.trueOffsetMs !== null) this.outbox.setTrueOffset(this.clock.trueOffsetMs);
-      this.recorder.record('clock', event);
-    };
-    this.clock = new Clock({ monoMs, wallMs: () => this.nowMs + this.wallOffsetMs, onEvent });
+    const onEvent = (event) => this.recorder.record('clock', event);
+    const onTrueTime = (time) => this.outbox.catalogue.setTrueTime(this.bootId, time);
+    this.clock = new Clock({ monoMs, wallMs: () => this.nowMs + this.wallOffsetMs, onEvent, onTrueTime });
     this.recorder = new Recorder({
       ...{ dataDir, config, log, monoMs },
       epochId: String(++this.epochs).padStart(16, '0'),

@@ -12,3 +12,24 @@ create table holdfast.clock (
   status jsonb
 );
 insert into holdfast.clock (known_time, earliest_time) select max(last_seen_at), max(last_seen_at) from holdfast.gateways;
+
+alter table holdfast.epochs
+  -- How its boot's monotonic times map to true time. Epochs that a 0.1.0 gateway wrote have true_offset_ms instead.
+  add column timeline jsonb,
+  -- Rises when either changes, so that a batch which was dated meanwhile starts again.
+  add column time_version integer not null default 0;
+create index on holdfast.epochs (gateway_key, boot_id);
+
+-- Stored records that are still to be dated by their epoch's timeline. Those before from_mono_ms are right as they are.
+create table holdfast.pending_corrections (
+  gateway_key integer not null,
+  epoch_key integer not null,
+  seqs int8multirange not null,
+  from_mono_ms bigint not null,
+  primary key (gateway_key, epoch_key)
+);
+
+-- False when every record of the epoch certainly has a true time, which spares counting them.
+create function holdfast.may_have_unsynced(epoch holdfast.epochs) returns boolean language sql stable
+return epoch.true_offset_ms is null and coalesce(epoch.timeline @@ '$.confirmations.size() == 0 || exists($.confirmations[*][2])', true)
+  or exists (select from holdfast.pending_corrections c where (c.gateway_key, c.epoch_key) = (epoch.gateway_key, epoch.key));
