@@ -1,6 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../shared/errors.ts';
+// A worker with a queue of ids.
+import { Registry } from 'prom-client';
 import type { Log } from '../../shared/log.ts';
+import { Isolation } from '../workers/isolation.ts';
+import { startLoop } from '../workers/loop.ts';
+import { Workers } from '../workers/workers.ts';
 
 export interface Chores {
   /** Returns at once. An id that is already waiting keeps its place, so the queue is never longer than the fleet. */
@@ -9,23 +12,29 @@ export interface Chores {
   stop(): Promise<void>;
 }
 
-export interface ChoreOptions {
-  /** Completes "Could not …" in the log. */
+export type ChoreOptions = ({ workers: Workers } | { log: Log }) & {
+  /** Completes "Could not …" in the log, and names the worker in metrics. */
   what: string;
-  log: Log;
   idsPerStep: number;
+  /** It must be safe to repeat: when it fails, it is tried on parts of `ids` until the one at fault is found. */
   work(ids: string[]): Promise<void>;
   /** How long to rest after a step that took `tookMs`. */
   restMs?(tookMs: number): number;
+};
+
+export function workersOf(given: Workers | Log): Workers {
+  return given instanceof Workers
+    ? given
+    : new Workers({ db: { query: () => Promise.reject() }, log: given, metrics: new Registry() });
 }
 
-const RETRY_AFTER_MS = 1000;
-
 /** Background work on gateways or devices, one step at a time, so that it holds at most one database connection. */
-export function startChores({ what, log, idsPerStep, work, restMs }: ChoreOptions): Chores {
+export function startChores(options: ChoreOptions): Chores {
+  const { what, idsPerStep, work, restMs } = options;
+  const workers = workersOf('workers' in options ? options.workers : options.log);
   const waiting = new Set<string>();
-  const stopping = new AbortController();
-  let running: Promise<void> | null = null;
+  const items = new Isolation(what, workers, add);
+  const loop = startLoop(what, workers, () => waiting.size > 0, step);
 
   async function step(): Promise<number> {
     const ids: string[] = [];
@@ -33,33 +42,24 @@ export function startChores({ what, log, idsPerStep, work, restMs }: ChoreOption
     for (const id of ids) waiting.delete(id);
     const startMs = performance.now();
     try {
-      await work(ids);
-      return restMs?.(performance.now() - startMs) ?? 0;
+      await items.run(ids, work);
     } catch (error) {
-      log.warn(`Could not ${what}: ${messageOf(error)}`);
       for (const id of ids) waiting.add(id);
-      return RETRY_AFTER_MS;
+      throw error;
     }
+    return restMs?.(performance.now() - startMs) ?? 0;
   }
 
-  async function drain(): Promise<void> {
-    // Lets the ids of one batch gather, and its ack leave first.
-    await new Promise(setImmediate);
-    while (waiting.size > 0 && !stopping.signal.aborted) {
-      const pauseMs = await step();
-      if (pauseMs > 0) await sleep(pauseMs, undefined, { signal: stopping.signal }).catch(() => {});
-    }
-    running = null;
+  function add(id: string): void {
+    waiting.add(id);
+    loop.start();
   }
 
   return {
-    add(id) {
-      waiting.add(id);
-      running ??= drain();
-    },
-    async stop() {
-      stopping.abort();
-      await running;
+    add,
+    stop() {
+      items.stop();
+      return loop.stop();
     },
   };
 }

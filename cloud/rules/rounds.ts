@@ -1,5 +1,9 @@
+// A periodic worker.
 import type { Log } from '../../shared/log.ts';
-import { startChores } from '../registry/chores.ts';
+import { workersOf } from '../registry/chores.ts';
+import { Isolation, type Items } from '../workers/isolation.ts';
+import { startLoop } from '../workers/loop.ts';
+import type { Workers } from '../workers/workers.ts';
 
 export interface Rounds {
   /** Has a round run now, or right after the one under way. */
@@ -7,24 +11,42 @@ export interface Rounds {
   stop(): Promise<void>;
 }
 
-/** Runs `work` when woken, and again after the milliseconds that it returns. A round that fails is tried again. */
-export function startRounds(what: string, log: Log, work: () => Promise<number>): Rounds {
-  let timer: NodeJS.Timeout | undefined;
-  const wake = (): void => chores.add('round');
-  const chores = startChores({
-    what,
-    log,
-    idsPerStep: 1,
-    async work() {
-      clearTimeout(timer);
-      timer = setTimeout(wake, await work());
-    },
-  });
+/**
+ * Runs `work` when woken, and again after the milliseconds that it returns. A round that fails is tried again.
+ * What it does for each gateway or device goes through `items`, so that one which fails holds up no other.
+ */
+export function startRounds(what: string, given: Workers | Log, work: (items: Items) => Promise<number>): Rounds {
+  const workers = workersOf(given);
+  let isDue = false;
+  let cancelTimer: (() => void) | undefined;
+  const items = new Isolation(what, workers, wake);
+  const loop = startLoop(what, workers, () => isDue, round);
+
+  async function round(): Promise<number> {
+    cancelTimer?.();
+    isDue = false;
+    try {
+      cancelTimer = workers.schedule(await work(items), wake);
+    } catch (error) {
+      isDue = true;
+      throw error;
+    }
+    return 0;
+  }
+
+  function wake(): void {
+    isDue = true;
+    loop.start();
+  }
+
+  workers.periodic.add(wake);
   return {
     wake,
     async stop() {
-      await chores.stop();
-      clearTimeout(timer);
+      workers.periodic.delete(wake);
+      items.stop();
+      await loop.stop();
+      cancelTimer?.();
     },
   };
 }
