@@ -3,7 +3,8 @@ import type { Log } from '../../shared/log.ts';
 import type { Database } from '../db/database.ts';
 import type { GatewayLink } from '../module.ts';
 import { hashToken } from '../secrets.ts';
-import { startChores } from './chores.ts';
+import type { Workers } from '../workers/workers.ts';
+import { startChores, workersOf } from './chores.ts';
 import { isGatewayToken } from './gateways.ts';
 
 export interface LiveTokens {
@@ -13,7 +14,9 @@ export interface LiveTokens {
 
 const GATEWAYS_PER_STEP = 1000;
 
-export function watchTokens(db: Database, gateways: GatewayLink, log: Log): LiveTokens {
+export function watchTokens(db: Database, gateways: GatewayLink, given: Workers | Log): LiveTokens {
+  const workers = workersOf(given);
+  const { log } = workers;
   /** By gateway, the hashes of the tokens that its connections were admitted with. */
   const admitted = new Map<string, Set<string>>();
   let notices = 0;
@@ -32,7 +35,7 @@ export function watchTokens(db: Database, gateways: GatewayLink, log: Log): Live
     }
   }
 
-  const checks = startChores({ what: 'check tokens', log, idsPerStep: GATEWAYS_PER_STEP, work: endOutdated });
+  const checks = startChores({ what: 'check tokens', workers, idsPerStep: GATEWAYS_PER_STEP, work: endOutdated });
   db.listen('holdfast_gateway_token', (gateway) => {
     notices++;
     for (const id of gateway === null ? admitted.keys() : [gateway]) if (admitted.has(id)) checks.add(id);
