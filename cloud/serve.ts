@@ -8,6 +8,7 @@ import { startApi } from './api/module.ts';
 import { connectRedis } from './cache/redis.ts';
 import { type ClockSources, CloudClock } from './clock/clock.ts';
 import { startClockWatch } from './clock/module.ts';
+import { addClockRoutes } from './clock/routes.ts';
 import { serveConsole } from './console/serve.ts';
 import type { Database } from './db/database.ts';
 import { API_PREFIX, setUpApi } from './http/api.ts';
@@ -103,6 +104,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
         const context = { db, redis, log, metrics, gateways, clock, isReady, api: await setUpApi(scope, db, log) };
         // One at a time, so that those already started are stopped if the next fails.
         modules.push(startClockWatch(context));
+        addClockRoutes(context);
         modules.push(...startRegistry(context, options.driftCheckEveryMs));
         modules.push(startApi(context));
         modules.push(startRules(context));

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { addAuditCommand } from './audit.ts';
+import { addClockCommand } from './clock.ts';
 import { addExportCommand } from './export.ts';
 import { addRetentionCommand } from './retention.ts';
 import { addTokenCommand } from './token.ts';
@@ -9,4 +10,5 @@ export function addDataCommands(program: Command): void {
   addAuditCommand(program);
   addExportCommand(program);
   addRetentionCommand(program);
+  addClockCommand(program);
 }

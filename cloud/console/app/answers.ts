@@ -7,6 +7,7 @@ import type { gatewayDetailSchema, gatewaySchema } from '../../api/gateways.ts';
 import type { latestValuesSchema } from '../../api/latest.ts';
 import type { conflictSchema, lossSchema } from '../../api/routes/gateways.ts';
 import type { seriesSchema } from '../../api/series.ts';
+import type { clockStatusSchema } from '../../clock/status.ts';
 import type { declaredSchema, runSchema } from '../../commands/commands.ts';
 import type { detailSchema } from '../../registry/detail.ts';
 import type { parkedGroupSchema } from '../../registry/parked-routes.ts';
@@ -21,6 +22,7 @@ type Answer<Schema> = Json<z.infer<Schema>>;
 
 export type Alarm = Answer<typeof alarmSchema>;
 export type Audit = Answer<typeof auditSchema>;
+export type ClockStatus = Answer<typeof clockStatusSchema>;
 export type CommandRun = Answer<typeof runSchema>;
 export type Conflict = Answer<typeof conflictSchema>;
 export type Consumption = Answer<typeof consumptionSchema>;

@@ -11,6 +11,7 @@ import { GatewayPage } from './pages/gateway.tsx';
 import { SignInPage } from './pages/sign-in.tsx';
 import { Empty, Heading } from './parts/basics.tsx';
 import { CallerContext } from './parts/caller.ts';
+import { ClockNotice } from './parts/clock-notice.tsx';
 import { SESSION_EVENT, savedToken, signInFromLink, signOut } from './session.ts';
 
 function Page({ page, id, query }: Address): VNode {
@@ -67,6 +68,7 @@ function Shell(): VNode {
         </button>
       </header>
       <main ref={main} tabIndex={-1}>
+        <ClockNotice />
         <Page key={place} {...address} />
       </main>
     </CallerContext.Provider>

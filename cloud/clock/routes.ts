@@ -1,0 +1,24 @@
+import { ADMIN } from '../api/routes/parameters.ts';
+import type { CloudContext } from '../module.ts';
+import { confirmClocks } from './confirm.ts';
+import { clockStatusSchema } from './status.ts';
+
+const tags = ['Administration'];
+const response = { 200: clockStatusSchema };
+
+export function addClockRoutes({ api, db, clock, log }: CloudContext): void {
+  // The console takes its time from this header.
+  api.addHook('onRequest', async (_, reply) => void reply.header('date', clock.now().toUTCString()));
+
+  api.post(
+    '/clock/confirm',
+    { config: ADMIN, schema: { tags, summary: "Say that the cloud's clocks are right, which ends a doubt", response } },
+    async ({ caller }) => {
+      await clock.check();
+      await confirmClocks(db, clock.status());
+      await clock.check();
+      log.info(`${caller.name} confirmed the cloud's clocks`);
+      return clock.status();
+    },
+  );
+}
