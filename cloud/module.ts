@@ -7,6 +7,7 @@ import type { Database } from './db/database.ts';
 import type { Api } from './http/api.ts';
 import type { IngestHooks } from './ingest/hooks.ts';
 import type { Transport } from './mqtt/transport.ts';
+import type { Workers } from './workers/workers.ts';
 
 export interface GatewayLink extends Pick<Transport, 'reaches' | 'disconnect'> {
   send(gateway: string, message: Message): void;
@@ -26,6 +27,7 @@ export interface CloudContext {
   api: Api;
   gateways: GatewayLink;
   clock: CloudClock;
+  workers: Workers;
   /** Whether this replica can hear gateways and store their records. */
   isReady(): Promise<boolean>;
 }

@@ -24,6 +24,7 @@ import type { TlsIdentity, Transport } from './mqtt/transport.ts';
 import { watchTokens } from './registry/live-tokens.ts';
 import { startRegistry } from './registry/module.ts';
 import { startRules } from './rules/module.ts';
+import { type Schedule, Workers } from './workers/workers.ts';
 
 export interface CloudOptions {
   /** Both are migrated. They may be the same, as they are with PGlite. */
@@ -41,7 +42,10 @@ export interface CloudOptions {
   broker?: ExternalBroker;
   quotaValuesPerSecond?: number;
   driftCheckEveryMs?: number;
+  /** The simulation gives the cloud its clocks, its workers' timers and its link to the gateways. */
   clocks?: ClockSources;
+  schedule?: Schedule;
+  transport?(onFrame: (gateway: string, payload: Buffer) => void): Transport;
   /** Runs once the MQTT port is known, and before HTTP answers. */
   beforeReady?(mqttPort: number): Promise<void>;
   /** Adds routes of the caller's own, outside the API. */
@@ -65,6 +69,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   const counters = ingestMetrics(metrics);
+  const workers = new Workers({ db, log, metrics, schedule: options.schedule });
   const redis = options.redisUrl ? connectRedis(options.redisUrl, log) : null;
   const modules: CloudModule[] = [];
   const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
@@ -101,7 +106,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   try {
     await http.register(
       async (scope) => {
-        const context = { db, redis, log, metrics, gateways, clock, isReady, api: await setUpApi(scope, db, log) };
+        const context = { db, redis, log, metrics, gateways, clock, workers, isReady, api: await setUpApi(scope, db, log) };
         // One at a time, so that those already started are stopped if the next fails.
         modules.push(startClockWatch(context));
         addClockRoutes(context);
@@ -116,10 +121,12 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
       onFrame: (gateway: string, payload: Buffer): void => queue.receive(gateway, payload),
       onRefused: (reason: string): void => counters.refused.inc({ reason }),
     };
-    if (broker) {
+    if (options.transport) {
+      transport = options.transport(receiver.onFrame);
+    } else if (broker) {
       transport = joinExternalBroker({ ...broker, ...receiver, shareGroup: await shareGroupOf(db), log });
     } else {
-      const tokens = watchTokens(ingestDb, gateways, log);
+      const tokens = watchTokens(ingestDb, gateways, workers);
       modules.push(tokens);
       transport = await startEmbeddedBroker({
         ...receiver,

@@ -11,7 +11,8 @@ create table holdfast.clock (
   -- The last verdict of `serve`, for the CLI.
   status jsonb
 );
-insert into holdfast.clock (known_time, earliest_time) select max(last_seen_at), max(last_seen_at) from holdfast.gateways;
+insert into holdfast.clock (known_time, earliest_time)
+select max(last_seen_at), max(last_seen_at) from holdfast.gateways where last_seen_at <= now();
 
 alter table holdfast.epochs
   -- How its boot's monotonic times map to true time. Epochs that a 0.1.0 gateway wrote have true_offset_ms instead.
