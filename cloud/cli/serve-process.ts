@@ -22,7 +22,7 @@ const STATEMENT_TIMEOUT_MS = 30_000;
 const DATABASE_RETRY_MS = 500;
 const MAX_DATABASE_WAIT_MS = 600_000;
 /** A wrong password, user or database name. Waiting does not mend those. */
-const REFUSED_FOR_GOOD = /^(28...|3D000|ERR_INVALID_URL)$/;
+const REFUSED_FOR_GOOD = /^(28...|3D000)$/;
 
 function originOf(scheme: string, host: string, port: number): string {
   return `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}`;
@@ -53,6 +53,7 @@ async function awaitDatabase(db: Database, log: Log, stopping: Promise<void>): P
     try {
       return await Promise.race([db.query('select').then(() => true), stopped]);
     } catch (error) {
+      if (error instanceof UsageError) throw error;
       if (REFUSED_FOR_GOOD.test(codeOf(error)) || performance.now() > deadlineMs) {
         throw new Error(`Cannot use the database: ${messageOf(error)}. Check DATABASE_URL.`);
       }

@@ -2,19 +2,47 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
-import type { Database, Sql } from './database.ts';
+import type { Database, Sql, Transaction } from './database.ts';
 
 const FOLDER = packagePath('cloud/db/migrations');
 const LOCK_KEY = 0x686f6c64;
 
+async function isStarted(sql: Sql): Promise<boolean> {
+  return (await sql.query(`select from pg_tables where schemaname = 'holdfast' and tablename = 'migrations'`)).length > 0;
+}
+
+/** Since PostgreSQL 15, `GRANT ALL ON DATABASE` no longer lets a user make anything in the schema `public`. */
+async function requirePrivileges(sql: Sql): Promise<void> {
+  const lacking = await sql.query<{ statement: string; database: string }>(
+    `select statement, current_database() as database
+     from current_setting('search_path') as views, to_regnamespace(views) as schema, lateral (values
+       (format('GRANT CREATE ON DATABASE %I TO %I;', current_database(), current_user),
+         to_regnamespace('holdfast') is null and not has_database_privilege(current_database(), 'create')),
+       (format('CREATE SCHEMA %s;', views), schema is null),
+       (format('GRANT USAGE, CREATE ON SCHEMA %s TO %I;', views, current_user),
+         (has_schema_privilege(schema, 'usage') and has_schema_privilege(schema, 'create')) is not true)
+     ) as needs (statement, is_lacking) where is_lacking`,
+  );
+  if (!lacking[0]) return;
+  throw new UsageError(
+    `The database user may not make Holdfast's tables and views. Connect to the database ${lacking[0].database} as its owner, ` +
+      `and run: ${lacking.map(({ statement }) => statement).join(' ')}`,
+  );
+}
+
+async function startSchema(tx: Transaction): Promise<void> {
+  await requirePrivileges(tx);
+  // IF NOT EXISTS would ask for the privilege even where an administrator has made the schema.
+  if ((await tx.query(`select from pg_namespace where nspname = 'holdfast'`)).length === 0)
+    await tx.script('create schema holdfast');
+  await tx.script('create table holdfast.migrations (name text primary key, applied_at timestamptz not null default now())');
+}
+
 async function missingMigrations(sql: Sql): Promise<string[]> {
   const known = readdirSync(FOLDER).sort();
-  const [server] = await sql.query<{ version: number; started: boolean }>(
-    `select current_setting('server_version_num')::integer as version,
-       exists (select from pg_tables where schemaname = 'holdfast' and tablename = 'migrations') as started`,
-  );
+  const [server] = await sql.query<{ version: number }>(`select current_setting('server_version_num')::integer as version`);
   if (!server || server.version < 150_000) throw new UsageError('Holdfast needs PostgreSQL 15 or later.');
-  const rows = server.started ? await sql.query<{ name: string }>('select name from holdfast.migrations') : [];
+  const rows = (await isStarted(sql)) ? await sql.query<{ name: string }>('select name from holdfast.migrations') : [];
   const unknown = rows.find(({ name }) => !known.includes(name));
   if (unknown) throw new UsageError(`The database belongs to a newer Holdfast (it has ${unknown.name}). Upgrade this one.`);
   return known.filter((name) => !rows.some((row) => row.name === name));
@@ -25,11 +53,7 @@ export async function migrate(db: Database): Promise<void> {
   if ((await missingMigrations(db)).length === 0) return;
   await db.transaction(async (tx) => {
     await tx.query('select pg_advisory_xact_lock($1)', [LOCK_KEY]);
-    await tx.script(`create schema if not exists holdfast;
-      create table if not exists holdfast.migrations (name text primary key, applied_at timestamptz not null default now())`);
-    // For a user named holdfast, "$user" would put the views among the tables, where no other role looks for them.
-    await tx.script(`select set_config('search_path',
-      (select quote_ident(name) from unnest(current_schemas(false)) as name where name <> 'holdfast' limit 1), true)`);
+    if (!(await isStarted(tx))) await startSchema(tx);
     for (const name of await missingMigrations(tx)) {
       await tx.script(readFileSync(join(FOLDER, name), 'utf8'));
       await tx.query('insert into holdfast.migrations (name) values ($1)', [name]);

@@ -1,5 +1,6 @@
 import { PGlite, type Transaction as PGliteTransaction, types } from '@electric-sql/pglite';
 import type { Database, Transaction } from './database.ts';
+import { sessionSetup } from './session.ts';
 
 function transactionOn(tx: PGliteTransaction): Transaction {
   return {
@@ -14,6 +15,7 @@ function transactionOn(tx: PGliteTransaction): Transaction {
 /** PostgreSQL in memory, for the demo and the tests. It never syncs to disk, so it cannot back a real cloud. */
 export async function openPGlite(): Promise<Database> {
   const db = await PGlite.create({ parsers: { [types.INT8]: Number, [types.NUMERIC]: Number } });
+  await db.exec(sessionSetup(0));
   return {
     query: async <Row>(text: string, values?: unknown[]) => (await db.query<Row>(text, values)).rows,
     transaction: (work) =>

@@ -11,14 +11,48 @@ export function postgresTool(name: string): string {
   return newest ? join(DEBIAN_FOLDER, newest, 'bin', name) : name;
 }
 
+/** Settings that an administrator may have chosen, and under which our SQL would fail or mean something else. */
+export const UNUSUAL_SETTINGS: Record<string, string> = {
+  DateStyle: 'SQL,DMY',
+  IntervalStyle: 'sql_standard',
+  TimeZone: 'Pacific/Chatham',
+  timezone_abbreviations: 'India',
+  client_encoding: 'LATIN1',
+  bytea_output: 'escape',
+  extra_float_digits: '-3',
+  standard_conforming_strings: 'off',
+  backslash_quote: 'off',
+  array_nulls: 'off',
+  transform_null_equals: 'on',
+  quote_all_identifiers: 'on',
+  exit_on_error: 'on',
+  search_path: 'nowhere',
+  default_transaction_isolation: 'serializable',
+  default_transaction_deferrable: 'on',
+  plan_cache_mode: 'force_generic_plan',
+  jit: 'on',
+  statement_timeout: '900ms',
+  lock_timeout: '1ms',
+  idle_in_transaction_session_timeout: '1ms',
+  idle_session_timeout: '5s',
+  synchronous_commit: 'off',
+};
+
+/** As PGOPTIONS and a URL's `options` take them. */
+export function asOptions(settings: Record<string, string>): string {
+  return Object.entries(settings)
+    .map(([name, value]) => `-c ${name}=${value}`)
+    .join(' ');
+}
+
 export interface Postgres {
   /** The database named `postgres`. */
   url: string;
   port: number;
   /** The server and its backends. */
   pids(): number[];
-  /** Makes an empty database and returns its URL. */
-  createDatabase(): Promise<string>;
+  /** Makes an empty database and returns its URL. `options` are those of CREATE DATABASE. */
+  createDatabase(options?: string): Promise<string>;
   /** SIGKILL for every process of the server. */
   kill(): Promise<void>;
   start(): Promise<void>;
@@ -35,7 +69,8 @@ export async function queryOnce<Row = Record<string, unknown>>(url: string, text
   }
 }
 
-async function unprivileged(folder: string): Promise<StartOptions> {
+/** Hands the folder to a user that a server agrees to run as. */
+export async function unprivileged(folder: string): Promise<StartOptions> {
   if (process.getuid?.() !== 0) return { cwd: folder };
   const [uid, gid] = [Number(await mustRun('id', ['-u', 'nobody'])), Number(await mustRun('id', ['-g', 'nobody']))];
   chownSync(folder, uid, gid);
@@ -88,9 +123,9 @@ export async function startPostgres(scope: Scope, settings: Record<string, strin
     port,
     pids,
     start,
-    async createDatabase() {
+    async createDatabase(options = '') {
       const name = `db${++databases}`;
-      await queryOnce(url, `create database ${name}`);
+      await queryOnce(url, `create database ${name} ${options}`);
       return url.replace(/postgres$/, name);
     },
     async kill() {

@@ -4,14 +4,19 @@ import { connectPostgres } from '../../cloud/db/postgres.ts';
 import { addApiToken } from '../../cloud/http/tokens.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { startCloud } from '../../cloud/serve.ts';
+import { asOptions, UNUSUAL_SETTINGS } from '../../scripts/rigs/postgres.ts';
 import { ScriptedGateway } from '../../scripts/rigs/scripted-gateway.ts';
 import { createLog } from '../../shared/log.ts';
 
 let names = 0;
 
-/** A whole cloud in this process: on PGlite, or on `databaseUrl`. Other options go to startCloud. */
-export async function startTestCloud(scope, { databaseUrl = '', ...options } = {}) {
-  const db = databaseUrl ? connectPostgres(databaseUrl, { connections: 10 }) : await openPGlite();
+/**
+ * A whole cloud in this process: on PGlite, or on `databaseUrl`. Other options go to startCloud.
+ * Its sessions start with unusual `settings`, so that every suite shows that none of them matters.
+ */
+export async function startTestCloud(scope, { databaseUrl = '', settings = UNUSUAL_SETTINGS, ...options } = {}) {
+  const url = `${databaseUrl}${databaseUrl.includes('?') ? '&' : '?'}options=${encodeURIComponent(asOptions(settings))}`;
+  const db = databaseUrl ? connectPostgres(url, { connections: 10 }) : await openPGlite();
   scope.defer(() => db.close());
   await migrate(db);
   const logged = [];
