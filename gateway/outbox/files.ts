@@ -6,6 +6,7 @@ const MAX_QUARANTINED_FILES = 200;
 
 export const storePath = (dataDir: string): string => join(dataDir, 'outbox.db');
 export const cataloguePath = (dataDir: string): string => join(dataDir, 'epochs.jsonl');
+export const refusedPath = (dataDir: string): string => join(dataDir, 'refused');
 export const ballastPath = (dataDir: string): string => join(dataDir, 'ballast');
 
 export function syncFolder(path: string): void {

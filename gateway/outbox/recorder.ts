@@ -9,7 +9,8 @@ import { type Fill, Gauge } from './gauge.ts';
 import type { Journal } from './journal.ts';
 import { type Notes, withPrefix } from './notes.ts';
 import { NoRoom, Outbox, type OutboxOptions } from './outbox.ts';
-import { countRefusal, REFUSALS_KEY, type Refusals, takeRefusals } from './refusals.ts';
+import { RefusalCounts } from './refusal-counts.ts';
+import { type Tally, tallyOf } from './refusals.ts';
 
 export interface RecorderOptions extends Omit<OutboxOptions, 'onDamage'> {
   log: Log;
@@ -31,6 +32,7 @@ const COMMIT_AT_VALUES = 32_768;
 const MAX_HELD_VALUES = 131_072;
 const MAX_HELD_EVENTS = 4096;
 const MAX_RETRY_MS = 8000;
+const TRY_ALL_EVERY_MS = 1000;
 const GAUGE_EVERY_MS = 10_000;
 const REPORT_REFUSALS_ONLINE_MS = 10_000;
 const REPORT_REFUSALS_OFFLINE_MS = 3_600_000;
@@ -51,7 +53,13 @@ export class Recorder implements Journal {
   #waitingValues = 0;
   #waitingEvents = 0;
   readonly #notes: Notes = new Map();
-  readonly #refusals: Refusals = {};
+  readonly #refusals: RefusalCounts;
+  /** At a start and a stop, no count waits for its interval. */
+  #reportsAllRefusals = true;
+  #saveRefusalsAtMs = 0;
+  #triedAllAtMs = 0;
+  /** Set while even the reserve has no room for the events that wait. */
+  #noRoomForEvents: NoRoom | null = null;
   readonly #pollsSeen = new WeakMap<Layout, number>();
   readonly #gauge: Gauge;
   #gaugedAtMs = Number.NEGATIVE_INFINITY;
@@ -61,6 +69,11 @@ export class Recorder implements Journal {
   /** Throws only for the store of a newer version. */
   constructor(private readonly options: RecorderOptions) {
     this.#gauge = new Gauge(options.monoMs());
+    this.#refusals = new RefusalCounts(options.dataDir, {
+      bootId: options.bootId,
+      stamp: () => options.stamp(),
+      trueOffsetOf: (bootId) => this.outbox?.catalogue.trueOffsetOf(bootId) ?? null,
+    });
     try {
       this.#open();
     } catch (error) {
@@ -95,7 +108,7 @@ export class Recorder implements Journal {
   record(kind: EventKind, body: object): void {
     const stamp = this.options.stamp();
     if (this.#waitingEvents >= MAX_HELD_EVENTS && !this.commitUnlessFailing()) {
-      this.#refuse('write_failed', stamp);
+      this.#refuse('events_refused', stamp);
       return;
     }
     this.#waiting.push({ kind, ...stamp, body: JSON.stringify(body) });
@@ -123,6 +136,7 @@ export class Recorder implements Journal {
       this.#retryMs = this.#retryAtMs = 0;
     } catch (error) {
       this.#fail(error);
+      this.#saveRefusals();
       return false;
     }
     this.options.onAccepted();
@@ -133,6 +147,7 @@ export class Recorder implements Journal {
   commitUnlessFailing(): boolean {
     if (this.options.monoMs() >= this.#retryAtMs) return this.commit();
     this.waitingSinceMs = null;
+    if (this.options.monoMs() >= this.#saveRefusalsAtMs) this.#saveRefusals();
     return false;
   }
 
@@ -154,8 +169,11 @@ export class Recorder implements Journal {
   }
 
   close(): void {
-    this.#reportRefusals(() => 0);
-    if (!this.commit()) this.options.log.error(`${this.#waiting.length} records could not be committed before stopping`);
+    this.#reportsAllRefusals = true;
+    if (!this.commit()) {
+      const listed = this.#saveRefusals() ? 'They will be listed as lost' : 'Not even their count could be saved';
+      this.options.log.error(`${this.#waiting.length} records could not be committed before stopping. ${listed}`);
+    }
     try {
       this.outbox?.close();
     } catch (error) {
@@ -166,44 +184,72 @@ export class Recorder implements Journal {
   #open(): Outbox {
     const outbox = new Outbox({ ...this.options, onDamage: (event) => this.#reportDamage(event) });
     this.outbox = outbox;
-    // What the last run refused, and had not yet put into the stream.
-    this.#reportRefusals(() => 0, (outbox.history.notes.get(REFUSALS_KEY) ?? {}) as Refusals);
+    this.#refusals.load(outbox.history.notes, this.#held(0));
     return outbox;
   }
 
   #append(outbox: Outbox): void {
-    const spanMs = this.options.isLinkUp() ? REPORT_REFUSALS_ONLINE_MS : REPORT_REFUSALS_OFFLINE_MS;
-    const isGoingOn = (reason: RefusalReason): boolean =>
-      reason === 'thinned' ? this.fill.keep_one_in > 1 : this.noRoom !== null;
-    if (!this.failure) this.#reportRefusals((reason) => (isGoingOn(reason) ? spanMs : 0));
+    const nowMs = this.options.monoMs();
     for (const record of this.#waiting) {
       if (record.kind === 'reading') record.layout = outbox.catalogue.numberOf(record.meaning, outbox.current);
     }
     try {
-      this.#flush(outbox);
+      // A flapping rule commits at each transition, and encoding all that has piled up each time would stall the buses.
+      if (this.#noRoomForEvents && nowMs - this.#triedAllAtMs < TRY_ALL_EVERY_MS) throw this.#noRoomForEvents;
+      this.#triedAllAtMs = nowMs;
+      this.#flush(outbox, this.#waiting.length);
     } catch (error) {
-      if (!(error instanceof NoRoom) || this.#waitingValues === 0) throw error;
-      if (!this.noRoom) this.options.log.error(`Refusing new readings, because ${error.message}. All that was accepted is kept.`);
-      this.noRoom = error;
-      for (const record of this.#waiting) if (record.kind === 'reading') this.#refuse(error.reason, record);
-      this.#waiting = this.#waiting.filter(({ kind }) => kind !== 'reading');
-      this.#waitingValues = 0;
-      this.#flush(outbox);
+      if (!(error instanceof NoRoom)) throw error;
+      this.#refuseReadings(error);
+      this.#flushEvents(outbox);
     }
   }
 
-  #flush(outbox: Outbox): void {
+  #refuseReadings(noRoom: NoRoom): void {
+    if (this.#waitingValues === 0) return;
+    if (!this.noRoom) this.options.log.error(`Refusing new readings, because ${noRoom.message}. All that was accepted is kept.`);
+    this.noRoom = noRoom;
+    for (const record of this.#waiting) if (record.kind === 'reading') this.#refuse(noRoom.reason, record);
+    this.#waiting = this.#waiting.filter(({ kind }) => kind !== 'reading');
+    this.#waitingValues = 0;
+  }
+
+  /** Events that piled up may need more than the whole store, so they go in growing portions for as long as those fit. */
+  #flushEvents(outbox: Outbox): void {
+    let portion = this.#noRoomForEvents ? 1 : this.#waiting.length;
+    this.#noRoomForEvents = null;
+    try {
+      for (; portion < this.#waiting.length; portion *= 2) this.#flush(outbox, portion);
+      this.#flush(outbox, this.#waiting.length);
+    } catch (error) {
+      if (error instanceof NoRoom) this.#noRoomForEvents = error;
+      throw error;
+    }
+  }
+
+  /** Commits the first `count` records. State goes with the last, so it never tells of an event that was not saved. */
+  #flush(outbox: Outbox, count: number): void {
     // Damage found on the way adds its event to the next commit.
-    const records = this.#waiting.slice();
-    if (records.length + this.#notes.size + outbox.catalogue.unsaved.size > 0) outbox.append(records, this.#notes);
+    const records = this.#waiting.slice(0, count);
+    const isAll = count === this.#waiting.length;
+    this.#refusals.commitWith(
+      (tally) => this.#isDue(tally),
+      this.#held(count),
+      (events, counts) => {
+        const notes = isAll ? new Map([...this.#notes, ...counts]) : counts;
+        if (count + events.length + notes.size + outbox.catalogue.unsaved.size > 0) outbox.append([...records, ...events], notes);
+      },
+    );
+    this.#reportsAllRefusals = false;
+    this.#noRoomForEvents = null;
     if (this.noRoom && this.#waitingValues > 0) {
       this.options.log.info('There is room again: accepting readings');
       this.noRoom = null;
     }
-    this.#waiting = this.#waiting.slice(records.length);
+    this.#waiting = this.#waiting.slice(count);
     this.#waitingValues = 0;
     this.#waitingEvents = this.#waiting.length;
-    if (this.#notes.size > 0) this.#notes.clear();
+    if (isAll && this.#notes.size > 0) this.#notes.clear();
     if (this.#waiting.length === 0) this.waitingSinceMs = null;
   }
 
@@ -214,18 +260,38 @@ export class Recorder implements Journal {
     return seen % this.fill.keep_one_in !== 0;
   }
 
-  #reportRefusals(ageMs: (reason: RefusalReason) => number, refusals = this.#refusals): void {
-    const trueOffsetOf = (boot: string): number | null => this.outbox?.catalogue.trueOffsetOf(boot) ?? null;
-    for (const event of takeRefusals(refusals, ageMs, { now: this.options.stamp(), bootId: this.options.bootId, trueOffsetOf })) {
-      this.#waiting.push(event);
-      this.#notes.set(REFUSALS_KEY, this.#refusals);
+  /** A count goes into the stream when its cause has ended, and at intervals until then. */
+  #isDue({ reason, first, bootId }: Tally): boolean {
+    const isGoingOn = reason === 'thinned' ? this.fill.keep_one_in > 1 : this.noRoom !== null;
+    if (!isGoingOn || this.#reportsAllRefusals || bootId !== this.options.bootId) return true;
+    const everyMs = this.options.isLinkUp() ? REPORT_REFUSALS_ONLINE_MS : REPORT_REFUSALS_OFFLINE_MS;
+    return this.options.monoMs() - first.monoMs >= everyMs;
+  }
+
+  /** What a crash would lose of the waiting records, from index `from` on. */
+  #held(from: number): Tally[] {
+    const tallies = new Map<RefusalReason, { count: number; first: Stamp; last: Stamp }>();
+    for (const record of this.#waiting.slice(from)) {
+      const reason = record.kind === 'reading' ? (this.#noRoomForEvents?.reason ?? 'write_failed') : 'events_refused';
+      const tally = tallies.get(reason) ?? { count: 0, first: record, last: record };
+      tally.count++;
+      tally.last = record;
+      tallies.set(reason, tally);
     }
+    return [...tallies].map(([reason, { count, first, last }]) => tallyOf(reason, count, first, last, this.options.bootId));
+  }
+
+  #saveRefusals(): boolean {
+    // A store that replaced a damaged one must get its inherited notes first, and only a commit brings those.
+    const store = this.#noRoomForEvents && !this.damage ? (this.outbox?.history.store ?? null) : null;
+    const isSaved = this.#refusals.save(this.#held(0), store);
+    this.#saveRefusalsAtMs = isSaved ? this.options.monoMs() + this.options.config.commitEveryMs : this.#retryAtMs;
+    return isSaved;
   }
 
   #refuse(reason: RefusalReason, stamp: Stamp): void {
-    this.refusedPolls++;
-    countRefusal(this.#refusals, reason, stamp, this.options.bootId);
-    this.#notes.set(REFUSALS_KEY, this.#refusals);
+    if (reason !== 'events_refused') this.refusedPolls++;
+    this.#refusals.add(tallyOf(reason, 1, stamp, stamp, this.options.bootId));
     this.#nowWaiting();
   }
 
@@ -233,6 +299,7 @@ export class Recorder implements Journal {
     const kept = event.setAsideAs ? `It is kept as ${event.setAsideAs}, and what can be read of it will be sent. ` : '';
     this.options.log.error(`The outbox is damaged (${event.problem}). ${kept}Measuring goes on in a new one.`);
     this.damage = event;
+    this.#refusals.markUnsaved();
     this.record('store', event);
   }
 

@@ -1,49 +1,77 @@
+// Counts of what was measured but never accepted, and how they become 'refused' events.
 import type { RefusalReason, RefusedEvent } from '../../shared/records/events.ts';
 import { eventMsOf, type GatewayEvent, type Stamp } from '../../shared/records/record.ts';
 
-export const REFUSALS_KEY = 'refusals';
-
-/**
- * Polls refused since the last 'refused' event. The count is a note, rewritten in place, because an event for each
- * commit would use up the reserve in minutes.
- */
-export type Refusals = Partial<Record<RefusalReason, { polls: number; first: Stamp; last: Stamp; bootId: string }>>;
-
-export function countRefusal(refusals: Refusals, reason: RefusalReason, { monoMs, wallMs, synced }: Stamp, bootId: string): void {
-  const stamp = { monoMs, wallMs, synced };
-  const tally = refusals[reason];
-  refusals[reason] = { polls: (tally?.polls ?? 0) + 1, first: tally?.first ?? stamp, last: stamp, bootId };
+export interface Tally {
+  reason: RefusalReason;
+  polls: number;
+  /** On the monotonic clock of `bootId`, the boot of `last`. It is negative if the count began in an earlier boot. */
+  first: Pick<Stamp, 'monoMs'>;
+  last: Stamp;
+  bootId: string;
 }
 
 export interface RefusalContext {
-  now: Stamp;
   bootId: string;
+  stamp(): Stamp;
   trueOffsetOf(bootId: string): number | null;
 }
 
-/** Takes out the counts that began at least `ageMs` ago, as events. */
-export function takeRefusals(
-  refusals: Refusals,
-  ageMs: (reason: RefusalReason) => number,
-  context: RefusalContext,
-): GatewayEvent[] {
-  const events: GatewayEvent[] = [];
-  for (const reason of Object.keys(refusals) as RefusalReason[]) {
-    const tally = refusals[reason];
-    if (!tally) continue;
-    const { polls, first, last, bootId } = tally;
-    let stamp = context.now;
-    let lastAgoMs = Math.max(0, bootId === context.bootId ? stamp.monoMs - last.monoMs : stamp.wallMs - last.wallMs);
-    const earlierOffsetMs = bootId === context.bootId ? null : context.trueOffsetOf(bootId);
-    if (earlierOffsetMs !== null) {
-      // This boot's clock cannot say how long the power was off, so the event takes the true time of the last refusal.
-      stamp = { ...stamp, wallMs: eventMsOf(last, earlierOffsetMs), synced: true };
-      lastAgoMs = 0;
-    }
-    const body: RefusedEvent = { reason, polls, firstAgoMs: lastAgoMs + Math.max(0, last.monoMs - first.monoMs), lastAgoMs };
-    if (body.firstAgoMs < ageMs(reason)) continue;
-    events.push({ kind: 'refused', ...stamp, body: JSON.stringify(body) });
-    delete refusals[reason];
+/** Each boot keeps its own count and times. Beyond this the oldest are merged, so that a crash loop needs no more room. */
+const MAX_TALLIES_PER_REASON = 3;
+/** The most that the cloud takes. */
+const MAX_AGO_MS = 2 ** 42;
+
+export function tallyOf(reason: RefusalReason, polls: number, first: Stamp, last: Stamp, bootId: string): Tally {
+  const { monoMs, wallMs, synced } = last;
+  return { reason, polls, first: { monoMs: first.monoMs }, last: { monoMs, wallMs, synced }, bootId };
+}
+
+const spanOf = ({ first, last }: Tally): number => Math.max(0, last.monoMs - first.monoMs);
+
+function merge(older: Tally, newer: Tally, { trueOffsetOf }: RefusalContext): Tally {
+  const polls = older.polls + newer.polls;
+  if (older.bootId === newer.bootId) {
+    const last = older.last.monoMs > newer.last.monoMs ? older.last : newer.last;
+    return { ...newer, polls, first: { monoMs: Math.min(older.first.monoMs, newer.first.monoMs) }, last };
   }
-  return events;
+  const endMs = ({ last, bootId }: Tally): number => eventMsOf(last, trueOffsetOf(bootId));
+  const spanMs = spanOf(older) + Math.max(spanOf(newer), endMs(newer) - endMs(older));
+  return { ...newer, polls, first: { monoMs: newer.last.monoMs - spanMs } };
+}
+
+/** Both lists are oldest first. */
+export function addTallies(tallies: readonly Tally[], added: readonly Tally[], context: RefusalContext): Tally[] {
+  let all = [...tallies];
+  for (const tally of added) {
+    const alike = all.filter(({ reason }) => reason === tally.reason);
+    const sameBoot = alike.find(({ bootId }) => bootId === tally.bootId);
+    if (sameBoot) {
+      all[all.indexOf(sameBoot)] = merge(sameBoot, tally, context);
+      continue;
+    }
+    const [oldest, next] = alike;
+    if (oldest && next && alike.length >= MAX_TALLIES_PER_REASON) {
+      all = all.filter((other) => other !== oldest).map((other) => (other === next ? merge(oldest, next, context) : other));
+    }
+    all.push(tally);
+  }
+  return all;
+}
+
+export function eventOf(tally: Tally, context: RefusalContext): GatewayEvent {
+  const { reason, polls, last, bootId } = tally;
+  let stamp = context.stamp();
+  let agoMs = stamp.monoMs - last.monoMs;
+  if (bootId !== context.bootId) {
+    const offsetMs = context.trueOffsetOf(bootId);
+    const isTimeKnown = last.synced || offsetMs !== null;
+    // This boot's clock cannot say how long the power was off, so the event takes the true time of the last refusal.
+    if (isTimeKnown) stamp = { ...stamp, wallMs: eventMsOf(last, offsetMs), synced: true };
+    agoMs = isTimeKnown ? 0 : stamp.wallMs - last.wallMs;
+  }
+  const bounded = (ms: number): number => Math.min(MAX_AGO_MS, Math.max(0, Math.round(ms)));
+  const lastAgoMs = bounded(agoMs);
+  const body: RefusedEvent = { reason, polls, firstAgoMs: bounded(lastAgoMs + spanOf(tally)), lastAgoMs };
+  return { kind: 'refused', ...stamp, body: JSON.stringify(body) };
 }

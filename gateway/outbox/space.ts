@@ -1,7 +1,7 @@
 // How much the store may still take, and the reserves that keep it working once that is nothing.
 import { existsSync, rmSync, statfsSync } from 'node:fs';
 import { ballastPath, replaceFile } from './files.ts';
-import { PAGE_BYTES, RESERVE_ROW_BYTES, type Store } from './store.ts';
+import { BOOKKEEPING_ROWS, PAGE_BYTES, RESERVE_ROW_BYTES, type Store } from './store.ts';
 
 export interface DiskSpace {
   freeBytes: number;
@@ -40,7 +40,6 @@ export class Space {
   readonly unitBytes: number;
   /** The file is larger than a lowered `max_size` allows. It is rewritten once little enough is left in it. */
   isOversized = false;
-  #reserveRows: number;
   #wasTight = false;
   #hasBallast: boolean;
 
@@ -51,7 +50,6 @@ export class Space {
     private readonly diskSpace: () => DiskSpace,
   ) {
     this.unitBytes = Math.floor(Math.min(MAX_UNIT_BYTES, maxBytes / 16));
-    this.#reserveRows = store.reserveRows();
     this.#hasBallast = existsSync(ballastPath(dataDir));
     store.sizeWal(this.unitBytes, 3 * this.unitBytes);
   }
@@ -75,7 +73,7 @@ export class Space {
     const walOutgrew = walBytes > walAllowance && (isTight || fileBytes - freeBytes + walBytes > this.maxBytes);
     return {
       bytes: Math.min(byQuota, byDisk) - this.#missingReserveRows() * (RESERVE_ROW_BYTES + PAGE_BYTES),
-      usedBytes: Math.max(0, fileBytes - freeBytes - this.#reserveRows * RESERVE_ROW_BYTES),
+      usedBytes: Math.max(0, fileBytes - freeBytes - this.store.reserveRows() * RESERVE_ROW_BYTES),
       fileBytes: fileBytes + walBytes,
       limit: byDisk < byQuota ? 'disk_full' : 'quota_full',
       isPinned: walOutgrew && !this.store.checkpoint(),
@@ -92,8 +90,8 @@ export class Space {
         room.fileBytes < 3 * this.unitBytes && room.bytes > 2 * this.unitBytes
           ? Math.ceil(this.unitBytes / RESERVE_ROW_BYTES)
           : 0;
-      this.#changeReserve(missing + extra);
-      if (extra > 0) this.#changeReserve(-extra);
+      this.store.write({ reserveRows: missing + extra });
+      if (extra > 0) this.store.write({ reserveRows: -extra });
     }
     if (!this.#hasBallast && !this.#wasTight && this.diskSpace().freeBytes > 16 * this.unitBytes) {
       replaceFile(ballastPath(this.dataDir), Buffer.alloc(2 * this.unitBytes));
@@ -101,21 +99,16 @@ export class Space {
     }
   }
 
-  /** Frees part of the reserve for events. False when none is left. */
+  /** Frees part of the reserve for events. False when only the part for bookkeeping is left. */
   drawOnReserve(): boolean {
-    if (this.#reserveRows === 0) return false;
+    if (this.store.reserveRows() <= BOOKKEEPING_ROWS) return false;
     this.#checkpointAtAnyCost();
-    this.#changeReserve(-1);
+    this.store.write({ reserveRows: -1 });
     return true;
   }
 
   #missingReserveRows(): number {
-    return Math.max(0, Math.ceil((2 * this.unitBytes) / RESERVE_ROW_BYTES) - this.#reserveRows);
-  }
-
-  #changeReserve(reserveRows: number): void {
-    this.store.write({ reserveRows });
-    this.#reserveRows += reserveRows;
+    return Math.max(0, Math.ceil((2 * this.unitBytes) / RESERVE_ROW_BYTES) - this.store.reserveRows());
   }
 
   #checkpointAtAnyCost(): void {

@@ -10,6 +10,8 @@ export const STORE_VERSION = 1;
 /** The smallest there is. A commit rewrites three or four pages, so this sets the wear on the card. */
 export const PAGE_BYTES = 512;
 export const RESERVE_ROW_BYTES = 8192;
+/** The last of the reserve is kept from records, for the counts of refusals and for deleting what has been acknowledged. */
+export const BOOKKEEPING_ROWS = 2;
 
 // A block's key is its epoch's number and its last seq, so a commit appends one row and updates nothing else.
 // `urgent` is the number of records in a block that holds an event, and null for readings alone.
@@ -49,6 +51,8 @@ export interface Change {
   releaseThrough?: Position;
   /** How many rows of reserve to add, or to give up when negative. */
   reserveRows?: number;
+  /** It may use the last of the reserve, as a release always may. Only for notes of bounded size. */
+  isBookkeeping?: boolean;
 }
 
 export class StoreDamaged extends Error {}
@@ -77,6 +81,7 @@ export class Store {
   readonly #statements = new Map<string, Database.Statement>();
   readonly #apply: (change: Change) => void;
   #pageLimit = 0;
+  #reserveRows: number | null = null;
 
   /** `alone` needs no shared-memory file, for a disk too full to make one, and so shuts out every other reader. */
   constructor(
@@ -100,7 +105,20 @@ export class Store {
 
   /** One durable transaction. */
   write(change: Change): void {
-    this.#apply(change);
+    const { reserveRows = 0 } = change;
+    if (!change.isBookkeeping && !change.releaseThrough) {
+      // What bookkeeping has drawn is put back first, so that records never get those pages.
+      // A store that has never had room for a reserve works without one.
+      const held = this.reserveRows();
+      this.#commit(change, held === 0 ? reserveRows : Math.max(reserveRows, BOOKKEEPING_ROWS - held));
+      return;
+    }
+    try {
+      this.#commit(change, reserveRows);
+    } catch (error) {
+      if (codeOf(error) !== 'SQLITE_FULL' || this.reserveRows() === 0) throw error;
+      this.#commit(change, -1);
+    }
   }
 
   /** Blocks that end at or after `from`, in order. Finish or abandon the iteration before using the store again. */
@@ -131,7 +149,8 @@ export class Store {
   }
 
   reserveRows(): number {
-    return this.#number('select count(*) from reserve');
+    this.#reserveRows ??= this.#number('select count(*) from reserve');
+    return this.#reserveRows;
   }
 
   sizes(): { fileBytes: number; freeBytes: number; walBytes: number } {
@@ -199,12 +218,15 @@ export class Store {
     else if (version !== STORE_VERSION || tables !== 'blocks,notes,reserve') throw new StoreDamaged('it is not an outbox');
   }
 
+  #commit(change: Change, reserveRows: number): void {
+    if (reserveRows !== 0) this.#reserveRows = null;
+    this.#apply({ ...change, reserveRows });
+  }
+
   #run({ blocks = [], notes = new Map(), replacing, releaseThrough, reserveRows = 0 }: Change): void {
     if (replacing) this.#sql(`delete from blocks where key between ${KEY} and ${KEY}`).run(...replacing.flat());
     if (releaseThrough) this.#sql(`delete from blocks where key <= ${KEY}`).run(...releaseThrough);
     if (reserveRows < 0) this.#sql('delete from reserve where key in (select key from reserve limit ?)').run(-reserveRows);
-    for (let row = 0; row < reserveRows; row++)
-      this.#sql(`insert into reserve (filler) values (zeroblob(${RESERVE_ROW_BYTES}))`).run();
     for (const { epoch, lastSeq, urgent, data } of blocks) {
       this.#sql(`insert into blocks values (${KEY}, ?, ?)`).run(epoch, lastSeq, urgent, data);
     }
@@ -212,6 +234,8 @@ export class Store {
       if (value === undefined) this.#sql('delete from notes where key = ?').run(key);
       else this.#sql('insert or replace into notes values (:key, :text, :checksum)').run(seal(key, value));
     }
+    for (let row = 0; row < reserveRows; row++)
+      this.#sql(`insert into reserve (filler) values (zeroblob(${RESERVE_ROW_BYTES}))`).run();
   }
 
   #number(query: string): number {
