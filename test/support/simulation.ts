@@ -42,7 +42,7 @@ class Simulation {
   accepted = new Map();
   /** The reasons for a loss that this run's faults can account for. */
   excused = new Set();
-  refusedPolls = 0;
+  polls = 0;
   lastId = 0;
   gateway = null;
   backup = null;
@@ -155,8 +155,6 @@ class Simulation {
     const { recorder, outbox } = this.gateway;
     if (how === 'clean') recorder.close();
     else outbox.history.close();
-    this.refusedPolls += recorder.refusedPolls;
-    this.crashed ||= how !== 'clean';
     this.crashAtNextDiskCheck = false;
     this.gateway = null;
   }
@@ -229,6 +227,7 @@ class Simulation {
     if (!this.gateway) this.start();
     const { recorder, monoMs } = this.gateway;
     for (const layout of isMeasuring ? this.layouts : []) {
+      this.polls++;
       recorder.addReading(layout, monoMs(), {
         values: layout.points.map(() => Math.floor(this.random() * 2 ** 32)),
         qualities: null,
@@ -259,7 +258,6 @@ class Simulation {
       await this.step(calm < 2);
       calm = isSettled() ? calm + 1 : 0;
     }
-    this.refusedPolls += this.gateway.recorder.refusedPolls;
     return this.judge();
   }
 
@@ -297,9 +295,11 @@ class Simulation {
       if (listed[0]) expect([...this.excused], `why ${identity} is lost`).toContain(listed[0].reason);
       lost += listed.length;
     }
-    const refused = losses.filter(({ first_seq }) => first_seq === null).reduce((sum, loss) => sum + loss.records, 0);
-    if (this.crashed || this.destructive) expect(refused).toBeLessThanOrEqual(this.refusedPolls);
-    else expect(refused, 'refused polls that are listed').toBe(this.refusedPolls);
+    const counts = losses.filter(({ first_seq, reason }) => first_seq === null && reason !== 'events_refused');
+    const refused = counts.reduce((sum, loss) => sum + loss.records, 0);
+    const neverAccepted = this.polls - [...this.accepted.values()].filter(({ layout }) => layout).length;
+    if (this.destructive) expect(refused).toBeLessThanOrEqual(neverAccepted);
+    else expect(refused, 'refused polls that are listed').toBe(neverAccepted);
     expect(await rows('seq', 'conflicts')).toEqual([]);
     expect(await rows('seq', 'parked')).toEqual([]);
     expect((await auditGateways(this.db, this.id)).totals).toMatchObject({ pending: 0, unexplained: 0 });
