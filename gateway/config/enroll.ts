@@ -47,8 +47,8 @@ function readDocument(path: string): Document {
   const file = new YamlFile(path, text);
   file.parse([], z.object({}, 'must hold settings such as "id: pump-07"').nullish());
   file.throwIfInvalid();
-  // With every scalar taken as text, `id: 0123` and `0x0101` are written back as they were typed.
-  return parseDocument(text, { schema: 'failsafe' });
+  // With every scalar taken as text, `id: 0123` and `0x0101` are written back as they were typed. Its keys have been checked.
+  return parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
 }
 
 function writeEnrolment(config: string, enrolment: string, force: boolean): Enrolled {

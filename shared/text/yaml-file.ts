@@ -1,6 +1,15 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import {
+  type Document,
+  type DocumentOptions,
+  isNode,
+  LineCounter,
+  type ParseOptions,
+  parseDocument,
+  type SchemaOptions,
+} from 'yaml';
 import type * as z from 'zod';
 import { messageOf, UsageError } from '../errors.ts';
+import { YamlValues } from './yaml-values.ts';
 
 export type YamlPath = readonly PropertyKey[];
 
@@ -17,8 +26,15 @@ export class InvalidFile extends UsageError {
 }
 
 const MAX_CHARACTERS = 4 * 2 ** 20;
-// `id: 0123` and `name: 1e3` are names, although YAML would read them as numbers.
-const TEXT_KEYS = new Set(['id', 'name', 'device', 'bus', 'variable', 'command', 'template', 'description']);
+const PARSE_OPTIONS: DocumentOptions & ParseOptions & SchemaOptions = {
+  prettyErrors: false,
+  merge: true,
+  // YamlValues finds duplicate keys.
+  uniqueKeys: false,
+  // No setting is an `!!omap`, whose own check for duplicates is quadratic.
+  resolveKnownTags: false,
+  customTags: (tags) => tags.filter((tag) => typeof tag === 'string' || !tag.tag.endsWith(':omap')),
+};
 
 const TAB_INDENT = /^ *\t\s*[^\s#]/;
 const TAB_ADVICE = 'is indented with a tab; YAML needs spaces';
@@ -30,7 +46,7 @@ export class YamlFile {
   readonly problems: Problem[] = [];
   readonly #lines = new LineCounter();
   readonly #document: Document;
-  readonly #root: unknown;
+  readonly #values: YamlValues;
 
   /** Throws InvalidFile when the text is not YAML, since nothing further can then be checked. */
   constructor(
@@ -39,26 +55,20 @@ export class YamlFile {
   ) {
     if (text.length > MAX_CHARACTERS) throw new UsageError(`${name}: larger than the limit of 4 MiB`);
     if (text.includes('\0')) throw new UsageError(`${name}: not UTF-8 text. Save it as UTF-8.`);
-    this.#document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter: this.#lines, prettyErrors: false, merge: true });
+    this.#document = parseDocument(text.replace(/\r\n?/g, '\n'), { ...PARSE_OPTIONS, lineCounter: this.#lines });
     for (const { pos, message } of this.#document.errors) this.#reportAt(pos[0], message);
     this.#explainInvisibles(text);
     this.throwIfInvalid();
     try {
-      visit(this.#document, {
-        Pair(_, { key, value }): void {
-          const isName = isScalar(key) && TEXT_KEYS.has(String(key.value));
-          if (isName && isScalar(value) && value.value !== null && typeof value.value !== 'string') value.value = value.source;
-        },
-      });
-      this.#root = this.#document.toJS({ maxAliasCount: 10_000 });
+      this.#values = new YamlValues(this.#document.contents, (offset, message) => this.#reportAt(offset, message));
     } catch (error) {
-      this.#reportAt(0, messageOf(error));
-      this.throwIfInvalid();
+      throw new InvalidFile([{ file: name, line: 1, message: messageOf(error) }]);
     }
+    this.throwIfInvalid();
   }
 
   valueAt(path: YamlPath): unknown {
-    return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | null | undefined)?.[key], this.#root);
+    return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | null | undefined)?.[key], this.#values.root);
   }
 
   /** The value at `path` if it fits the schema. Otherwise its problems are noted and the result is undefined. */
@@ -89,7 +99,8 @@ export class YamlFile {
       const message = NO_BREAK_SPACE.test(content) ? NO_BREAK_ADVICE : isBroken && TAB_INDENT.test(content) && TAB_ADVICE;
       return message ? [{ file: this.name, line: index + 1, message }] : [];
     });
-    if (causes.length > 0) this.problems.splice(0, this.problems.length, ...causes);
+    if (causes.length > 0) this.problems.length = 0;
+    for (const cause of causes) this.problems.push(cause);
   }
 
   #reportAt(offset: number, message: string): void {
@@ -101,12 +112,10 @@ export class YamlFile {
     let node: unknown = this.#document.contents;
     let offset = 0;
     for (const key of path) {
-      if (isAlias(node)) node = node.resolve(this.#document);
-      const pair = isMap(node) ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key) : undefined;
-      node = isSeq(node) ? node.items[Number(key)] : pair?.value;
-      const marker = pair?.key ?? node;
-      if (!isNode(marker)) break;
-      offset = marker.range?.[0] ?? offset;
+      const child = this.#values.childOf(node, key);
+      if (!isNode(child.marker)) break;
+      node = child.node;
+      offset = child.marker.range?.[0] ?? offset;
     }
     return offset;
   }
