@@ -1,6 +1,7 @@
 // Counts of what was measured but never accepted, and how they become 'refused' events.
+import { confirmationsOf, eventMsOf } from '../../shared/clock/timeline.ts';
 import type { RefusalReason, RefusedEvent } from '../../shared/records/events.ts';
-import { eventMsOf, type GatewayEvent, type Stamp } from '../../shared/records/record.ts';
+import type { GatewayEvent, Stamp } from '../../shared/records/record.ts';
 
 export interface Tally {
   reason: RefusalReason;
@@ -35,7 +36,7 @@ function merge(older: Tally, newer: Tally, { trueOffsetOf }: RefusalContext): Ta
     const last = older.last.monoMs > newer.last.monoMs ? older.last : newer.last;
     return { ...newer, polls, first: { monoMs: Math.min(older.first.monoMs, newer.first.monoMs) }, last };
   }
-  const endMs = ({ last, bootId }: Tally): number => eventMsOf(last, trueOffsetOf(bootId));
+  const endMs = ({ last, bootId }: Tally): number => eventMsOf(last, confirmationsOf(null, trueOffsetOf(bootId)));
   const spanMs = spanOf(older) + Math.max(spanOf(newer), endMs(newer) - endMs(older));
   return { ...newer, polls, first: { monoMs: newer.last.monoMs - spanMs } };
 }
@@ -67,7 +68,7 @@ export function eventOf(tally: Tally, context: RefusalContext): GatewayEvent {
     const offsetMs = context.trueOffsetOf(bootId);
     const isTimeKnown = last.synced || offsetMs !== null;
     // This boot's clock cannot say how long the power was off, so the event takes the true time of the last refusal.
-    if (isTimeKnown) stamp = { ...stamp, wallMs: eventMsOf(last, offsetMs), synced: true };
+    if (isTimeKnown) stamp = { ...stamp, wallMs: eventMsOf(last, confirmationsOf(null, offsetMs)), synced: true };
     agoMs = isTimeKnown ? 0 : stamp.wallMs - last.wallMs;
   }
   const bounded = (ms: number): number => Math.min(MAX_AGO_MS, Math.max(0, Math.round(ms)));

@@ -37,8 +37,3 @@ export type StreamRecord = Reading | GatewayEvent;
 
 /** How far an event time can be trusted. */
 export type ClockTrust = 'synced' | 'corrected' | 'unsynced';
-
-/** `trueOffsetMs` is true time minus monotonic time in the record's boot, if known. */
-export function eventMsOf({ synced, wallMs, monoMs }: Stamp, trueOffsetMs: number | null): number {
-  return synced || trueOffsetMs === null ? wallMs : monoMs + trueOffsetMs;
-}
