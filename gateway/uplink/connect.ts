@@ -1,11 +1,12 @@
 // One MQTT connection, and its failures in a technician's words.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect as connectTcp, isIP, type Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { type IClientOptions, MqttClient } from 'mqtt';
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import { clientId, downTopic, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
+import { connectTcp } from '../connect-tcp.ts';
 import { doneWithBuffer } from '../frugality.ts';
 
 export interface ConnectOptions extends Pick<IClientOptions, 'clientId' | 'will'> {
@@ -70,19 +71,29 @@ export function explainFailure(error: unknown): string {
   return `${cause} (${messageOf(error)}). ${remedy}`;
 }
 
-async function openSocket({ url, caFile }: CloudConfig): Promise<Socket> {
+async function openTcp(host: string, port: number, signal: AbortSignal): Promise<Socket> {
+  const giveUp = new AbortController();
+  const abort = (): void => giveUp.abort(signal.reason);
+  const timer = setTimeout(() => giveUp.abort(new Error('no answer in time')), CONNECT_TIMEOUT_MS);
+  signal.addEventListener('abort', abort);
+  try {
+    signal.throwIfAborted();
+    return await connectTcp({ host, port, noDelay: true }, giveUp.signal);
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', abort);
+  }
+}
+
+async function openSocket({ url, caFile }: CloudConfig, signal: AbortSignal): Promise<Socket> {
   const { protocol, hostname, port } = new URL(url);
   const host = hostname.replace(/^\[|\]$/g, '');
-  if (protocol === 'mqtt:') return connectTcp({ host, port: Number(port || 1883) });
+  if (protocol === 'mqtt:') return openTcp(host, Number(port || 1883), signal);
   const ca = caFile ? readFileSync(caFile) : undefined;
   const tls = await import('node:tls');
-  return tls.connect({
-    host,
-    port: Number(port || 8883),
-    servername: isIP(host) ? undefined : host,
-    ca,
-    rejectUnauthorized: true,
-  });
+  const secureContext = tls.createSecureContext({ ca });
+  const socket = await openTcp(host, Number(port || 8883), signal);
+  return tls.connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext, rejectUnauthorized: true });
 }
 
 /**
@@ -93,7 +104,7 @@ async function openSocket({ url, caFile }: CloudConfig): Promise<Socket> {
 export async function connectToCloud({ gateway, cloud, signal, ...identity }: ConnectOptions): Promise<MqttClient> {
   // Read each time, so a rotated token needs no restart.
   const password = readFileSync(cloud.tokenFile, 'utf8').trim();
-  const socket = (await openSocket(cloud)).setNoDelay(true);
+  const socket = await openSocket(cloud, signal);
   return new Promise((resolve, reject) => {
     const client = new MqttClient(() => socket, {
       ...identity,
