@@ -4,9 +4,11 @@ import { digestOf } from '../../shared/records/digest.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
 import type { Transaction } from '../db/database.ts';
 import { storeEvent } from './events.ts';
+import { OutOfStep } from './faults.ts';
 import type { IngestHooks } from './hooks.ts';
-import { type ResolvedLayout, resolveLayouts } from './layouts.ts';
+import type { ResolvedLayout } from './layouts.ts';
 import type { Epoch } from './ledger.ts';
+import { resolveEvenParked } from './parked-layouts.ts';
 import { copyChunks, misfit, POLLS_TARGET, type PollRow } from './poll-rows.ts';
 import { isStorableTime } from './true-time.ts';
 
@@ -22,10 +24,11 @@ export interface Parked {
   record: StreamRecord;
   reason: string;
   device: string | null;
+  /** What a hook threw, for the caller to report. */
+  hookError?: unknown;
 }
 
-/** The gateway took for granted an epoch or a layout that this database does not have. It has to say hello again. */
-export class OutOfStep extends Error {}
+export { OutOfStep };
 
 /** A record as JSON for `jsonb_to_recordset`, whole enough to be decoded again. */
 export function keptCopy(epoch: Epoch, seq: number, record: StreamRecord): { seq: number; digest: number; block: string } {
@@ -35,12 +38,12 @@ export function keptCopy(epoch: Epoch, seq: number, record: StreamRecord): { seq
 async function layoutsOf({ tx, epoch }: StoreContext, blocks: Block[]): Promise<Map<number, ResolvedLayout>> {
   const numbers = new Set<number>();
   for (const { records } of blocks) for (const record of records) if (record.kind === 'reading') numbers.add(record.layout);
-  const layouts = await resolveLayouts(tx, epoch, [...numbers]);
+  const layouts = await resolveEvenParked(tx, epoch, [...numbers]);
   if (layouts.size < numbers.size) throw new OutOfStep('a layout is missing');
   return layouts;
 }
 
-async function park({ tx, epoch, receivedMs }: StoreContext, parked: Parked[]): Promise<void> {
+export async function park({ tx, epoch, receivedMs }: StoreContext, parked: Parked[]): Promise<void> {
   const rows = parked.map(({ seq, record, reason, device }) => ({
     ...keptCopy(epoch, seq, record),
     kind: record.kind,
