@@ -2,9 +2,9 @@
 import { hostname } from 'node:os';
 import type { Sql } from '../db/database.ts';
 import type { TlsIdentity } from '../mqtt/transport.ts';
-import { createAuthority, issueServerCertificate } from './certificates.ts';
+import { createAuthority, issueServerCertificate, renewAuthority, startsTooEarly } from './certificates.ts';
 
-/** Makes it on first use. Of replicas that start together, the first wins. */
+/** Makes it on first use, and renews one that strict verifiers refuse. Of replicas that start together, the first wins. */
 export async function ownAuthority(sql: Sql): Promise<TlsIdentity> {
   const offered = await createAuthority();
   const [kept] = await sql.query<TlsIdentity>(
@@ -12,7 +12,16 @@ export async function ownAuthority(sql: Sql): Promise<TlsIdentity> {
      returning own_ca_cert as cert, own_ca_key as key`,
     [offered.cert, offered.key],
   );
-  return kept as TlsIdentity;
+  const authority = kept as TlsIdentity;
+  if (!startsTooEarly(authority)) return authority;
+  const [renewed] = await sql.query<TlsIdentity>(
+    `update holdfast.installation set
+       own_ca_cert = case own_ca_cert when $1 then $2 else own_ca_cert end,
+       trusted_ca = case trusted_ca when $1 then $2 else trusted_ca end
+     returning own_ca_cert as cert, own_ca_key as key`,
+    [authority.cert, (await renewAuthority(authority)).cert],
+  );
+  return renewed as TlsIdentity;
 }
 
 /** Has the certificates issued from now on cover this URL's host. Returns whether earlier ones did not. */
