@@ -43,21 +43,23 @@ export class TimeJudge {
   #readings: Readings;
   #steadySinceMs: number;
   /** False while `offsetMs` is only a guess. */
-  #isSettled: boolean;
-  #isConfirmed: boolean;
+  #isSettled = false;
+  #isConfirmed = false;
+  /** What the time would be had the stop taken none. Null for a new cloud. */
+  readonly #beforeStop: { offsetMs: number | null; confirmed: boolean };
   #hasOperatorsWord = false;
   #earliestOffsetMs: number | null;
   readonly #witnesses = new Map<string, Witness & { atMs: number }>();
 
   constructor({ knownMs, confirmed, earliestMs }: Remembered, readings: Readings, monoMs: number) {
-    const stoppedMs = (offsetMs: number): number => monoMs + offsetMs - (knownMs ?? 0);
+    const offsetMs = knownMs === null ? null : knownMs - monoMs;
     // Time does not run backwards, and of two later times the nearer needs the shorter stop.
-    const possible = [readings.process, readings.database].filter((offsetMs) => stoppedMs(offsetMs) >= -LARGE_STEP_MS);
+    const possible = [readings.process, readings.database].filter(
+      (shown) => offsetMs !== null && shown >= offsetMs - LARGE_STEP_MS,
+    );
     const agree = isNear(readings.process, readings.database);
-    this.offsetMs = agree || knownMs === null || possible.length === 0 ? readings.process : Math.min(...possible);
-    const carriesOn = possible.length > 0 && stoppedMs(this.offsetMs) <= SHORT_STOP_MS;
-    this.#isSettled = knownMs === null ? agree : carriesOn;
-    this.#isConfirmed = confirmed && carriesOn;
+    this.offsetMs = agree || possible.length === 0 ? readings.process : Math.min(...possible);
+    this.#beforeStop = { offsetMs, confirmed };
     this.#earliestOffsetMs = earliestMs === null ? null : earliestMs - monoMs;
     this.#readings = readings;
     this.#steadySinceMs = monoMs;
@@ -95,6 +97,7 @@ export class TimeJudge {
       this.#hasOperatorsWord = false;
     }
     const agree = isNear(readings.process, readings.database);
+    if (!this.#isSettled) this.#carryOn(agree);
     // When both clocks move a little, as NTP makes them, they are followed without asking.
     if (agree && isNear(readings.process, this.offsetMs, LARGE_STEP_MS)) this.offsetMs = readings.process;
     const winner = this.#countVotes(monoMs);
@@ -106,6 +109,15 @@ export class TimeJudge {
     this.assurance = !isTrusted ? 'none' : this.#isConfirmed ? 'certain' : 'likely';
     if (!isTrusted) return;
     this.#earliestOffsetMs = this.#isConfirmed ? this.offsetMs : Math.min(this.#earliestOffsetMs ?? this.offsetMs, this.offsetMs);
+  }
+
+  /** Takes up a clock that shows the time from before the stop. A machine may start with a wrong one, and be set soon after. */
+  #carryOn(agree: boolean): void {
+    const { offsetMs, confirmed } = this.#beforeStop;
+    const fits = (shown: number): boolean =>
+      offsetMs === null ? agree : shown >= offsetMs - LARGE_STEP_MS && shown <= offsetMs + SHORT_STOP_MS;
+    const shown = [this.#readings.process, this.#readings.database].find(fits);
+    if (shown !== undefined) this.#adopt(shown, confirmed);
   }
 
   #follows(offsetMs: number): boolean {

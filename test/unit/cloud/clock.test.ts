@@ -120,3 +120,11 @@ test('a small step of both clocks is followed at once', () => {
   cloud.set(20_000, 20_000);
   expect(cloud.verdict()).toEqual(['certain', 20_000, 20_000]);
 });
+
+test('a cloud that starts with wrong clocks carries on as before once they are set', () => {
+  const cloud = start(stoppedFor(30_000), -40 * DAY_MS, -40 * DAY_MS);
+  cloud.wait(600_000);
+  expect(cloud.verdict()[0]).toBe('none');
+  cloud.set(0, 0);
+  expect(cloud.verdict()).toEqual(['certain', 0, 0]);
+});
