@@ -1,47 +1,151 @@
+import { Quality } from '../../shared/records/quality.ts';
+
 const READINGS_WHEN_COUNTING = 3;
 const READINGS_WHEN_STILL = 10;
 /** Meters report 0 while they start up, so a counter that rests at 0 gets much longer to come back. */
-const ZERO_PATIENCE_MS = 600_000;
+const PATIENCE_MS = 600_000;
 /** Seldom, to spare the card. After a crash the saved value is that much too low, which still exposes a 0. */
 const SAVE_EVERY_MS = 900_000;
+/** A rise at this many times the counter's highest rate is a jump. */
+const JUMP_TIMES_RATE = 20;
+/** A rise at this many times that rate is believed, but blamed if the next reading is lower. */
+const UNUSUAL_TIMES_RATE = 2;
+/** Meters update their registers about once a second, so a rate over less time means nothing. */
+const LEAST_INTERVAL_MS = 1000;
+/** What a counter may rise by before it has shown any rate, in its raw units or as a share of its value. */
+const FIRST_RISE = { amount: 100, share: 0.01 };
 
-/** Tells a counter that was reset from one that gave a wrong number for a while. */
+interface Trusted {
+  value: number;
+  /** Null for a value from before the start. */
+  atMs: number | null;
+  /** The fastest that the counter has counted, per millisecond; 0 until it has moved. */
+  peakRate: number;
+}
+
+/** Readings in a row that are off the trusted course, and agree with each other. */
+interface Departure {
+  isJump: boolean;
+  first: number;
+  sinceMs: number;
+  latest: number;
+  latestMs: number;
+  readings: number;
+  largestStep: number;
+  peakRate: number;
+}
+
+function intervalMs(fromMs: number | null, toMs: number): number {
+  return Math.max(LEAST_INTERVAL_MS, toMs - (fromMs ?? toMs));
+}
+
+/** Whether a reading goes on from an earlier one. With no rate known, only a return to rest shows that. */
+function resumes(earlier: Trusted, value: number): boolean {
+  return earlier.peakRate > 0 ? value >= earlier.value : value === earlier.value;
+}
+
+/** Tells a counter that was reset, replaced or put under load from one that gave a wrong number for a while. */
 export class CounterWatch {
-  #trusted: number;
+  #trusted: Trusted;
+  /** What was trusted before the latest reading, if that rose unusually. */
+  #beforeUnusual: Trusted | null = null;
+  #departure: Departure | null = null;
+  #lastJumpRate = 0;
+  #doubtsMarker = false;
   #saved: number;
   #savedAtMs = Number.NEGATIVE_INFINITY;
-  #below: { first: number; latest: number; readings: number; sinceMs: number } | null = null;
 
   constructor(
     saved = Number.NEGATIVE_INFINITY,
     private readonly save?: (trusted: number) => void,
   ) {
-    this.#trusted = this.#saved = saved;
+    this.#trusted = { value: saved, atMs: null, peakRate: 0 };
+    this.#saved = saved;
   }
 
-  /** Whether this reading is below the last trusted one, and not yet known to follow a reset. */
-  steppedBack(value: number, nowMs: number): boolean {
-    if (value < this.#trusted && !this.#confirmsReset(value, nowMs)) return true;
-    this.#trusted = value;
-    this.#below = null;
+  /** `good`, `stepped_back` or `jumped`. With nothing to compare it to, a reading is good unless it `looksLikeOverflow`. */
+  judge(value: number, nowMs: number, looksLikeOverflow = false): number {
+    this.#doubtsMarker = false;
+    const before = this.#beforeUnusual;
+    if (before && value < this.#trusted.value && resumes(before, value)) this.#trusted = before;
+    const trusted = this.#trusted;
+    const rise = value - trusted.value;
+    const isFirst = trusted.value === Number.NEGATIVE_INFINITY;
+    const isJump = (looksLikeOverflow && rise > 0xffff) || (!isFirst && rise > this.#possibleRise(nowMs));
+    if (rise < 0 || isJump) return this.#judgeDeparture(value, nowMs, isJump);
+    const rate = trusted.atMs === null ? 0 : rise / intervalMs(trusted.atMs, nowMs);
+    this.#trust(value, nowMs, rate);
+    if (!isFirst && rate > UNUSUAL_TIMES_RATE * trusted.peakRate) this.#beforeUnusual = trusted;
+    return Quality.good;
+  }
+
+  /** A marker for "no value" is a reading only if the counter was about to get there. */
+  judgeMarker(value: number, nowMs: number): number {
+    const { value: trusted, atMs, peakRate } = this.#trusted;
+    const reach = Math.max(1, UNUSUAL_TIMES_RATE * peakRate * intervalMs(atMs, nowMs));
+    // The reach grows with time, which must not make a marker that stays into a reading.
+    this.#doubtsMarker ||= atMs === null || value < trusted || value - trusted > reach;
+    return this.#doubtsMarker ? Quality.implausible : this.judge(value, nowMs);
+  }
+
+  saveIfChanged(): void {
+    if (this.#trusted.value !== this.#saved) this.save?.(this.#trusted.value);
+    this.#saved = this.#trusted.value;
+  }
+
+  #possibleRise(nowMs: number): number {
+    const { value, atMs, peakRate } = this.#trusted;
+    if (peakRate === 0) return Math.max(FIRST_RISE.amount, FIRST_RISE.share * value);
+    return JUMP_TIMES_RATE * peakRate * intervalMs(atMs, nowMs);
+  }
+
+  #trust(value: number, nowMs: number, rate: number): void {
+    this.#trusted = { value, atMs: nowMs, peakRate: Math.max(this.#trusted.peakRate, rate) };
+    this.#departure = this.#beforeUnusual = null;
     if (value < this.#saved || (this.#saved <= 0 && value > 0) || nowMs - this.#savedAtMs >= SAVE_EVERY_MS) {
       this.#savedAtMs = nowMs;
       this.saveIfChanged();
     }
-    return false;
   }
 
-  saveIfChanged(): void {
-    if (this.#trusted !== this.#saved) this.save?.(this.#trusted);
-    this.#saved = this.#trusted;
+  #judgeDeparture(value: number, nowMs: number, isJump: boolean): number {
+    const departure = this.#followDeparture(value, nowMs, isJump);
+    if (!hasLasted(departure)) return isJump ? Quality.jumped : Quality.stepped_back;
+    let rate = departure.peakRate;
+    if (isJump && this.#trusted.atMs !== null) {
+      // One jump may be a replaced meter, and says nothing of the rate. Two show a counter that moves in such steps.
+      const jumpRate = (departure.first - this.#trusted.value) / intervalMs(this.#trusted.atMs, departure.sinceMs);
+      rate = Math.max(rate, Math.min(jumpRate, this.#lastJumpRate));
+      this.#lastJumpRate = jumpRate;
+    }
+    this.#trust(value, nowMs, rate);
+    return Quality.good;
   }
 
-  #confirmsReset(value: number, nowMs: number): boolean {
-    if (!this.#below || value < this.#below.latest) this.#below = { first: value, latest: value, readings: 0, sinceMs: nowMs };
-    const below = this.#below;
-    below.latest = value;
-    below.readings++;
-    if (value > below.first) return below.readings >= READINGS_WHEN_COUNTING;
-    return below.readings >= READINGS_WHEN_STILL && (value !== 0 || nowMs - below.sinceMs >= ZERO_PATIENCE_MS);
+  #followDeparture(value: number, nowMs: number, isJump: boolean): Departure {
+    let departure = this.#departure;
+    if (departure?.isJump !== isJump || !this.#continues(departure, value, nowMs)) {
+      const largestStep = isJump ? value - this.#trusted.value : 0;
+      departure = { isJump, first: value, sinceMs: nowMs, latest: value, latestMs: nowMs, readings: 0, largestStep, peakRate: 0 };
+      this.#departure = departure;
+    }
+    const step = value - departure.latest;
+    departure.largestStep = Math.max(departure.largestStep, step);
+    departure.peakRate = Math.max(departure.peakRate, step / intervalMs(departure.latestMs, nowMs));
+    departure.latest = value;
+    departure.latestMs = nowMs;
+    departure.readings++;
+    return departure;
   }
+
+  #continues({ latest, largestStep }: Departure, value: number, nowMs: number): boolean {
+    const step = value - latest;
+    return step >= 0 && (largestStep === 0 || step <= Math.max(JUMP_TIMES_RATE * largestStep, this.#possibleRise(nowMs)));
+  }
+}
+
+function hasLasted({ isJump, first, latest, readings, sinceMs, latestMs }: Departure): boolean {
+  const hasWaited = latestMs - sinceMs >= PATIENCE_MS;
+  if (latest > first || (isJump && hasWaited)) return readings >= READINGS_WHEN_COUNTING;
+  return readings >= READINGS_WHEN_STILL && (latest !== 0 || hasWaited);
 }

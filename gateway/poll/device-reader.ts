@@ -51,11 +51,11 @@ export class DeviceReader {
     private readonly device: Readable,
     transport: Transport,
     private readonly timers: Pick<Timers, 'nowMs'>,
-    private readonly counters = device.points.map((point) => (point.counter ? new CounterWatch() : null)),
+    counters = device.points.map((point) => (point.counter ? new CounterWatch() : null)),
   ) {
     this.#planner = new Planner(device, transport);
     this.#plan = this.#planner.plan();
-    this.#decoders = device.points.map((point) => new PointDecoder(point));
+    this.#decoders = device.points.map((point, position) => new PointDecoder(point, counters[position] ?? null));
     this.#noValues = device.points.map(() => Number.NaN);
   }
 
@@ -117,10 +117,7 @@ export class DeviceReader {
       if (this.#refused.size > 0 && this.#refused.delete(span)) this.#planner.reconsider(span);
       for (const position of (this.#planner.spans[span] as Span).points) {
         const decoder = this.#decoders[position] as PointDecoder;
-        let quality = decoder.decode(data, request.address);
-        if (quality <= Quality.rounded && this.counters[position]?.steppedBack(decoder.value, reading.monoMs)) {
-          quality = Quality.stepped_back;
-        }
+        const quality = decoder.decode(data, request.address, reading.monoMs);
         reading.values[position] = decoder.value;
         if (quality !== Quality.good) this.#setQuality(position, quality);
       }

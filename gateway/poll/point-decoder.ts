@@ -1,25 +1,13 @@
 import { Quality } from '../../shared/records/quality.ts';
 import { float32Decimal, scaledValue, timesPowerOfTen } from '../../shared/records/values.ts';
-import type { Point, Sentinel } from '../config/points.ts';
-import { bitAt, integerRange, REGISTERS_OF, type RegisterReader, registerReader } from '../modbus/registers.ts';
+import type { Point } from '../config/points.ts';
+import { bitAt, type RegisterReader, registerReader } from '../modbus/registers.ts';
 import { holdsBits } from '../modbus/request.ts';
+import type { CounterWatch } from './counter-watch.ts';
+import { declaredMarkers, looksLikeOverflow, usualMarkers } from './markers.ts';
 
 /** SunSpec's range for a scale factor. Its marker for "not implemented", 0x8000, lies outside. */
 const MAX_EXPONENT = 10;
-
-/** A marker as the reader of its type returns it: 0x8000 and -32768 name the same i16. */
-function markerValue({ wireType }: Point, marker: Sentinel): (number | bigint)[] {
-  const range = integerRange(wireType);
-  if (!range) return typeof marker === 'number' && wireType !== 'bool' ? [wireType === 'f32' ? Math.fround(marker) : marker] : [];
-  const [least, most] = range;
-  const bits = 16 * REGISTERS_OF[wireType];
-  // The least unsigned value is 0, which is a measurement.
-  if (marker === 'min' && least === 0n) return [];
-  if (typeof marker === 'number' && (!Number.isInteger(marker) || marker >= 2 ** bits || marker < -(2 ** (bits - 1)))) return [];
-  const pattern = marker === 'min' ? least : marker === 'max' ? most : BigInt(marker);
-  const value = least < 0n ? BigInt.asIntN(bits, pattern) : BigInt.asUintN(bits, pattern);
-  return [bits === 64 ? value : Number(value)];
-}
 
 /** Values beyond ±2 are left as they are, so that they stay visibly wrong. */
 function unfold(raw: number): number {
@@ -34,20 +22,25 @@ export class PointDecoder {
   readonly #read: RegisterReader | null;
   readonly #readExponent: RegisterReader;
   readonly #markers: (number | bigint)[];
+  readonly #usualMarkers: (number | bigint)[];
   readonly #min: number;
   readonly #max: number;
 
-  constructor(readonly point: Point) {
+  constructor(
+    readonly point: Point,
+    private readonly counter: CounterWatch | null,
+  ) {
     this.#read = holdsBits(point.table) ? null : registerReader(point.wireType, point.order);
     this.#readExponent = registerReader('i16', point.order);
-    this.#markers = point.notAvailable.flatMap((marker) => markerValue(point, marker));
+    this.#markers = declaredMarkers(point);
+    this.#usualMarkers = usualMarkers(point);
     this.#min = point.min ?? Number.NEGATIVE_INFINITY;
     this.#max = point.max ?? Number.POSITIVE_INFINITY;
   }
 
   /** `data` is a reply that begins at address `start`. Returns the quality. */
-  decode(data: Buffer, start: number): number {
-    const { point } = this;
+  decode(data: Buffer, start: number, nowMs: number): number {
+    const { point, counter } = this;
     const raw = this.#read ? this.#read(data, 2 * (point.address - start)) : bitAt(data, point.address - start);
     let value = Number(raw);
     const rounded = typeof raw === 'bigint' && BigInt(value) !== raw;
@@ -63,7 +56,15 @@ export class PointDecoder {
     this.value = value;
     // The exact scaling is slow, and matters only for a value at its bound.
     if (this.#isOutside(value * point.scale) && this.#isOutside(scaledValue(value, point))) return Quality.implausible;
-    return rounded ? Quality.rounded : Quality.good;
+    const quality = this.#isUsualMarker(raw)
+      ? (counter?.judgeMarker(value, nowMs) ?? Quality.implausible)
+      : (counter?.judge(value, nowMs, looksLikeOverflow(point, value)) ?? Quality.good);
+    return rounded && quality === Quality.good ? Quality.rounded : quality;
+  }
+
+  /** There are two at most, and this runs for every value. */
+  #isUsualMarker(raw: number | bigint): boolean {
+    return raw === this.#usualMarkers[0] || raw === this.#usualMarkers[1];
   }
 
   #isOutside(scaled: number): boolean {

@@ -5,8 +5,10 @@ export const Quality = {
   rounded: 1,
   /** A counter below its last trusted value: a glitch or a reset. */
   stepped_back: 2,
-  /** Outside the range that the point declares possible. */
+  /** Outside the range that the point declares possible, or a measurement at its type's usual marker for "no value". */
   implausible: 3,
+  /** A counter far above its last trusted value: a spike, or a jump that has not lasted long enough to be believed. */
+  jumped: 4,
   timeout: 16,
   /** The meter answered with a Modbus exception. */
   exception: 17,

@@ -1,7 +1,8 @@
 import { union } from '../../../shared/ranges.ts';
+import { Quality } from '../../../shared/records/quality.ts';
 import type { Sql } from '../../db/database.ts';
 import { countsBeside, formatHours, hourAt, staleHours } from '../../rollups/stale.ts';
-import { HOUR_MS, marksOf, pollsWithin } from '../../rollups/summarise.ts';
+import { HOUR_MS, isUsable, marksOf, pollsWithin, valueAt } from '../../rollups/summarise.ts';
 import { formatCuts, formatWanted, type Meanings, type Point, ratioChangesOf, rawValue, wantedIn } from '../meanings.ts';
 import { HORIZON_MS, type Mark } from './counter.ts';
 
@@ -32,6 +33,41 @@ const MARKS = `
     lateral (select places[1] as first, places[cardinality(places)] as last) ends
   where r.device_key = $1 and r.hourly and r.start >= holdfast.from_ms($2) and r.start < holdfast.from_ms($3)
     and first is not null and ${countsBeside('$4::text::tstzmultirange')}`;
+
+/** Far more polls than a gateway takes to settle a jump. */
+const MAX_UNSETTLED_POLLS = 256;
+
+const LAST_READINGS = `
+  select w.index, holdfast.to_ms(p.event_time) as ms, ${valueAt('w.position')} as value, ${isUsable(valueAt('w.position'), 'w.position')} as usable
+  from (
+    select * from holdfast.polls where device_key = $1 and event_time < holdfast.from_ms($2) and corrected is not false
+    order by event_time desc limit ${MAX_UNSETTLED_POLLS}
+  ) p join ${wantedIn('$3')} using (layout_key)
+  where coalesce(get_byte(p.qualities, w.position - 1), 0) in (${Quality.good}, ${Quality.rounded}, ${Quality.jumped})
+  order by p.event_time desc`;
+
+/**
+ * Marks include `jumped` readings, since a load that really started would otherwise look like one leap, and be left out.
+ * The readings after them show which they were. Until one has come, the marks end at the last good reading.
+ */
+async function withoutUnsettledJump(sql: Sql, { deviceKey, points }: Meanings, marks: PointMark[]): Promise<PointMark[]> {
+  const last = marks.at(-1);
+  if (!last) return marks;
+  const values = [deviceKey, last.ms + 1, formatWanted(points)];
+  const readings = await sql.query<{ index: number; ms: number; value: number; usable: boolean }>(LAST_READINGS, values);
+  if (readings[0]?.ms !== last.ms || readings[0].usable) return marks;
+  const good = readings.find(({ usable }) => usable);
+  const settled = marks.filter(({ ms }) => ms < (good ?? readings.at(-1) ?? last).ms);
+  if (!good) return settled;
+  const point = points[good.index] as Point;
+  const mark = marks.find(({ ms }) => ms === good.ms) ?? {
+    ms: good.ms,
+    value: rawValue(good.value, point),
+    direct: false,
+    point,
+  };
+  return [...settled, mark];
+}
 
 /** The marks of every point in `meanings`, in order of time, from well before a range until well after it. */
 export async function marksAround(
@@ -66,5 +102,6 @@ export async function marksAround(
     if (!before) marks = marks.concat(await read(fromMs - marginMs, fromMs - readMs));
     if (!after && toMs + readMs - HORIZON_MS < Date.now()) marks = marks.concat(await read(toMs + readMs, toMs + marginMs));
   }
-  return marks.sort((a, b) => a.ms - b.ms);
+  marks.sort((a, b) => a.ms - b.ms);
+  return withoutUnsettledJump(sql, { deviceKey, points, ratios }, marks);
 }

@@ -70,6 +70,7 @@ const CODES: Record<string, string> = {
   disconnected: 'bus disconnected',
   uncalibrated: 'needs a CT ratio',
   stepped_back: 'counter stepped back',
+  jumped: 'counter jumped',
   silent: 'not answering',
   partial: 'answering in part',
 };
