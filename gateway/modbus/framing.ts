@@ -1,25 +1,50 @@
 import type { Request } from './request.ts';
 
+/** When the current frame is sent, and what it may take. The line keeps it up to date for its framing. */
+export interface Timing {
+  sentMs: number;
+  /** When the link was opened. */
+  openedMs: number;
+  /** For the request and its reply; 0 where the line's speed is not known. */
+  wireMs: number;
+  /** The silence that follows each frame anyway. */
+  gapMs: number;
+  timeoutMs: number;
+  /** How long the line had nothing to do before this frame. */
+  idleMs: number;
+}
+
+/** An RTU frame (from TCP, with its CRC not filled in), or DOUBTFUL when the request has to be asked again. */
+export type Answer = Buffer | typeof DOUBTFUL;
+
 /** Finds the answer to one request in a stream of bytes, and never takes anything else for it. */
 export interface Framing {
   /** Bytes that were neither an answer nor an adapter's echo, since the start. */
   readonly noiseBytes: number;
   /** Whether something came that looked like the awaited answer but was damaged. */
   readonly garbled: boolean;
-  /** A read that has to be answered before the answer to `request` could be trusted, or null. */
-  precaution(request: Request, nowMs: number): Request | null;
+  /** An answer has come, and is held until this time in case a second one follows. Otherwise null. */
+  readonly heldUntilMs: number | null;
+  /** A read that has to be answered before the answer to `request` could be trusted, or null. It precedes each `begin`. */
+  precaution(request: Request): Request | null;
   /** Starts waiting for an answer. Takes the request's RTU frame and returns the bytes to send. */
   begin(request: Request, frame: Buffer): Buffer;
-  /** The answer as an RTU frame (from TCP, with its CRC not filled in) once it is complete, or DOUBTFUL when the request has to be asked again. */
-  receive(bytes: Buffer, length: number, nowMs: number): Buffer | typeof DOUBTFUL | null;
-  /** Stops waiting. Returns whether the stream is still fit for use. */
-  abandon(): boolean;
-  /** The link is a new one. */
-  restart(): void;
+  /** The answer, once it is complete and not held. */
+  receive(bytes: Buffer, length: number, nowMs: number): Answer | null;
+  /** The answer that was held, or null if there is none. */
+  release(nowMs: number): Answer | null;
+  /** Stops waiting. `needless`: the silence did the work of the precaution. `broken`: the stream is unfit for further use. */
+  abandon(): 'unanswered' | 'needless' | 'broken';
+  /** The link is a new one. A request in flight is taken to have reached its unit, unless it `wasUnheard`. */
+  restart(wasUnheard: boolean): void;
+  /** Somebody else may have been asking this unit, or any. */
+  forget(unit?: number): void;
 }
 
 export const DOUBTFUL = Symbol('doubtful');
 
+/** On an RTU line, for the rest of a slow or damaged frame to pass. USB adapters deliver in 16 ms bursts. */
+export const QUIET_MS = 40;
 const MAX_HELD_BYTES = 1024;
 
 /** Received bytes that are not yet accounted for. */

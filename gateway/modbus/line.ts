@@ -2,7 +2,8 @@ import { messageOf } from '../../shared/errors.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { formatDuration } from '../../shared/text/units.ts';
 import { Codec } from './codec.ts';
-import { DOUBTFUL, type Framing } from './framing.ts';
+import { CopyWatch } from './copy-watch.ts';
+import { type Answer, DOUBTFUL, type Framing, QUIET_MS, type Timing } from './framing.ts';
 import { failure, isRead, NO_DATA, type Reply, type Request, unitAnswered } from './request.ts';
 import { RtuFraming } from './rtu-framing.ts';
 import { TcpFraming } from './tcp-framing.ts';
@@ -27,14 +28,12 @@ export type Tracer = (direction: 'sent' | 'received', bytes: Buffer) => void;
 const MIN_OPEN_TIMEOUT_MS = 3000;
 const FIRST_REOPEN_WAIT_MS = 100;
 const MAX_REOPEN_WAIT_MS = 2000;
-/** After a failure on an RTU line, for the rest of a slow or damaged frame to pass. USB adapters deliver in 16 ms bursts. */
-const QUIET_MS = 40;
 /** A timer this late means that the whole process stood still, and perhaps the other end with it. */
 const STALL_MS = 25;
 const STALL_GRACE_MS = 100;
 /** A socket whose cable was pulled looks just like a silent meter. */
 const TIMEOUTS_BEFORE_RECONNECT = 2;
-const MAX_FRAMES_PER_REQUEST = 8;
+const MAX_FRAMES_PER_REQUEST = 12;
 
 type Phase = 'idle' | 'opening' | 'pausing' | 'awaiting';
 
@@ -49,6 +48,8 @@ export class Line {
 
   readonly #codec = new Codec();
   readonly #framing: Framing;
+  private readonly copies: CopyWatch | null;
+  readonly #timing: Timing = { sentMs: 0, openedMs: 0, wireMs: 0, gapMs: 0, timeoutMs: 0, idleMs: 0 };
   readonly #pauseTimer: Timer;
   readonly #deadlineTimer: Timer;
   #link: Link | null = null;
@@ -59,8 +60,11 @@ export class Line {
   #reopenAtMs = 0;
   #reopenWaitMs = FIRST_REOPEN_WAIT_MS;
   #timeoutsInARow = 0;
-  #linkHasAnswered = false;
+  #answersOnLink = 0;
+  #hangsUpAfterReply = false;
   #lastHeardMs = -NEVER;
+  /** When it last waited for a reply. */
+  #busyAtMs = -NEVER;
   #quietUntilMs = 0;
 
   #phase: Phase = 'idle';
@@ -78,8 +82,11 @@ export class Line {
     readonly transport: Transport,
     private readonly timers: Timers,
     private readonly openLink: OpenLink,
+    /** The line that had this wire before a reload. Copies of what it heard may still come. */
+    earlier?: Line,
   ) {
-    this.#framing = transport.kind === 'tcp' ? new TcpFraming() : new RtuFraming();
+    this.copies = transport.kind === 'tcp' ? null : (earlier?.copies ?? new CopyWatch());
+    this.#framing = this.copies ? new RtuFraming(this.#timing, this.copies) : new TcpFraming(this.#timing);
     this.#settings = transport.settings;
     this.#pauseTimer = timers.create(() => this.#advance());
     this.#deadlineTimer = timers.create(() => this.#onDeadline(), true);
@@ -115,6 +122,11 @@ export class Line {
     );
   }
 
+  /** The unit has been on another line, whose replies may still come. */
+  forget(unit: number): void {
+    this.#framing.forget(unit);
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     this.#opening?.abort();
@@ -127,6 +139,7 @@ export class Line {
 
   #advance(): void {
     const nowMs = this.timers.nowMs();
+    if (this.#phase === 'idle') this.#timing.idleMs = nowMs - this.#busyAtMs;
     if (this.#closed) this.#fail(Quality.disconnected, 'the bus was closed');
     else if (nowMs > (this.#access.deadlineMs ?? NEVER)) this.#fail(Quality.timeout, 'its time ran out before it could be sent');
     else if (this.#link) this.#sendWhenQuiet(this.#link, nowMs);
@@ -162,19 +175,23 @@ export class Line {
     this.openError = null;
     this.#reopenWaitMs = FIRST_REOPEN_WAIT_MS;
     this.#timeoutsInARow = 0;
-    this.#linkHasAnswered = false;
+    this.#answersOnLink = 0;
+    this.#timing.openedMs = this.timers.nowMs();
     // What the port or converter held from before is dropped during this pause.
-    if (this.transport.kind !== 'tcp') this.#quietUntilMs = this.timers.nowMs() + QUIET_MS;
+    if (this.transport.kind !== 'tcp') this.#quietUntilMs = this.#timing.openedMs + QUIET_MS;
   }
 
   #onOpenFailure(reason: string): void {
+    // Another program may have the port.
+    this.#framing.forget();
     this.openError = `cannot open ${addressOf(this.transport)}: ${reason}`;
     this.#reopenAtMs = this.timers.nowMs() + this.#reopenWaitMs;
     this.#reopenWaitMs = Math.min(2 * this.#reopenWaitMs, MAX_REOPEN_WAIT_MS);
   }
 
   #sendWhenQuiet(link: Link, nowMs: number): void {
-    const silenceMs = Math.max(frameGapMs(this.#settings), this.#access.pauseMs);
+    const gapMs = frameGapMs(this.#settings);
+    const silenceMs = Math.max(gapMs, this.#access.pauseMs);
     const quietAtMs = Math.max(this.#lastHeardMs + silenceMs, this.#quietUntilMs);
     if (nowMs < quietAtMs) {
       if (this.#phase !== 'pausing') this.#wait('pausing', quietAtMs + this.#access.timeoutMs);
@@ -185,13 +202,19 @@ export class Line {
       this.#fail(Quality.bad_reply, 'no reply could be told from an earlier one');
       return;
     }
-    this.#onWire = this.#framing.precaution(this.#request, nowMs) ?? this.#request;
+    const timing = this.#timing;
+    timing.sentMs = nowMs;
+    this.#onWire = this.#framing.precaution(this.#request) ?? this.#request;
     this.#sent ||= this.#onWire === this.#request;
     this.#frame = this.#codec.encode(this.#onWire);
+    timing.wireMs = wireTimeMs(this.#onWire, this.#settings);
+    timing.gapMs = gapMs;
+    timing.timeoutMs = this.#access.timeoutMs;
     const bytes = this.#framing.begin(this.#onWire, this.#frame);
+    timing.idleMs = 0;
     if (!this.#access.uncounted) this.counts.requests++;
     if (this.tracers.size > 0) this.#trace('sent', bytes);
-    this.#wait('awaiting', nowMs + wireTimeMs(this.#onWire, this.#settings) + this.#access.timeoutMs);
+    this.#wait('awaiting', nowMs + timing.wireMs + timing.timeoutMs);
     link.write(bytes);
   }
 
@@ -216,14 +239,26 @@ export class Line {
     this.#timeoutsInARow = 0;
     if (this.tracers.size > 0) this.#trace('received', bytes.subarray(0, length));
     const answer = this.#framing.receive(bytes, length, nowMs);
-    if (this.#phase !== 'awaiting') return;
-    if (answer === null) {
-      if (this.#framing.garbled) this.#setDeadline(Math.min(this.busyUntilMs, nowMs + this.#afterDamageMs()));
-      return;
-    }
-    this.#linkHasAnswered = true;
+    if (this.#phase === 'awaiting') this.#onProgress(answer, nowMs);
+  }
+
+  #onProgress(answer: Answer | null, nowMs: number): void {
+    const { heldUntilMs, garbled } = this.#framing;
+    this.#busyAtMs = nowMs;
+    if (answer !== null) {
+      if (++this.#answersOnLink > 1) this.#hangsUpAfterReply = false;
+      // The request must not follow its precaution into a connection that is about to close.
+      if (this.#hangsUpAfterReply && this.#onWire !== this.#request) this.#dropLink();
+      this.#onAnswer(answer);
+    } else if (heldUntilMs !== null) this.#setDeadline(heldUntilMs);
+    else if (garbled) this.#setDeadline(Math.min(this.busyUntilMs, nowMs + this.#afterDamageMs()));
+  }
+
+  #onAnswer(answer: Answer): void {
     const reply = answer === DOUBTFUL ? null : this.#codec.decode(this.#onWire, answer);
-    if (!reply || (this.#onWire !== this.#request && unitAnswered(reply))) this.#advance();
+    if (!reply && !isRead(this.#onWire.functionCode))
+      this.#fail(Quality.bad_reply, 'its reply could not be told from an earlier one');
+    else if (!reply || (this.#onWire !== this.#request && unitAnswered(reply))) this.#advance();
     else if (this.#onWire !== this.#request) this.#finish({ ...reply, sent: this.#sent });
     else if (this.#confirmsAnotherWrite(answer as Buffer, reply))
       this.#fail(Quality.bad_reply, 'the unit confirmed another write');
@@ -232,7 +267,7 @@ export class Line {
 
   /** The damaged frame may have been another's, so the true reply still gets the time it needs on the wire. */
   #afterDamageMs(): number {
-    return QUIET_MS + wireTimeMs(this.#onWire, this.#settings);
+    return QUIET_MS + this.#timing.wireMs;
   }
 
   #confirmsAnotherWrite(answer: Buffer, { quality }: Reply): boolean {
@@ -249,34 +284,43 @@ export class Line {
       this.#onOpenFailure('no answer to the connection request');
       this.#advance();
     } else if (this.#phase === 'pausing') this.#fail(Quality.bad_reply, 'the line never falls silent. Is there a second master?');
-    else this.#onNoAnswer(nowMs);
+    else if (this.#framing.heldUntilMs === null) this.#onNoAnswer(nowMs);
+    else this.#onProgress(this.#framing.release(nowMs), nowMs);
   }
 
   #onNoAnswer(nowMs: number): void {
-    const usable = this.#framing.abandon();
+    const outcome = this.#framing.abandon();
+    if (outcome === 'needless') {
+      this.#advance();
+      return;
+    }
     const { garbled } = this.#framing;
-    this.#lastHeardMs = nowMs;
+    this.#lastHeardMs = this.#busyAtMs = nowMs;
     if (this.transport.kind !== 'tcp') this.#quietUntilMs = nowMs + QUIET_MS;
     const looksDead = ++this.#timeoutsInARow >= TIMEOUTS_BEFORE_RECONNECT && !this.#access.uncounted;
-    if (!usable || (looksDead && this.transport.kind !== 'rtu')) this.#dropLink();
+    if (outcome === 'broken' || (looksDead && this.transport.kind !== 'rtu')) this.#dropLink();
     if (garbled) this.#fail(Quality.bad_reply, 'a damaged or incomplete reply');
     else this.#fail(Quality.timeout, `no reply within ${formatDuration(this.#access.timeoutMs)}`);
   }
 
   #onLost(reason: string): void {
+    const held = this.#framing.release(this.timers.nowMs());
+    if (held) this.#answersOnLink++;
     // Many devices close a connection that is idle, or after each reply. A read that met this is worth repeating.
-    const repeatable = this.#linkHasAnswered && (!this.#sent || isRead(this.#request.functionCode));
-    this.#dropLink();
+    const repeatable = this.#answersOnLink > 0 && (!this.#sent || isRead(this.#request.functionCode));
+    this.#dropLink(this.#hangsUpAfterReply && this.#answersOnLink === 1);
+    this.#hangsUpAfterReply = this.#answersOnLink === 1 && this.transport.kind !== 'rtu';
     if (this.#phase === 'idle') return;
-    if (repeatable) this.#advance();
+    if (held) this.#onAnswer(held);
+    else if (repeatable) this.#advance();
     else this.#fail(Quality.disconnected, reason);
   }
 
-  #dropLink(): void {
+  #dropLink(requestWasUnheard = false): void {
     const link = this.#link;
     if (!link) return;
     this.#link = null;
-    this.#framing.restart();
+    this.#framing.restart(requestWasUnheard);
     this.#closing = Promise.all([this.#closing, link.close()]).then(() => undefined);
   }
 

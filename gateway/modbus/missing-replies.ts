@@ -1,6 +1,6 @@
 // An RTU reply names neither its request nor its address: all that tells two apart is their shape, the function and length.
 // A unit answers in order, though, so a reply proves that whatever was asked before its request will never be answered.
-import { isRead, MAX_READ_REGISTERS, type Request, replyBytes } from './request.ts';
+import { EXCEPTION_FLAG, isRead, MAX_READ_REGISTERS, type Request, replyBytes } from './request.ts';
 
 interface Missing {
   count: number;
@@ -9,12 +9,20 @@ interface Missing {
   last: number;
 }
 
-export function shapeOf(functionCode: number, frameBytes: number): number {
+function shapeOf(functionCode: number, frameBytes: number): number {
   return functionCode * 256 + frameBytes - 5;
 }
 
 export function shapeOfAnswer(request: Request): number {
   return shapeOf(request.functionCode, replyBytes(request));
+}
+
+/** An exception has the same shape whatever it answers, so all it shows is its function. */
+export function couldAnswer(frame: Buffer, shape: number): boolean {
+  const functionCode = frame[1] as number;
+  return functionCode & EXCEPTION_FLAG
+    ? shape >> 8 === functionCode - EXCEPTION_FLAG
+    : shape === shapeOf(functionCode, frame.length);
 }
 
 /** Reads at the same address whose replies have another shape: shorter ones first, and in turn from the sister table. */
@@ -40,34 +48,46 @@ export class MissingReplies {
   #answersFences = false;
   #answeredPlainRequest = false;
   #ignoredFences = false;
+  /** After an exception that proved nothing, a fence with the same function would likely get another. */
+  #refusedFunction = 0;
 
   get ignoresFences(): boolean {
     return this.#ignoredFences && !this.#answersFences;
   }
 
+  includes(request: Request): boolean {
+    return this.#byShape.has(shapeOfAnswer(request));
+  }
+
   /** A read to send first when the answer to `request` could be mistaken for a missing one. Its own answer is discarded. */
-  fenceFor(request: Request, shapesToAvoid: () => number[]): Request | null {
-    const missing = this.#byShape.get(shapeOfAnswer(request));
+  fenceFor(request: Request): Request | null {
+    const missing = this.#byShape.size > 0 && this.#byShape.get(shapeOfAnswer(request));
     if (!missing) return null;
     const turn = this.#unansweredFences % (FENCES_PER_ROUND + 1);
     if (turn === FENCES_PER_ROUND && !this.#answersFences && isRead(request.functionCode)) {
       // Some devices ignore all but their documented reads. One that answered such a read, and then kept silent
       // through a whole round of fences, has nothing more to say.
       if (!this.#answeredPlainRequest) return this.#fence({ ...request });
-      this.#byShape.clear();
-      this.#ignoredFences = true;
-      this.#unansweredFences = 0;
-      this.#answeredPlainRequest = false;
+      this.giveUpFences();
       return null;
     }
     let skip = turn % FENCES_PER_ROUND;
-    const avoided = shapesToAvoid();
+    const avoided = this.#unansweredFences === 0 ? this.#refusedFunction : 0;
     for (const candidate of fenceCandidates(request)) {
       const shape = shapeOfAnswer(candidate);
       const proves = (this.#byShape.get(shape)?.first ?? Number.POSITIVE_INFINITY) > missing.last;
-      if (proves && !avoided.includes(shape) && skip-- === 0) return this.#fence(candidate);
+      if (proves && candidate.functionCode !== avoided && skip-- === 0) return this.#fence(candidate);
     }
-    return this.#fence({ ...request });
+    // A write must never serve as its own fence.
+    return this.#fence(isRead(request.functionCode) ? { ...request } : (fenceCandidates(request).next().value as Request));
+  }
+
+  /** The unit has kept silent for so long that no reply is awaited any more. */
+  giveUpFences(): void {
+    this.#byShape.clear();
+    this.#ignoredFences = true;
+    this.#unansweredFences = 0;
+    this.#answeredPlainRequest = false;
   }
 
   /** Notes a request that got no certain answer. */
@@ -78,12 +98,16 @@ export class MissingReplies {
     this.#byShape.set(shape, { count: (missing?.count ?? 0) + 1, first: missing?.first ?? position, last: position });
   }
 
+  couldBe(frame: Buffer): boolean {
+    return [...this.#byShape.keys()].some((shape) => couldAnswer(frame, shape));
+  }
+
   /** Accounts for a frame that may be a missing reply, taking it for the oldest that it could be. False when it is none. */
-  explain(functionCode: number, shape: number | null): boolean {
+  explain(frame: Buffer): boolean {
+    if (this.#byShape.size === 0) return false;
     let oldest: [number, Missing] | undefined;
     for (const entry of this.#byShape) {
-      const could = shape === null ? entry[0] >> 8 === functionCode : entry[0] === shape;
-      if (could && (!oldest || entry[1].first < oldest[1].first)) oldest = entry;
+      if (couldAnswer(frame, entry[0]) && (!oldest || entry[1].first < oldest[1].first)) oldest = entry;
     }
     if (!oldest) return false;
     const [oldestShape, { first }] = oldest;
@@ -93,9 +117,11 @@ export class MissingReplies {
   }
 
   /** `request` got a reply that fits it. It is `certain` when no missing reply could have looked the same. */
-  answered(request: Request, certain: boolean): void {
-    if (certain) this.#byShape.clear();
-    else this.add(request);
+  answered(request: Request, frame: Buffer, certain: boolean): void {
+    if (!certain) this.add(request);
+    else if (this.#byShape.size > 0) this.#byShape.clear();
+    const isRefusedFence = request === this.#lastFence && frame[1] !== request.functionCode;
+    this.#refusedFunction = isRefusedFence && !certain ? request.functionCode : 0;
     const wasPlain = request === this.#lastFence && this.#unansweredFences % (FENCES_PER_ROUND + 1) === 0;
     if (request === this.#lastFence && !wasPlain) this.#answersFences = true;
     this.#answeredPlainRequest = wasPlain;

@@ -1,30 +1,66 @@
 // A repeater or converter can deliver a reply twice. On RTU only the memory of the first tells the copy from an answer.
-import { shapeOf } from './missing-replies.ts';
 
-const MAX_REMEMBERED = 64;
-/** How long after a reply an identical frame may be a copy of it. Shorter than the usual period of one second. */
-export const COPY_WINDOW_MS = 900;
+const SLOTS = 16_384;
+/** Linear probing slows down in a fuller table. */
+const ENTRIES_PER_GENERATION = 12_288;
+/** Stands for the request of a frame that was not believed. */
+export const NO_REQUEST = 0;
 
-/** What one unit has sent lately, and in answer to which requests. */
+/** FNV-1a, never 0. Two frames that collide cost a needless doubt, no more. */
+export function hashOf(frame: Buffer): number {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < frame.length; at++) hash = Math.imul(hash ^ (frame[at] as number), 0x01000193);
+  return hash || 1;
+}
+
+/** Whether a frame has come before: never, as an answer to this request, or only otherwise. */
+export type Seen = 'new' | 'same_request' | 'other_request';
+
+/** Pairs of a frame's hash and its request's, in an open-addressed table. */
+class Generation {
+  readonly #pairs = new Int32Array(2 * SLOTS);
+  size = 0;
+
+  find(frame: number, request: number, adds: boolean): Seen {
+    const pairs = this.#pairs;
+    let seen: Seen = 'new';
+    let slot = (frame ^ (frame >>> 16)) & (SLOTS - 1);
+    for (; pairs[2 * slot] !== 0; slot = (slot + 1) & (SLOTS - 1)) {
+      if (pairs[2 * slot] !== frame) continue;
+      if (pairs[2 * slot + 1] === request) return 'same_request';
+      seen = 'other_request';
+    }
+    if (adds) {
+      pairs[2 * slot] = frame;
+      pairs[2 * slot + 1] = request;
+      this.size++;
+    }
+    return seen;
+  }
+
+  clear(): void {
+    this.#pairs.fill(0);
+    this.size = 0;
+  }
+}
+
+/** At least the last 12,288 different frames on a line, however old, in 256 KiB. Frames and requests are given as hashes. */
 export class RecentReplies {
-  readonly #replies: { frame: Buffer; asked: Buffer; atMs: number }[] = [];
+  #newer = new Generation();
+  #older = new Generation();
 
-  /** Remembers a frame, and tells whether the unit has just sent the same: to this same request, or to another. */
-  note(frame: Buffer, asked: Buffer, nowMs: number): 'new' | 'same_request' | 'other_request' {
-    this.#forgetOld(nowMs);
-    const twins = this.#replies.filter((earlier) => earlier.frame.equals(frame));
-    this.#replies.push({ frame, asked, atMs: nowMs });
-    if (twins.length === 0) return 'new';
-    return twins.every((twin) => twin.asked.equals(asked)) ? 'same_request' : 'other_request';
+  seen(frame: number, request: number): Seen {
+    const lately = this.#newer.find(frame, request, false);
+    if (lately === 'same_request') return lately;
+    const earlier = this.#older.find(frame, request, false);
+    return earlier === 'new' ? lately : earlier;
   }
 
-  shapes(nowMs: number): number[] {
-    this.#forgetOld(nowMs);
-    return this.#replies.map(({ frame }) => shapeOf(frame[1] as number, frame.length));
-  }
-
-  #forgetOld(nowMs: number): void {
-    const replies = this.#replies;
-    while (replies.length >= MAX_REMEMBERED || nowMs - (replies[0]?.atMs ?? nowMs) >= COPY_WINDOW_MS) replies.shift();
+  add(frame: number, request: number): void {
+    if (this.#newer.size >= ENTRIES_PER_GENERATION) {
+      [this.#newer, this.#older] = [this.#older, this.#newer];
+      this.#newer.clear();
+    }
+    this.#newer.find(frame, request, true);
   }
 }

@@ -1,22 +1,22 @@
+import type { Candidate, CopyWatch } from './copy-watch.ts';
 import { hasValidCrc } from './crc.ts';
-import { DOUBTFUL, type Framing, Inbox } from './framing.ts';
-import { MissingReplies, shapeOf, shapeOfAnswer } from './missing-replies.ts';
-import { COPY_WINDOW_MS, RecentReplies } from './recent-replies.ts';
+import { type Answer, DOUBTFUL, type Framing, Inbox, QUIET_MS, type Timing } from './framing.ts';
 import { EXCEPTION_FLAG, isRead, NO_DATA, type Request, replyBytes } from './request.ts';
+import { RtuUnit } from './rtu-unit.ts';
 
 const EXCEPTION_BYTES = 5;
 const MAX_FRAME_BYTES = 260;
 const NOISY_PROOFS_OF_NO_ECHO = 3;
-/** How long a bus that has repeated a frame stays under suspicion. */
-const COPY_SUSPICION_MS = 600_000;
-/** A unit that is asked two things within the window for copies answers in less than half of it. */
-const TRUE_REPLY_WITHIN_MS = COPY_WINDOW_MS / 2;
 
-interface UnitHistory {
-  missing: MissingReplies;
-  recent: RecentReplies;
-  /** The unit's latest frame only repeated its earlier answer to this read. If it was a copy, the true reply is still to come. */
-  unproven?: { request: Request; atMs: number; feared: boolean } | undefined;
+/** The awaited answer, while the line listens for a second one. */
+interface Held {
+  candidate: Candidate;
+  untilMs: number;
+  /** The count of noise when it came. */
+  noise: number;
+  /** Another frame came, which could as well be the answer. */
+  hasRival: boolean;
+  wasExtended: boolean;
 }
 
 /** The length of the reply frame that would start at `at`, or 0 when none can. Needs three bytes. */
@@ -31,30 +31,33 @@ export class RtuFraming implements Framing {
   garbled = false;
   #noise = 0;
   readonly #inbox = new Inbox();
-  readonly #units = new Map<number, UnitHistory>();
+  readonly #units = new Map<number, RtuUnit>();
   #request: Request | null = null;
   #sent: Buffer = NO_DATA;
   #precaution: Request | null = null;
-  #doubted: { request: Request; frame: Buffer } | null = null;
+  #held: Held | null = null;
   #noiseAtBegin = 0;
   #echoPending = false;
   /** Whether the adapter repeats what we send. Null until a read has shown it. */
   #echoes: boolean | null = null;
   #noisyWithoutEcho = 0;
-  #lastCopyMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly timing: Timing,
+    private readonly copies: CopyWatch,
+  ) {}
+
+  get heldUntilMs(): number | null {
+    return this.#held?.untilMs ?? null;
+  }
 
   get noiseBytes(): number {
     return this.#noise + (this.#request ? 0 : this.#inbox.length);
   }
 
-  precaution(request: Request, nowMs: number): Request | null {
+  precaution(request: Request): Request | null {
     const { unit, functionCode, address } = request;
-    const { missing, recent, unproven } = this.#historyOf(unit);
-    if (unproven && !unproven.feared && nowMs - unproven.atMs < TRUE_REPLY_WITHIN_MS && !missing.ignoresFences) {
-      unproven.feared = unproven.request !== request && shapeOfAnswer(unproven.request) === shapeOfAnswer(request);
-      if (unproven.feared) missing.add(unproven.request);
-    }
-    this.#precaution = missing.fenceFor(request, () => (this.#makesCopies(nowMs) ? recent.shapes(nowMs) : []));
+    this.#precaution = this.#unitOf(unit).order.fenceFor(request, this.timing);
     // The reply to functions 5 and 6 is the request itself, so only a read can show whether that is an echo.
     if (this.#echoes === null && (functionCode === 5 || functionCode === 6)) {
       this.#precaution ??= { unit, functionCode: functionCode === 5 ? 1 : 3, address, count: 1 };
@@ -64,6 +67,7 @@ export class RtuFraming implements Framing {
 
   begin(request: Request, frame: Buffer): Buffer {
     this.#discard(this.#inbox.length);
+    this.copies.noteSending(this.timing);
     this.#request = request;
     this.#sent = frame;
     this.#noiseAtBegin = this.#noise;
@@ -72,10 +76,9 @@ export class RtuFraming implements Framing {
     return frame;
   }
 
-  receive(bytes: Buffer, length: number, nowMs: number): Buffer | typeof DOUBTFUL | null {
+  receive(bytes: Buffer, length: number, nowMs: number): Answer | null {
     const inbox = this.#inbox;
     inbox.append(bytes, length);
-    let answer: Buffer | typeof DOUBTFUL | null = null;
     for (let at = 0; inbox.length - at >= EXCEPTION_BYTES; at++) {
       const available = inbox.length - at;
       if (this.#startsLikeEcho(at)) {
@@ -95,40 +98,70 @@ export class RtuFraming implements Framing {
         // Register values could spell a frame of their own, so the awaited reply is not searched while it arrives.
         if (isAwaited) break;
       } else if (hasValidCrc(inbox.bytes, at, at + frameBytes)) {
-        answer = this.#onFrame(this.#take(at, frameBytes), isAwaited, nowMs) ?? answer;
+        this.#onFrame(this.#take(at, frameBytes), isAwaited, nowMs);
         at = -1;
       } else if (isAwaited) this.garbled = true;
     }
     this.#discard(Math.max(0, inbox.length - MAX_FRAME_BYTES));
-    return answer;
+    return this.#held && this.#held.untilMs <= nowMs && inbox.length === 0 ? this.release(nowMs) : null;
   }
 
-  abandon(): boolean {
+  release(nowMs: number): Answer | null {
+    const [held, request] = [this.#held, this.#request];
+    if (!held || !request) return null;
+    const { candidate } = held;
+    const { bytes, length } = this.#inbox;
+    if (!held.wasExtended && nowMs >= held.untilMs && bytes.subarray(0, length).includes(request.unit)) {
+      // A second frame may have begun.
+      held.wasExtended = true;
+      held.untilMs = nowMs + this.timing.wireMs + QUIET_MS;
+      return null;
+    }
+    // What did not make a frame may have been the true reply, damaged.
+    const heardMore = this.#noise + length - held.noise >= EXCEPTION_BYTES;
+    const isContested =
+      held.hasRival ||
+      this.garbled ||
+      (heardMore && (candidate.isEarly || candidate.seen !== 'new')) ||
+      (candidate.isEarly && nowMs < held.untilMs);
+    this.#end();
+    const unit = this.#unitOf(request.unit);
+    if (request !== this.#precaution)
+      return unit.believes(request, candidate, isContested, this.timing, nowMs) ? candidate.frame : DOUBTFUL;
+    unit.noteFence(request, candidate, nowMs);
+    return candidate.frame;
+  }
+
+  abandon(): ReturnType<Framing['abandon']> {
     const request = this.#request;
-    if (!request) return true;
+    if (!request) return 'unanswered';
     this.garbled ||= this.#inbox.length >= 3;
     this.#discard(this.#inbox.length);
-    this.#historyOf(request.unit).missing.add(request);
-    this.#doubted = null;
+    const wasNeedless = this.#unitOf(request.unit).order.unanswered(
+      request,
+      this.timing,
+      request === this.#precaution && !this.garbled,
+    );
     this.#end();
-    return true;
+    return wasNeedless ? 'needless' : 'unanswered';
   }
 
-  restart(): void {
-    this.abandon();
+  restart(wasUnheard: boolean): void {
+    if (this.#request && !wasUnheard) this.#unitOf(this.#request.unit).order.unanswered(this.#request, this.timing, false);
+    this.#end();
     this.#discard(this.#inbox.length);
     this.#echoes = null;
     this.#noisyWithoutEcho = 0;
   }
 
-  #historyOf(unit: number): UnitHistory {
-    const history = this.#units.get(unit) ?? { missing: new MissingReplies(), recent: new RecentReplies() };
-    this.#units.set(unit, history);
-    return history;
+  forget(unit?: number): void {
+    for (const [id, { order }] of this.#units) if (id === (unit ?? id)) order.forget();
   }
 
-  #makesCopies(nowMs: number): boolean {
-    return nowMs - this.#lastCopyMs < COPY_SUSPICION_MS;
+  #unitOf(id: number): RtuUnit {
+    const unit = this.#units.get(id) ?? new RtuUnit(this.copies);
+    this.#units.set(id, unit);
+    return unit;
   }
 
   #startsLikeEcho(at: number): boolean {
@@ -162,42 +195,46 @@ export class RtuFraming implements Framing {
     const clean = this.#noise === this.#noiseAtBegin;
     if (this.#echoPending && (clean || ++this.#noisyWithoutEcho >= NOISY_PROOFS_OF_NO_ECHO)) this.#echoes ??= false;
     this.#echoPending = false;
-    this.#request = null;
+    this.#request = this.#held = null;
   }
 
-  #onFrame(frame: Buffer, isAwaited: boolean, nowMs: number): Buffer | typeof DOUBTFUL | null {
-    const history = this.#historyOf(frame[0] as number);
-    const { missing, recent, unproven } = history;
-    history.unproven = undefined;
-    const functionCode = (frame[1] as number) & ~EXCEPTION_FLAG;
-    const shape = functionCode === frame[1] ? shapeOf(functionCode, frame.length) : null;
-    const request = this.#request;
-    const seen = recent.note(frame, isAwaited ? this.#sent : NO_DATA, nowMs);
-    if (!request || !isAwaited) {
-      this.#noise += frame.length;
-      if (unproven) this.#lastCopyMs = nowMs;
-      if (seen !== 'new') this.#lastCopyMs = nowMs;
-      else if (!missing.explain(functionCode, shape)) this.garbled ||= frame[0] === request?.unit;
-      return null;
-    }
-    this.#end();
-    if (this.#mayBeCopy(request, frame, seen, nowMs)) {
-      missing.add(request);
-      return DOUBTFUL;
-    }
-    if (seen === 'same_request' && request !== this.#precaution && isRead(functionCode) && !this.#makesCopies(nowMs))
-      history.unproven = { request, atMs: nowMs, feared: false };
-    missing.answered(request, !missing.explain(functionCode, shape));
-    return frame;
+  #onFrame(frame: Buffer, isAwaited: boolean, nowMs: number): void {
+    const unit = this.#unitOf(frame[0] as number);
+    const [request, held] = [this.#request, this.#held];
+    const candidate = isAwaited && this.copies.examine(frame, this.#sent, this.timing, unit.order.delayMs, nowMs);
+    if (!request || !candidate || this.#isOldAcknowledgement(candidate)) {
+      this.#countStray(frame);
+      if (!unit.explainStray(frame, nowMs)) this.garbled ||= frame[0] === request?.unit;
+    } else if (held) this.#onSecondAnswer(held, candidate, unit, nowMs);
+    else this.#hold(request, candidate, nowMs);
   }
 
-  /** Values that stand still repeat too, so a doubted frame is believed when asking again brings the same. */
-  #mayBeCopy(request: Request, frame: Buffer, seen: ReturnType<RecentReplies['note']>, nowMs: number): boolean {
-    const busMakesCopies = this.#makesCopies(nowMs);
-    if (request === this.#precaution) return seen !== 'new' && busMakesCopies;
-    const confirmed = this.#doubted?.request === request && this.#doubted.frame.equals(frame);
-    const suspect = seen === 'other_request' || (seen === 'same_request' && busMakesCopies);
-    this.#doubted = suspect && !confirmed && isRead(request.functionCode) ? { request, frame } : null;
-    return this.#doubted !== null;
+  #countStray(frame: Buffer): void {
+    this.#noise += frame.length;
+    if (this.#held) this.#held.noise += frame.length;
+  }
+
+  #isOldAcknowledgement({ frame, seen }: Candidate): boolean {
+    const functionCode = frame[1] as number;
+    const isAcknowledgement = !(functionCode & EXCEPTION_FLAG) && !isRead(functionCode);
+    return isAcknowledgement && seen === 'other_request' && frame.compare(this.#sent, 0, 6, 0, 6) !== 0;
+  }
+
+  #hold(request: Request, candidate: Candidate, nowMs: number): void {
+    const { sentMs, wireMs, gapMs, timeoutMs } = this.timing;
+    const lastMs = sentMs + wireMs + timeoutMs;
+    let untilMs = this.copies.listenUntilMs(candidate, gapMs, nowMs);
+    // A write cannot be asked again, and an old refusal would hide that it happened.
+    if (!isRead(request.functionCode) && candidate.frame.length === EXCEPTION_BYTES && candidate.seen !== 'new') untilMs = lastMs;
+    untilMs = Math.max(Math.min(untilMs, lastMs), this.#unitOf(request.unit).order.quietUntilMs(this.timing, nowMs) ?? 0);
+    this.#held = { candidate, untilMs, noise: this.#noise, hasRival: false, wasExtended: false };
+  }
+
+  #onSecondAnswer(held: Held, second: Candidate, { order }: RtuUnit, nowMs: number): void {
+    held.hasRival ||= second.hash !== held.candidate.hash;
+    this.#countStray(second.frame);
+    this.copies.noteStray(second.frame);
+    if (order.isInStep) this.copies.noteCopy(nowMs);
+    else if (held.hasRival) order.noteStray(nowMs);
   }
 }

@@ -81,6 +81,7 @@ export class BusOwner {
     this.#polled = devices.map((device) => {
       const kept = before.get(device.id);
       if (kept && isDeepStrictEqual(howRead(kept.device), howRead(device))) return Object.assign(kept, { device });
+      if (kept?.device.unit !== device.unit) this.line.forget(device.unit);
       const reader = new DeviceReader(device, this.line.transport, this.host.timers, this.host.counters.watchesOf(device));
       return new PolledDevice(device, reader, nowMs);
     });

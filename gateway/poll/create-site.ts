@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Log } from '../../shared/log.ts';
+import { wireOf } from '../config/buses.ts';
 import type { Device } from '../config/site.ts';
 import { Line } from '../modbus/line.ts';
 import { openLink as openRealLink } from '../modbus/open-link.ts';
@@ -51,9 +52,12 @@ export function createSite({ log, onPoll, journal, timers = systemTimers(), open
       const released = stopping.size > 0 ? Promise.all(stopping) : null;
       const devicesByBus = new Map(buses.map(({ name }): [string, Device[]] => [name, []]));
       for (const device of devices) devicesByBus.get(device.bus)?.push(device);
+      const linesByWire = new Map([...owners.values()].map(({ line }) => [wireOf(line.transport), line]));
       owners = new Map();
       for (const { name, transport } of buses) {
-        const owner = kept.get(name) ?? new BusOwner(name, new Line(transport, timers, openLink), host, released);
+        const owner =
+          kept.get(name) ??
+          new BusOwner(name, new Line(transport, timers, openLink, linesByWire.get(wireOf(transport))), host, released);
         owner.setDevices(devicesByBus.get(name) ?? [], nowMs);
         owners.set(name, owner);
       }

@@ -1,11 +1,16 @@
 // The slaves' side of one connection or serial line: it takes bytes, and sends replies with their delays and faults.
 import { hasValidCrc, sealFrame } from '../modbus/crc.ts';
 import { Inbox } from '../modbus/framing.ts';
-import { isRead } from '../modbus/request.ts';
+import { EXCEPTION_FLAG, Exception, isRead } from '../modbus/request.ts';
 import { MBAP_BYTES, toTcpFrame } from '../modbus/tcp-framing.ts';
 import { NEVER, type Timer, type Timers } from '../modbus/timers.ts';
 import { characterMs, frameGapMs, type LineSettings } from '../modbus/transport.ts';
 import { exceptionFrame, type Fault, type SimulatedUnit } from './unit.ts';
+
+export interface PendingReply {
+  atMs: number;
+  bytes: Buffer;
+}
 
 export interface SessionOptions {
   framing: 'tcp' | 'rtu';
@@ -13,6 +18,10 @@ export interface SessionOptions {
   settings: LineSettings | null;
   /** Repeat each request, as some adapters do. */
   echo: boolean;
+  /** Makes Modbus TCP a gateway to a serial line, which waits this long for a unit. */
+  gatewayTimeoutMs: number | null;
+  /** A serial line outlives its connections: replies that one session leaves here go to the next. */
+  leftOnLine: PendingReply[];
   units: ReadonlyMap<number, SimulatedUnit>;
   timers: Timers;
   random(): number;
@@ -26,12 +35,18 @@ const MAX_WAITING_REPLIES = 1024;
 
 export class Session {
   readonly #inbox = new Inbox();
-  readonly #waiting: { atMs: number; bytes: Buffer }[] = [];
+  readonly #waiting: PendingReply[] = [];
+  readonly #isSerial: boolean;
   readonly #timer: Timer;
   #hung = false;
+  /** The request that a gateway is waiting on. */
+  #transaction: { id: number; unit: number; functionCode: number; untilMs: number } | null = null;
 
   constructor(private readonly options: SessionOptions) {
     this.#timer = options.timers.create(() => this.#sendDue());
+    this.#isSerial = options.framing === 'rtu' || options.gatewayTimeoutMs !== null;
+    const nowMs = options.timers.nowMs();
+    for (const { atMs, bytes } of this.#isSerial ? options.leftOnLine.splice(0) : []) if (atMs > nowMs) this.#sendAt(atMs, bytes);
   }
 
   receive(bytes: Buffer, length = bytes.length): void {
@@ -45,6 +60,7 @@ export class Session {
   close(): void {
     this.#hung = true;
     this.#timer.dispose();
+    if (this.#isSerial) this.options.leftOnLine.push(...this.#waiting.splice(0));
   }
 
   #takeTcpRequests(): number {
@@ -79,11 +95,16 @@ export class Session {
   }
 
   #onRequest(request: Buffer, transactionId: number): void {
-    const { units, timers, settings, framing } = this.options;
+    const { units, timers, settings, framing, gatewayTimeoutMs } = this.options;
+    const nowMs = timers.nowMs();
+    if (framing === 'tcp' && gatewayTimeoutMs !== null) {
+      const untilMs = nowMs + gatewayTimeoutMs;
+      this.#transaction = { id: transactionId, unit: request[0] as number, functionCode: request[1] as number, untilMs };
+      this.#setTimer();
+    }
     const unit = units.get(request[0] as number);
     if (!unit) return;
     unit.requests++;
-    const nowMs = timers.nowMs();
     if (unit.silent || (unit.pauseMs > 0 && nowMs < unit.repliedMs + unit.pauseMs)) return;
     const fault = unit.takeFault(request.length >= 4 ? request.readUInt16BE(2) : 0);
     let frame =
@@ -106,8 +127,8 @@ export class Session {
     const replyMs = frame.length * characterMs(settings) + frameGapMs(settings);
     const readyMs = nowMs + (request.length + 2) * characterMs(settings) + unit.delayMs + lateMs;
     // On RTU a unit answers in order, so a late reply holds up its later ones.
-    unit.repliedMs = (framing === 'rtu' ? Math.max(readyMs, unit.repliedMs) : readyMs) + replyMs;
-    const bytes = framing === 'tcp' ? toTcpFrame(transactionId, frame) : frame;
+    unit.repliedMs = (this.#isSerial ? Math.max(readyMs, unit.repliedMs) : readyMs) + replyMs;
+    const bytes = this.#isSerial ? frame : toTcpFrame(transactionId, frame);
     this.#sendAt(unit.repliedMs, fault ? this.#damaged(bytes, fault) : bytes);
     if (fault?.kind === 'duplicate') this.#sendAt(unit.repliedMs + replyMs + (fault.delayMs ?? 0), bytes);
   }
@@ -118,7 +139,7 @@ export class Session {
     if (kind === 'noise') return Buffer.concat([Buffer.from(Array.from({ length: 1 + below(4) }, () => below(256))), bytes]);
     if (kind === 'corrupt') {
       // TCP's own checksum protects the data, so there the damage is a confused device's: unit, function or byte count.
-      const at = this.options.framing === 'tcp' ? MBAP_BYTES + below(3) : below(bytes.length);
+      const at = this.#isSerial ? below(bytes.length) : MBAP_BYTES + below(3);
       bytes[at] = (bytes[at] as number) ^ (1 << below(8));
     }
     return bytes;
@@ -133,7 +154,25 @@ export class Session {
 
   #sendDue(): void {
     const nowMs = this.options.timers.nowMs();
-    while ((this.#waiting[0]?.atMs ?? NEVER) <= nowMs) this.options.send((this.#waiting.shift() as { bytes: Buffer }).bytes);
-    this.#timer.set(this.#waiting[0]?.atMs ?? NEVER);
+    while ((this.#waiting[0]?.atMs ?? NEVER) <= nowMs) this.#send((this.#waiting.shift() as PendingReply).bytes);
+    const transaction = this.#transaction;
+    if (transaction && transaction.untilMs <= nowMs)
+      this.#send(exceptionFrame(transaction.unit, transaction.functionCode, Exception.targetSilent));
+    this.#setTimer();
+  }
+
+  #setTimer(): void {
+    this.#timer.set(Math.min(this.#waiting[0]?.atMs ?? NEVER, this.#transaction?.untilMs ?? NEVER));
+  }
+
+  /** A gateway takes the first sound frame of the right unit and function for the answer, whichever request it belongs to. */
+  #send(bytes: Buffer): void {
+    const transaction = this.#transaction;
+    if (this.options.framing === 'rtu' || !this.#isSerial) this.options.send(bytes);
+    else if (transaction && bytes.length >= 5 && hasValidCrc(bytes, 0, bytes.length)) {
+      if (bytes[0] !== transaction.unit || ((bytes[1] as number) & ~EXCEPTION_FLAG) !== transaction.functionCode) return;
+      this.#transaction = null;
+      this.options.send(toTcpFrame(transaction.id, bytes));
+    }
   }
 }

@@ -6,7 +6,7 @@ import { DEFAULT_LINE_SETTINGS, type LineSettings } from '../modbus/transport.ts
 import { loadProfile, type Profile } from '../profiles/profile.ts';
 import { SimulatedMeter } from './meter.ts';
 import { seededRandom } from './random.ts';
-import { Session, type SessionOptions } from './session.ts';
+import { type PendingReply, Session, type SessionOptions } from './session.ts';
 import { SimulatedUnit } from './unit.ts';
 
 export interface WireOptions {
@@ -16,6 +16,8 @@ export interface WireOptions {
   stopBits?: LineSettings['stopBits'];
   /** Repeat each RTU request before the reply, as some adapters do. */
   echo?: boolean;
+  /** Makes Modbus TCP a gateway to a serial line. After this long it answers exception 11, and a later reply goes to the next request. */
+  gatewayTimeoutMs?: number;
 }
 
 export interface ListenOptions extends WireOptions {
@@ -37,6 +39,7 @@ export class Simulator {
   readonly #seed: number;
   readonly #random: () => number;
   readonly #profiles = new Map<string, Profile>();
+  readonly #leftOnLine: PendingReply[] = [];
   readonly #closers: (() => unknown)[] = [];
 
   constructor({ seed = 1, timers = systemTimers() }: { seed?: number; timers?: Timers } = {}) {
@@ -65,7 +68,9 @@ export class Simulator {
   /** Serves the units to any stream of bytes. */
   connect(peer: Pick<SessionOptions, 'framing' | 'send' | 'hangUp'>, wire: WireOptions = {}): Session {
     const { units, timers } = this;
-    return new Session({ ...peer, settings: settingsOf(wire), echo: wire.echo ?? false, units, timers, random: this.#random });
+    const { echo = false, gatewayTimeoutMs = null } = wire;
+    const line = { settings: settingsOf(wire), echo, gatewayTimeoutMs, leftOnLine: this.#leftOnLine };
+    return new Session({ ...peer, ...line, units, timers, random: this.#random });
   }
 
   /** Returns the port. */

@@ -44,6 +44,9 @@ export function virtualTimers() {
   };
 }
 
+/** The reads with which a newly opened line finds a steady unit's replies to be in step. */
+export const PROBES = 2;
+
 const BUSES = { rtu: { rtu: '/dev/ttyVIRTUAL' }, tcp: { tcp: '127.0.0.1:502' }, rtu_over_tcp: { rtu_over_tcp: '127.0.0.1:502' } };
 
 /**

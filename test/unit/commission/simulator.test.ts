@@ -36,7 +36,7 @@ script:
   - { at: 500ms, for: 1s, unit: 1, set: { VRMS_R: 400, FREQ: .nan } }
   - { at: 500ms, for: 1s, unit: 2, registers: [{ table: holding, address: 7, value: 0x0111 }] }
   - { at: 1500ms, for: 1s, unit: 2, fault: silent }
-  - { unit: 3, fault: exception, code: 4, times: 2 }`;
+  - { at: 500ms, unit: 3, fault: exception, code: 4, times: 2 }`;
   loadScenario(simulator, 'faults.yaml', scenario)();
   const { pollsOf } = start([METER, bankDevice(2, [7]), bankDevice(3, [7])], { timeout: '100ms' });
   await run(3500);
@@ -47,7 +47,7 @@ script:
     false,
   ]);
   expect(pollsOf('unit2').map((poll) => shown(poll).a7)).toEqual([0x0101, 0x0111, 'timeout', 0x0101]);
-  expect(pollsOf('unit3').map((poll) => shown(poll).a7)).toEqual(['exception', 'exception', 0x0101, 0x0101]);
+  expect(pollsOf('unit3').map((poll) => shown(poll).a7)).toEqual([0x0101, 'exception', 'exception', 0x0101]);
 });
 
 test("a scenario's problems come at once, with their lines", () => {

@@ -1,7 +1,7 @@
 // Failures of the wire, each as users of other gateways have met it.
 import { describe, expect, test } from 'vitest';
 import { shown } from '../../support/site.ts';
-import { addBank, bankDevice, virtualBus } from '../../support/virtual-bus.ts';
+import { addBank, bankDevice, PROBES, virtualBus } from '../../support/virtual-bus.ts';
 
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');
 const RIGHT = { a0: 1000, a1000: 2000, a2000: 3000 };
@@ -104,7 +104,7 @@ describe('RTU', () => {
     const { run, polls, site } = threeRanges('rtu', { echo: true });
     await run(2500);
     expect(polls.map(shown)).toEqual([RIGHT, RIGHT, RIGHT]);
-    expect(site.status().buses[0]).toMatchObject({ requests: 9, noise_bytes: 0 });
+    expect(site.status().buses[0]).toMatchObject({ requests: PROBES + 9, noise_bytes: 0 });
   });
 
   test('an echo followed by a zero byte, which together have a valid CRC, is no reply', async () => {
@@ -124,7 +124,7 @@ describe('RTU', () => {
     await run(500);
     expect(latest()).toEqual({ a0: 'exception' });
     expect(site.status().devices[0].last_error).toContain('exception 2');
-    expect(site.status().buses[0].noise_bytes).toBe(2);
+    expect(site.status().buses[0].noise_bytes).toBe(2 * (PROBES + 1));
   });
 
   test('registers that spell an exception frame are still a value', async () => {
@@ -149,7 +149,7 @@ describe('RTU', () => {
     addBank(simulator, 1);
     const addresses = Array.from({ length: 125 }, (_, address) => address);
     const { latest } = start([bankDevice(1, addresses, { timeout: '50ms' })]);
-    await run(500);
+    await run(900);
     expect(latest().a124).toBe(1124);
   });
 

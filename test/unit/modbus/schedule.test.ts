@@ -72,6 +72,8 @@ test('a meter that needs a pause, and one that is slow, get their own timing', a
     timeout: '100ms',
   });
   await run(9990);
+  polls.length = 0;
+  await run(10_000);
   expect(polls).toHaveLength(20);
   expect(good(polls)).toHaveLength(20);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { integerRange, ORDERS, registerReader, writeRegisters } from '../../../gateway/modbus/registers.ts';
 import { shown, siteConfig } from '../../support/site.ts';
-import { virtualBus } from '../../support/virtual-bus.ts';
+import { PROBES, virtualBus } from '../../support/virtual-bus.ts';
 
 const words = (text) => text.split(' ').map((word) => Number.parseInt(word, 16));
 
@@ -72,7 +72,7 @@ describe('a counter', () => {
   async function flags(readings, every = '1s') {
     const { simulator, start, run } = virtualBus('tcp');
     const unit = simulator.addUnit(1);
-    unit.beforeRead = () => unit.set('holding', 0, readings[unit.requests - 1] ?? 0, 'f64');
+    unit.beforeRead = () => unit.set('holding', 0, readings[unit.requests - PROBES - 1] ?? 0, 'f64');
     const { polls, config } = start([
       { name: 'd', unit: 1, every, points: [{ name: 'E', table: 'holding', address: 0, type: 'f64', counter: true }] },
     ]);
@@ -119,9 +119,9 @@ describe("a counter's trusted value", () => {
 
   test('is saved seldom while it counts, at once after a reset, and on stopping', async () => {
     const { unit, run, saves, site } = await started(new Map(), 500);
-    unit.beforeRead = () => unit.set('holding', 0, 499 + unit.requests);
+    unit.beforeRead = () => unit.set('holding', 0, 499 + unit.requests - PROBES);
     await run(1_000_000);
-    unit.beforeRead = () => unit.set('holding', 0, unit.requests - 1001);
+    unit.beforeRead = () => unit.set('holding', 0, unit.requests - PROBES - 1001);
     await run(10_000);
     await site.stop();
     expect(saves).toEqual([500, expect.closeTo(1400, -1), 3, 10]);
