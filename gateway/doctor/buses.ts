@@ -1,4 +1,5 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { readDeviceNow } from '../commission/ask-site.ts';
 import type { Bus } from '../config/buses.ts';
 import type { Config } from '../config/load.ts';
@@ -35,6 +36,8 @@ function portFinding({ name, transport }: Bus, live: BusStatus | undefined): Fin
   if (/^\/dev\/tty(USB|ACM)/.test(path)) {
     return [warning(check, `${path} can get another number when it is replugged`, 'Use its name in /dev/serial/by-id instead.')];
   }
+  if (!(process.env.PATH ?? '').split(delimiter).some((folder) => mayUse(join(folder, 'perl'), constants.X_OK)))
+    return [warning(check, `Other programs can open ${path} while it is polled`, 'Install perl, which the lock needs.')];
   return [ok(check, `${path} can be opened`)];
 }
 

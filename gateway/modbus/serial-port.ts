@@ -5,6 +5,7 @@ import { readSync, writeSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { SerialPort } from 'serialport';
 import { codeOf, messageOf } from '../../shared/errors.ts';
+import { makeExclusive } from './exclusive-port.ts';
 import type { LineSettings, Link, LinkEvents } from './transport.ts';
 
 interface UnixPort {
@@ -25,6 +26,8 @@ async function refuseIfLocked(path: string): Promise<void> {
 function openFailure(error: unknown): Error {
   if (codeOf(error) === 'ENOENT') return new Error('no such port. Is the adapter plugged in? Look in /dev/serial/by-id.');
   if (/permission denied/i.test(messageOf(error))) return new Error("permission denied. Join the port's group, usually dialout.");
+  if (/resource busy/i.test(messageOf(error)))
+    return new Error('another program has it to itself. `sudo fuser PORT` shows which.');
   return new Error(messageOf(error).replace(/^Error:? /, ''));
 }
 
@@ -39,6 +42,8 @@ async function openPort(path: string, { baud, parity, stopBits }: LineSettings):
 
 export async function openSerialPort(path: string, settings: LineSettings, events: LinkEvents): Promise<Link> {
   const port = await openPort(path, settings);
+  // A machine that cannot start another process must still measure.
+  const share = await makeExclusive(path, port.fd).catch(() => async () => undefined);
   const input = Buffer.allocUnsafeSlow(4096);
   let closing: Promise<void> | undefined;
   let open = true;
@@ -46,7 +51,9 @@ export async function openSerialPort(path: string, settings: LineSettings, event
   function close(): Promise<void> {
     open = false;
     // Closing fails when the adapter is already gone, which is the result we want.
-    closing ??= port.close().catch(() => undefined);
+    closing ??= share()
+      .then(() => port.close())
+      .catch(() => undefined);
     return closing;
   }
 

@@ -64,6 +64,7 @@ const CODES: Record<string, string> = {
   disk_full: 'the gateway’s disk was full',
   thinned: 'thinned out to save buffer',
   write_failed: 'the gateway could not write to its disk',
+  events_refused: 'the gateway could not save some alarms or other events',
   timeout: 'no answer',
   backed_off: 'no answer',
   exception: 'refused by the meter',
