@@ -1,11 +1,13 @@
-// One attempt to hand a message to a receiver. A failure is told in our own words: a library's may quote a secret address.
+// One attempt to hand a message to a receiver.
 import { createHmac } from 'node:crypto';
 import { Socket } from 'node:net';
-import { codeOf, UsageError } from '../../shared/errors.ts';
+import { unescape as percentDecode } from 'node:querystring';
+import { UsageError } from '../../shared/errors.ts';
 import { isLoopback } from '../../shared/loopback.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Message } from './compose.ts';
 import type { Contact } from './contacts.ts';
+import { describeError, describeRefusal, type Failure } from './failures.ts';
 
 export interface Envelope {
   /** The same in every attempt. */
@@ -23,6 +25,7 @@ export interface MailServer {
 export const ATTEMPT_TIMEOUT_MS = 10_000;
 /** ntfy turns a longer message into an attachment, and refuses a longer request. */
 const NTFY_MESSAGE_BYTES = 3500;
+const NTFY_ERROR_CHARACTERS = 1024;
 const MAX_TITLE_CHARACTERS = 250;
 
 /** Null when there is none. */
@@ -34,32 +37,36 @@ export function mailServerOf({ SMTP_URL, SMTP_FROM }: NodeJS.ProcessEnv): MailSe
       'SMTP_URL must look like smtps://USER:PASSWORD@mail.example.com:465, with special characters percent-encoded.',
     );
   }
-  const user = url.username.replace('%40', '@');
+  const user = percentDecode(url.username);
   return {
     url,
     from: SMTP_FROM || (user.includes('@') ? user : `holdfast@${isLoopback(url.hostname) ? 'localhost' : url.hostname}`),
   };
 }
 
-async function post(
-  url: string | URL,
-  headers: Record<string, string>,
-  body: string,
-  signal: AbortSignal,
-): Promise<string | null> {
+function post(url: string | URL, headers: Record<string, string>, body: string, signal: AbortSignal): Promise<Response> {
   const common = { 'content-type': 'application/json', 'user-agent': `Holdfast/${VERSION}` };
-  const response = await fetch(url, { method: 'POST', headers: { ...common, ...headers }, body, redirect: 'manual', signal });
-  // The status is all that matters, so a body of any size costs nothing.
-  await response.body?.cancel().catch(() => {});
-  if (response.ok) return null;
-  return `The receiver answered with status ${response.status}${response.status < 400 ? '. Redirects are not followed' : ''}`;
+  return fetch(url, { method: 'POST', headers: { ...common, ...headers }, body, redirect: 'manual', signal });
 }
 
-function postWebhook(
-  { idempotencyKey, address, secret }: Envelope,
-  message: Message,
-  signal: AbortSignal,
-): Promise<string | null> {
+/** Reads no more than the start of the body. */
+async function ntfyCodeOf({ body }: Response): Promise<number | null> {
+  let text = '';
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    text += Buffer.from(chunk).toString();
+    if (text.length >= NTFY_ERROR_CHARACTERS) break;
+  }
+  return Number(/"code":\s*(\d+)/.exec(text)?.[1]) || null;
+}
+
+async function judge(response: Response, channel: Envelope['channel']): Promise<Failure | null> {
+  const ntfyCode = channel === 'ntfy' && response.status === 429 ? await ntfyCodeOf(response) : null;
+  // A body of any size costs nothing.
+  await response.body?.cancel().catch(() => {});
+  return response.ok ? null : describeRefusal(response, ntfyCode);
+}
+
+function postWebhook({ idempotencyKey, address, secret }: Envelope, message: Message, signal: AbortSignal): Promise<Response> {
   const body = JSON.stringify({
     id: idempotencyKey,
     type: message.kind,
@@ -84,7 +91,7 @@ function postNtfy(
   { idempotencyKey, address, secret }: Envelope,
   { title, text, urgent }: Message,
   signal: AbortSignal,
-): Promise<string | null> {
+): Promise<Response> {
   const url = new URL(address);
   const root = new URL(`.${url.search}`, url);
   const { read } = new TextEncoder().encodeInto(text, new Uint8Array(NTFY_MESSAGE_BYTES));
@@ -125,32 +132,29 @@ async function sendMail(
   }
 }
 
-function describeFailure(error: unknown): string {
-  const { cause, responseCode } = error as { cause?: unknown; responseCode?: number };
-  if (responseCode)
-    return `The mail server answered ${responseCode}${codeOf(error) === 'EAUTH' ? ': check the user and password in SMTP_URL' : ''}`;
-  return `The receiver could not be reached (${codeOf(cause) || codeOf(error) || 'the address is not usable'})`;
-}
-
 /** Resolves to null when the receiver took it, and otherwise to why not. */
-export async function attempt(
+export async function send(
   envelope: Envelope,
   given: Message,
   mail: MailServer | null,
   timeoutMs = ATTEMPT_TIMEOUT_MS,
-): Promise<string | null> {
+): Promise<Failure | null> {
   const message = { ...given, title: [...given.title].slice(0, MAX_TITLE_CHARACTERS).join('') };
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), timeoutMs);
   try {
-    if (envelope.channel === 'webhook') return await postWebhook(envelope, message, deadline.signal);
-    if (envelope.channel === 'ntfy') return await postNtfy(envelope, message, deadline.signal);
-    return mail
-      ? await sendMail(envelope, message, deadline.signal, mail)
-      : 'No mail server is set: give holdfast-cloud serve SMTP_URL';
+    const { channel } = envelope;
+    if (channel === 'webhook') return await judge(await postWebhook(envelope, message, deadline.signal), channel);
+    if (channel === 'ntfy') return await judge(await postNtfy(envelope, message, deadline.signal), channel);
+    if (!mail) return { reason: 'No mail server is set: give holdfast-cloud serve SMTP_URL' };
+    return await sendMail(envelope, message, deadline.signal, mail);
   } catch (error) {
-    return deadline.signal.aborted ? `The receiver did not answer in ${timeoutMs / 1000} s` : describeFailure(error);
+    return deadline.signal.aborted ? { reason: `The receiver did not answer in ${timeoutMs / 1000} s` } : describeError(error);
   } finally {
     clearTimeout(timer);
   }
+}
+
+export async function attempt(...given: Parameters<typeof send>): Promise<string | null> {
+  return (await send(...given))?.reason ?? null;
 }

@@ -2,13 +2,14 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { SMTPServer } from 'smtp-server';
 import { expect, test } from 'vitest';
-import { attempt, mailServerOf } from '../../../cloud/notify/channels.ts';
+import { mailServerOf, send } from '../../../cloud/notify/channels.ts';
 import { freePort } from '../../../scripts/rigs/processes.ts';
 import { SECRET, startReceiver } from '../../support/alarms/rig.ts';
 import { testScope } from '../../support/scope.ts';
 
 const message = { kind: 'alarm', title: 'Überspannung', text: 'L1 was 312.5 V', urgent: true, facts: {} };
 const envelope = (channel, address, secret = null) => ({ idempotencyKey: 'key-1', channel, address, secret });
+const attempt = async (...given) => (await send(...given))?.reason ?? null;
 const toMaria = envelope('email', 'maria@example.com');
 
 async function startMailServer() {

@@ -1,0 +1,73 @@
+// Why a receiver did not take a message, in our own words: a library's may quote a secret address.
+import { codeOf } from '../../shared/errors.ts';
+
+export interface Failure {
+  reason: string;
+  /** The receiver wants no message at all for this long. */
+  waitMs?: number;
+}
+
+const DAY_MS = 86_400_000;
+const MIN_WAIT_MS = 10_000;
+/** A quota can be raised at any time, so it is never waited out in one go. */
+const MAX_WAIT_MS = 3_600_000;
+const NTFY_DAILY_QUOTA = 42908;
+/** ntfy starts the day's count afresh at midnight UTC, by its own clock. */
+const PAST_MIDNIGHT_MS = 60_000;
+
+/** By the error codes of Node and OpenSSL. */
+const TLS_FAILURES: [code: RegExp, cause: string, remedy: string][] = [
+  [/ALTNAME|HOSTNAME_MISMATCH/, "The receiver's certificate is for another name", 'Use that name in its address'],
+  [
+    /^CERT_(HAS_EXPIRED|NOT_YET_VALID)/,
+    "The receiver's certificate is not valid today",
+    "Renew it, or check this server's clock",
+  ],
+  [
+    /^ERR_(SSL|TLS)_|^E(PROTO|TLS)$/,
+    'No TLS connection could be made to the receiver',
+    'Check the scheme and port: smtps:// and https:// start with TLS, and smtp:// uses STARTTLS',
+  ],
+  [
+    /CERT|SIGNATURE|ISSUER|^INVALID_(CA|PURPOSE)$/,
+    "The receiver's certificate is not trusted",
+    "If it comes from a private CA, name that CA's file in NODE_EXTRA_CA_CERTS for holdfast-cloud serve",
+  ],
+];
+
+export function describeError(error: unknown): Failure {
+  // fetch keeps the system's code in `cause`, and nodemailer in `originalCode`.
+  const { cause, originalCode, responseCode } = error as { cause?: unknown; originalCode?: string; responseCode?: number };
+  if (responseCode) {
+    const advice = { EAUTH: ': check the user and password in SMTP_URL', ETLS: ': it refuses STARTTLS' }[codeOf(error)];
+    return { reason: `The mail server answered ${responseCode}${advice ?? ''}` };
+  }
+  const code = originalCode || codeOf(cause) || codeOf(error);
+  const [, tlsCause, remedy] = TLS_FAILURES.find(([pattern]) => pattern.test(code)) ?? [];
+  if (tlsCause) return { reason: `${tlsCause} (${code}). ${remedy}` };
+  return { reason: `The receiver could not be reached (${code || 'the address is not usable'})` };
+}
+
+function retryAfterMs(header: string | null): number {
+  if (!header) return 0;
+  return /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now() || 0;
+}
+
+/** `ntfyCode` is the `code` in the body of ntfy's answer. */
+export function describeRefusal({ status, headers }: Response, ntfyCode: number | null): Failure {
+  if (status !== 429)
+    return { reason: `The receiver answered with status ${status}${status < 400 ? '. Redirects are not followed' : ''}` };
+  const bounded = (ms: number): number => Math.min(MAX_WAIT_MS, Math.max(MIN_WAIT_MS, ms));
+  if (ntfyCode === NTFY_DAILY_QUOTA) {
+    return {
+      reason:
+        "The ntfy server's daily quota of messages is used up (status 429); ntfy.sh allows 250 without a plan. " +
+        'Messages wait for its next day. For more, use the token of a paid account, or your own server',
+      waitMs: bounded(DAY_MS - (Date.now() % DAY_MS) + PAST_MIDNIGHT_MS),
+    };
+  }
+  return {
+    reason: 'The receiver has had too many messages, and asks for a pause (status 429)',
+    waitMs: bounded(retryAfterMs(headers.get('retry-after'))),
+  };
+}
