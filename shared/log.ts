@@ -1,5 +1,12 @@
 export type LogLevel = 'info' | 'warn' | 'error';
-export type Log = Record<LogLevel, (message: string) => void>;
+
+/** For a line that can come in floods and in many wordings. The cloud limits the lines of each subject apart from all others. */
+export interface LogSubject {
+  kind: string;
+  gateway?: string;
+}
+
+export type Log = Record<LogLevel, (message: string, subject?: LogSubject) => void>;
 
 export interface LogOptions {
   write(line: string): void;
@@ -8,12 +15,12 @@ export interface LogOptions {
   nowMs?(): number;
 }
 
-const SYSLOG_PRIORITY: Record<LogLevel, number> = { info: 6, warn: 4, error: 3 };
+export const SYSLOG_PRIORITY: Record<LogLevel, number> = { info: 6, warn: 4, error: 3 };
 const WINDOW_MS = 600_000;
 const ALIKE_PER_WINDOW = 5;
 const LINES_PER_WINDOW = 300;
 
-/** A log that cannot wear out a card: lines that differ only in their numbers are limited, and so is the total. */
+/** The gateway's log, which cannot wear out a card: lines that differ only in their numbers are limited, and so is the total. */
 export function createLog({ write, journald = false, nowMs = (): number => performance.now() }: LogOptions): Log {
   const alike = new Map<string, number>();
   let windowStartMs = nowMs();

@@ -21,6 +21,7 @@ function remedyFor({ reason, device_id, gateway_id, owner_id }: ParkedGroup): st
     device_inactive: `device set ${device_id} --status active, then parked replay`,
     device_removed: `device restore ${device_id}, then parked replay`,
     device_of_other_gateway: 'parked replay',
+    database_encoding: 'dump and restore into a UTF8 database, then parked replay',
   };
   return remedies[reason] ?? 'upgrade the cloud, then parked replay';
 }

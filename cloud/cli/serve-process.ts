@@ -3,12 +3,14 @@ import { isIPv6 } from 'node:net';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
-import { type Log, standardErrorLog } from '../../shared/log.ts';
+import type { Log } from '../../shared/log.ts';
 import { isLoopback } from '../../shared/loopback.ts';
 import { stopRequested } from '../../shared/text/signals.ts';
-import type { Database } from '../db/database.ts';
+import type { Database, Sql } from '../db/database.ts';
 import { connectPostgres } from '../db/postgres.ts';
+import { encodingWarning } from '../db/remedies.ts';
 import { INGEST_WORKERS } from '../ingest/queue.ts';
+import { standardErrorCloudLog } from '../log.ts';
 import type { ExternalBroker } from '../mqtt/external.ts';
 import { rememberEndpoint } from '../registry/enrolment.ts';
 import { startCloud } from '../serve.ts';
@@ -45,13 +47,19 @@ function suppliedIdentity({ tlsCert, tlsKey, tlsCa }: ServeOptions): ReturnType<
   return null;
 }
 
+/** Starting takes writes, so a standby or a database that is read-only for now is waited for like one that is down. */
+async function requireWritable(sql: Sql): Promise<void> {
+  if ((await sql.query(`select where current_setting('transaction_read_only') = 'on'`)).length > 0)
+    throw new Error('it is read-only');
+}
+
 /** Returns false when asked to stop first. */
 async function awaitDatabase(db: Database, log: Log, stopping: Promise<void>): Promise<boolean> {
   const stopped = stopping.then(() => false);
   const deadlineMs = performance.now() + MAX_DATABASE_WAIT_MS;
   for (;;) {
     try {
-      return await Promise.race([db.query('select').then(() => true), stopped]);
+      return await Promise.race([db.transaction(requireWritable).then(() => true), stopped]);
     } catch (error) {
       if (error instanceof UsageError) throw error;
       if (REFUSED_FOR_GOOD.test(codeOf(error)) || performance.now() > deadlineMs) {
@@ -74,7 +82,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const needsTls = supplied !== null || options.tls === 'always' || !isLoopback(host);
   const isEverywhere = host === '0.0.0.0' || host === '::';
   const publicHost = isEverywhere ? hostname() : host;
-  const log = standardErrorLog();
+  const log = standardErrorCloudLog();
   const stopping = stopRequested();
   const ingestDb = connectPostgres(url, { connections: INGEST_WORKERS + 2, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
   const db = connectPostgres(url, { connections: 8, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
@@ -82,6 +90,8 @@ export async function serve(options: ServeOptions): Promise<void> {
     if (!(await awaitDatabase(db, log, stopping))) return;
     // On a connection of its own, since a migration may take longer than a statement is otherwise allowed.
     await withDatabase(options, async () => {});
+    const warning = await encodingWarning(db);
+    if (warning) log.warn(warning);
     const identity = supplied ?? (needsTls ? await ownIdentity(db, publicUrl ?? originOf('mqtts', publicHost, 8883)) : null);
     const behindProxy = options.tls === 'mqtt-only';
     let forgetEndpoint: (() => Promise<unknown>) | undefined;
@@ -113,5 +123,6 @@ export async function serve(options: ServeOptions): Promise<void> {
     throw new Error(`${messageOf(error)}. Stop what uses that port, or choose another with --mqtt-port or --http-port.`);
   } finally {
     await Promise.all([ingestDb.close(), db.close()]);
+    log.flush();
   }
 }

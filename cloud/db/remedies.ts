@@ -1,5 +1,6 @@
 // Errors of the database that the operator can mend, with what to do about them.
 import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
+import type { Sql } from './database.ts';
 
 export const ENCODING_REMEDY =
   'Move it to a UTF8 database with pg_dump, `createdb --template=template0 --encoding=UTF8 --locale=C.UTF-8` and pg_restore. ' +
@@ -8,6 +9,13 @@ export const ENCODING_REMEDY =
 /** The database's encoding lacks a character that it was given. */
 export class UnencodableText extends UsageError {
   readonly code = '22P05';
+}
+
+/** Null for a database that holds any text. SQL_ASCII does, since it keeps the bytes that it is given. */
+export async function encodingWarning(sql: Sql): Promise<string | null> {
+  const [row] = await sql.query<{ name: string }>(`select current_setting('server_encoding') as name`);
+  if (row?.name === 'UTF8' || row?.name === 'SQL_ASCII') return null;
+  return `The database's encoding is ${row?.name}, so records with a character that it lacks will be parked. ${ENCODING_REMEDY}`;
 }
 
 const UNTRUSTED = /^(SELF_SIGNED_CERT_IN_CHAIN|DEPTH_ZERO_SELF_SIGNED_CERT|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)\w*)$/;

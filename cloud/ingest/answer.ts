@@ -8,14 +8,15 @@ import type { Message, MessageOf } from '../../shared/wire/messages.ts';
 import type { Clock } from '../clock/clock.ts';
 import { hearClocks, tellTime } from '../clock/exchange.ts';
 import type { Database } from '../db/database.ts';
-import { storeBatch } from './batch.ts';
-import { isDataError } from './events.ts';
+import { type BatchOutcome, storeBatch } from './batch.ts';
+import { isDatabaseFailure, isOwnFault, OutOfStep, watchDatabase } from './faults.ts';
 import type { IngestHooks } from './hooks.ts';
 import { lockEpoch, markLost } from './ledger.ts';
 import type { IngestMetrics } from './metrics.ts';
 import { receiveBye, receiveHeartbeat, receiveHello } from './presence.ts';
 import type { Quota } from './quota.ts';
-import { OutOfStep } from './records.ts';
+import { describeParked, reportFault, reportHookFailure, reportParked } from './report.ts';
+import { salvageBatch } from './salvage.ts';
 
 export interface IngestParts {
   db: Database;
@@ -29,6 +30,19 @@ export interface IngestParts {
 /** A gateway that obeys `waitMs` stays far below this. */
 const MAX_QUOTA_DEBT_MS = 120_000;
 
+/** Nothing waits for these hooks, and one that fails costs neither the answer nor another hook's turn. */
+function tellHooks(parts: IngestParts, gateway: string, name: keyof IngestHooks, tell: (hook: IngestHooks) => unknown): void {
+  const report = (error: unknown): void => reportHookFailure(parts, gateway, name, error);
+  for (const hook of parts.hooks) {
+    try {
+      const result = tell(hook);
+      if (result instanceof Promise) result.catch(report);
+    } catch (error) {
+      report(error);
+    }
+  }
+}
+
 async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf<'batch'>): Promise<Message | null> {
   const { db, log, metrics, hooks, quota, clock } = parts;
   const receivedMs = clock.nowMs();
@@ -38,8 +52,22 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
   }
   const stopTimer = metrics.commitSeconds.startTimer();
   const block = decodeBlocks(batch.epoch, batch.blocks);
-  const outcome = await storeBatch(db, { gateway, receivedMs, hooks }, batch, block);
-  const { through, freshCount, conflicts, parked } = outcome;
+  const arrival = { gateway, receivedMs, hooks };
+  const outcomes = await storeBatch(db, arrival, batch, block).then(
+    (outcome) => [outcome],
+    (error: unknown) => {
+      if (!isOwnFault(error)) throw error;
+      reportFault(parts, gateway, error);
+      return salvageBatch(db, arrival, batch, block);
+    },
+  );
+  const total = (name: 'freshCount' | 'conflicts'): number => outcomes.reduce((sum, outcome) => sum + outcome[name], 0);
+  const [freshCount, conflicts, parked] = [
+    total('freshCount'),
+    total('conflicts'),
+    outcomes.flatMap((outcome) => outcome.parked),
+  ];
+  const { through } = outcomes.at(-1) as BatchOutcome;
   quota.charge(
     gateway,
     block.records.reduce((sum, record) => sum + weightOf(record), 0),
@@ -49,23 +77,26 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
   metrics.records.inc({ outcome: 'parked' }, parked.length);
   metrics.records.inc({ outcome: 'duplicate' }, block.records.length - freshCount - conflicts);
   metrics.records.inc({ outcome: 'conflict' }, conflicts);
-  const parkedFor = parked[0] && [parked[0].reason, parked[0].device].filter(Boolean).join(': ');
-  if (parkedFor) log.warn(`Parked ${parked.length} records of ${gateway} (${parkedFor})`);
-  if (conflicts > 0) log.warn(`${gateway} sent ${conflicts} records that differ from those stored under the same identity`);
-  for (const hook of hooks) hook.onStored?.(outcome);
+  reportParked(parts, gateway, parked);
+  if (conflicts > 0)
+    log.warn(`${gateway} sent ${conflicts} records that differ from those stored under the same identity`, {
+      kind: 'conflict',
+      gateway,
+    });
+  for (const outcome of outcomes) tellHooks(parts, gateway, 'onStored', (hook) => hook.onStored?.(outcome));
   return {
     type: 'ack',
     epoch: batch.epoch,
     id: batch.id,
     through,
     conflicts: conflicts || undefined,
-    parked: parkedFor ? { count: parked.length, reason: parkedFor } : undefined,
+    parked: parked[0] && { count: parked.length, reason: describeParked(parked[0]) },
     waitMs: quota.waitMs(gateway) || undefined,
   };
 }
 
 async function answerMessage(parts: IngestParts, gateway: string, message: Message): Promise<Message | null> {
-  const { db, log, hooks, clock } = parts;
+  const { db, log, clock } = parts;
   const { epoch, id } = message;
   switch (message.type) {
     case 'batch':
@@ -76,7 +107,10 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
         if (!locked) throw new OutOfStep('the epoch is not known');
         return markLost(tx, locked, message.range, message.reason);
       });
-      log.warn(`${gateway} declared records ${message.range.join(' to ')} of epoch ${epoch} lost: ${message.reason}`);
+      log.warn(`${gateway} declared records ${message.range.join(' to ')} of epoch ${epoch} lost: ${message.reason}`, {
+        kind: `lost ${message.reason}`,
+        gateway,
+      });
       return { type: 'ack', epoch, id, through };
     }
     case 'hello': {
@@ -86,10 +120,20 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
     }
     case 'heartbeat': {
       hearClocks(clock, gateway, message);
-      const cloned = await db.transaction((tx) => receiveHeartbeat(tx, gateway, message, clock.now()));
+      const cloned = await db
+        .transaction((tx) => receiveHeartbeat(tx, gateway, message, clock.now()))
+        .catch((error: unknown) => {
+          if (!isOwnFault(error)) throw error;
+          // Without a pong the gateway would hang up, and its records would wait too.
+          reportFault(parts, gateway, error);
+          return false;
+        });
       if (cloned)
-        log.error(`Two gateways are running as ${gateway}. Both deliver their records; give one of them an id of its own.`);
-      for (const hook of hooks) hook.onHeartbeat?.(gateway, message);
+        log.error(`Two gateways are running as ${gateway}. Both deliver their records; give one of them an id of its own.`, {
+          kind: 'clone',
+          gateway,
+        });
+      tellHooks(parts, gateway, 'onHeartbeat', (hook) => hook.onHeartbeat?.(gateway, message));
       return { type: 'pong', epoch, id, ...tellTime(clock, message), cloned };
     }
     case 'bye':
@@ -105,13 +149,18 @@ export async function answerFrame(parts: IngestParts, gateway: string, payload: 
   let message: Message | undefined;
   try {
     message = decodeFrame(payload);
-    return await answerMessage(parts, gateway, message);
+    return await answerMessage({ ...parts, db: watchDatabase(parts.db) }, gateway, message);
   } catch (error) {
     const frame = error instanceof UnreadableBody ? error.frame : message;
     if (frame && error instanceof OutOfStep) return { type: 'greet', epoch: frame.epoch, id: frame.id };
-    if (!(error instanceof Malformed || isDataError(error))) throw error;
+    if (isDatabaseFailure(error)) throw error;
+    if (!(error instanceof Malformed)) {
+      // After a nack the gateway would give records up. Unanswered, it keeps them.
+      reportFault(parts, gateway, error);
+      return null;
+    }
     parts.metrics.refused.inc({ reason: 'malformed' });
-    parts.log.warn(`Refused a message from ${gateway}: ${messageOf(error)}`);
+    parts.log.warn(`Refused a message from ${gateway}: ${messageOf(error)}`, { kind: 'malformed', gateway });
     // A frame that was damaged on its way gets no answer. The gateway sends it again, and nothing is held against it.
     return frame ? { type: 'nack', epoch: frame.epoch, id: frame.id, reason: messageOf(error) } : null;
   }

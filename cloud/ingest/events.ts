@@ -6,10 +6,17 @@ import { digestOf } from '../../shared/records/digest.ts';
 import { refusedEventSchema } from '../../shared/records/events.ts';
 import type { EventKind, GatewayEvent } from '../../shared/records/record.ts';
 import { CORRECTED } from '../clock/corrections.ts';
+import type { Transaction } from '../db/database.ts';
+import { UnencodableText } from '../db/remedies.ts';
+import { ENCODING_REASON, faultOf } from './faults.ts';
 import { type StoredEvent, Unstorable } from './hooks.ts';
 import { claimDevice } from './ownership.ts';
-import type { StoreContext } from './records.ts';
+import type { Parked, StoreContext } from './records.ts';
+import { HookFailed, runStoreHooks } from './run-hooks.ts';
 
+type Refusal = Pick<Parked, 'reason' | 'device' | 'hookError'>;
+
+const TRANSACTION_ABORTED = '25P02';
 const ofDeviceSchema = z.object({ device: deviceIdSchema });
 const anyBodySchema = z.object({});
 /** As much as ingest and the views rely on. Modules check the rest. */
@@ -22,12 +29,17 @@ const BODY_SCHEMAS: Record<EventKind, z.ZodType<object>> = {
   store: anyBodySchema,
 };
 
-/**
- * Data exceptions, and nesting too deep: the same record would always fail the same way. Not an exhausted sequence
- * (2200H) nor the stop before transaction id wraparound (54000), which are the database's troubles and pass.
- */
-export function isDataError(error: unknown): boolean {
-  return /^(22(?!00H)...|54001)$/.test(codeOf(error));
+/** A NUL or half a surrogate pair in its JSON, or nesting too deep. */
+const UNFIT_FOR_JSONB = /^(22P0[25]|22021|22003|54001)$/;
+
+function refusalFor(fault: unknown): Omit<Refusal, 'device'> {
+  if (fault instanceof Unstorable) return { reason: fault.message };
+  if (fault instanceof UnencodableText) return { reason: ENCODING_REASON };
+  if (fault instanceof HookFailed) return { reason: 'hook_failed', hookError: fault.cause ?? fault };
+  // A hook has swallowed an error.
+  if (codeOf(fault) === TRANSACTION_ABORTED) return { reason: 'hook_failed', hookError: fault };
+  if (UNFIT_FOR_JSONB.test(codeOf(fault))) return { reason: 'invalid_event' };
+  throw fault;
 }
 
 function parseBody({ kind, body }: GatewayEvent): { body: unknown; device: string | null } | null {
@@ -39,7 +51,7 @@ function parseBody({ kind, body }: GatewayEvent): { body: unknown; device: strin
   }
 }
 
-async function insert({ tx, hooks }: StoreContext, event: GatewayEvent, stored: StoredEvent): Promise<void> {
+async function insert(tx: Transaction, event: GatewayEvent, stored: StoredEvent): Promise<void> {
   const { epoch, seq, kind, eventMs, receivedMs, clock } = stored;
   const doubted =
     event.synced && clock === 'synced' ? [null, null, null] : [new Date(event.wallMs), event.monoMs, CORRECTED[clock]];
@@ -49,16 +61,11 @@ async function insert({ tx, hooks }: StoreContext, event: GatewayEvent, stored: 
      values ($1, $2, $3, $4, $5, $6, $7, $8::text::jsonb, $9, $10, $11)`,
     [epoch.gatewayKey, epoch.key, seq, kind, new Date(eventMs), new Date(receivedMs), digestOf(event), event.body, ...doubted],
   );
-  for (const hook of hooks) await hook.storeEvent?.(tx, stored);
 }
 
 /** Returns null when the event is stored, and otherwise why it has to be parked. */
-export async function storeEvent(
-  context: StoreContext,
-  seq: number,
-  event: GatewayEvent,
-): Promise<{ reason: string; device: string | null } | null> {
-  const { tx, epoch, receivedMs } = context;
+export async function storeEvent(context: StoreContext, seq: number, event: GatewayEvent): Promise<Refusal | null> {
+  const { tx, epoch, receivedMs, hooks } = context;
   const parsed = parseBody(event);
   if (!parsed) return { reason: 'invalid_event', device: null };
   const { body, device } = parsed;
@@ -66,14 +73,10 @@ export async function storeEvent(
   if (parkReason) return { reason: parkReason, device };
   const clock = trustOf(event, epoch.confirmations);
   const eventMs = eventMsOf(event, epoch.confirmations);
-  await tx.script('savepoint event');
-  try {
-    await insert(context, event, { epoch, seq, kind: event.kind, body, deviceKey, eventMs, receivedMs, clock });
-    await tx.script('release event');
-    return null;
-  } catch (error) {
-    if (!(error instanceof Unstorable || isDataError(error))) throw error;
-    await tx.script('rollback to event; release event');
-    return { reason: error instanceof Unstorable ? error.message : 'invalid_event', device };
-  }
+  const stored = { epoch, seq, kind: event.kind, body, deviceKey, eventMs, receivedMs, clock };
+  const failed = await faultOf(tx, async (attempt) => {
+    await insert(attempt, event, stored);
+    await runStoreHooks(tx, attempt, hooks, stored);
+  });
+  return failed && { ...refusalFor(failed.fault), device };
 }

@@ -30,7 +30,10 @@ export interface StoredBatch {
 /** Thrown by `storeEvent` for an event that can never be stored as it is. The event is parked with this message. */
 export class Unstorable extends Error {}
 
-/** How modules take part in ingest. Only `storeEvent` is waited for; the others must return at once and never throw. */
+/**
+ * How modules take part in ingest. Only `storeEvent` is waited for, and it may wait for nothing but its statements. The
+ * others must return at once. A hook that fails is reported as a bug, and `storeEvent`'s event is then parked.
+ */
 export interface IngestHooks {
   /** Runs once per event, in the transaction that stores it. Events may arrive out of stream order. */
   storeEvent?(tx: Transaction, event: StoredEvent): Promise<void>;

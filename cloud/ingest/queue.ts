@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../shared/errors.ts';
+import { codeOf, messageOf } from '../../shared/errors.ts';
 import { MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
 import { type Message, UNADDRESSED } from '../../shared/wire/messages.ts';
 import { isAnswering } from '../db/database.ts';
 import { answerFrame, type IngestParts } from './answer.ts';
+import { isDatabaseFailure } from './faults.ts';
+import { reportFault } from './report.ts';
 
 export const INGEST_WORKERS = 6;
 /** Frames this large are backlog. A few run at once, so that decoding, copying and syncing overlap. */
@@ -13,6 +15,9 @@ const MAX_GATEWAY_FRAMES = 256;
 const MAX_GATEWAY_BYTES = 4 * 2 ** 20;
 const MAX_TOTAL_BYTES = 64 * 2 ** 20;
 const DATABASE_PROBE_EVERY_MS = 500;
+const DISK_FULL = '53100';
+/** Once a balancer has taken the gateways away, no batch can show that there is room again. */
+const OUT_OF_SPACE_FOR_MS = 30_000;
 
 interface Line {
   gateway: string;
@@ -40,6 +45,8 @@ export class IngestQueue {
   readonly #unanswered = new Set<string>();
   #totalBytes = 0;
   #closed = false;
+  /** Runs from when the database last said that it is full, until it takes a batch. */
+  #outOfSpace: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly parts: IngestParts,
@@ -60,10 +67,19 @@ export class IngestQueue {
     this.#schedule(line);
   }
 
+  get isOutOfSpace(): boolean {
+    return this.#outOfSpace !== undefined;
+  }
+
   /** Takes nothing more, and resolves when all that was received has been answered. */
   async close(): Promise<void> {
     this.#closed = true;
     while (this.#workers.size > 0) await Promise.all(this.#workers);
+  }
+
+  #noteSpace(isOut: boolean): void {
+    clearTimeout(this.#outOfSpace);
+    this.#outOfSpace = isOut ? setTimeout(() => this.#noteSpace(false), OUT_OF_SPACE_FOR_MS).unref() : undefined;
   }
 
   #account(line: Line, bytes: number): void {
@@ -97,10 +113,15 @@ export class IngestQueue {
   async #answer(line: Line, payload: Buffer): Promise<void> {
     try {
       const answer = await answerFrame(this.parts, line.gateway, payload);
+      if (answer?.type === 'ack') this.#noteSpace(false);
       if (answer) this.send(line.gateway, answer);
     } catch (error) {
+      if (!isDatabaseFailure(error)) return reportFault(this.parts, line.gateway, error);
+      if (codeOf(error) === DISK_FULL) this.#noteSpace(true);
       this.parts.metrics.databaseErrors.inc();
-      this.parts.log.error(`Not acknowledging, because the database failed: ${messageOf(error)}`);
+      this.parts.log.error(`Not acknowledging, because the database failed: ${messageOf(error)}`, {
+        kind: `database ${codeOf(error)}`.trim(),
+      });
       line.frames = [];
       this.#account(line, -line.bytes);
       const isFirst = this.#unanswered.size === 0;

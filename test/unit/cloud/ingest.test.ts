@@ -1,5 +1,6 @@
 import { beforeAll } from 'vitest';
 import { startTestCloud } from '../../support/cloud.ts';
+import { ingestFaultsSuite } from '../../support/ingest-faults-suite.ts';
 import { ingestSuite } from '../../support/ingest-suite.ts';
 import { suiteScope } from '../../support/scope.ts';
 
@@ -10,3 +11,4 @@ beforeAll(async () => {
 });
 
 ingestSuite(() => cloud);
+ingestFaultsSuite(() => cloud);
