@@ -1,24 +1,57 @@
 import type { FastifyInstance } from 'fastify';
-import type { Registry } from 'prom-client';
-import { type Database, isAnswering } from '../db/database.ts';
+import { Gauge, type Registry } from 'prom-client';
+import { type Log, silentLog } from '../../shared/log.ts';
+import type { Database } from '../db/database.ts';
+import { whyNotWritable } from '../db/writable.ts';
+import { orAfter } from './deadline.ts';
 
 export interface HealthParts {
   /** Ingest's own connections. */
   db: Database;
   metrics: Registry;
+  log?: Log;
   isBrokerReady(): boolean;
+  /** Whether ingest has just been refused room. A managed database can be at its quota with its disk half empty. */
+  isOutOfSpace?(): boolean;
 }
 
+/** With the time that a token may take, this stays within the 10 s that Prometheus gives a scrape. */
+const MAX_CHECK_MS = 5000;
+
 /** Serves /healthz and /readyz. Returns the check behind the latter: whether this replica can hear gateways and store their records. */
-export function serveHealth(http: FastifyInstance, { db, isBrokerReady }: HealthParts): () => Promise<boolean> {
-  const check = async (): Promise<{ database: boolean; mqtt: boolean }> => ({
-    database: await isAnswering(db),
-    mqtt: isBrokerReady(),
-  });
+export function serveHealth(http: FastifyInstance, parts: HealthParts): () => Promise<boolean> {
+  const { db, metrics, log = silentLog, isBrokerReady, isOutOfSpace } = parts;
+  let probe: Promise<string | null> | null = null;
+  let wasWritable = true;
+
+  async function isWritable(): Promise<boolean> {
+    // Anyone may ask, so all who do share one connection.
+    probe ??= whyNotWritable(db).finally(() => {
+      probe = null;
+    });
+    const problem = (await orAfter(MAX_CHECK_MS, probe, 'it does not answer')) ?? (isOutOfSpace?.() ? 'it is full' : null);
+    if (problem !== null && wasWritable) log.error(`Not ready, because the database takes no writes: ${problem}`);
+    if (problem === null && !wasWritable) log.info('The database takes writes again');
+    wasWritable = problem === null;
+    return wasWritable;
+  }
+
+  const gauge = (name: string, help: string, read: () => boolean | Promise<boolean>): Gauge =>
+    new Gauge({
+      name,
+      help,
+      registers: [metrics],
+      async collect(): Promise<void> {
+        this.set(Number(await read()));
+      },
+    });
+  gauge('holdfast_database_writable', '1 while the database takes writes, checked at each scrape', isWritable);
+  gauge('holdfast_mqtt_ready', '1 while this replica can hear gateways', isBrokerReady);
+
   http.get('/healthz', () => ({ status: 'ok' }));
   http.get('/readyz', async (_, reply) => {
-    const { database, mqtt } = await check();
+    const [database, mqtt] = [await isWritable(), isBrokerReady()];
     return reply.code(database && mqtt ? 200 : 503).send({ database, mqtt });
   });
-  return async () => Object.values(await check()).every(Boolean);
+  return async () => (await isWritable()) && isBrokerReady();
 }

@@ -3,7 +3,10 @@ import type { Registry } from 'prom-client';
 import { isLoopback } from '../../shared/loopback.ts';
 import type { Sql } from '../db/database.ts';
 import { hashToken } from '../secrets.ts';
+import { orAfter } from './deadline.ts';
 import { bearerTokenOf, callerOf } from './tokens.ts';
+
+const MAX_LOOKUP_MS = 3000;
 
 /** Open to this machine. From anywhere else it takes a token of any role. */
 export function serveMetrics(http: FastifyInstance, db: Sql, registry: Registry): void {
@@ -12,7 +15,12 @@ export function serveMetrics(http: FastifyInstance, db: Sql, registry: Registry)
 
   async function isKnown(token: string): Promise<boolean> {
     const hash = hashToken(token).toString('hex');
-    const isValid = await callerOf(db, token).then(Boolean, () => proven.has(hash));
+    const isValid = await orAfter(
+      MAX_LOOKUP_MS,
+      callerOf(db, token).then(Boolean, () => null),
+      null,
+    );
+    if (isValid === null) return proven.has(hash);
     if (isValid) proven.add(hash);
     else proven.delete(hash);
     return isValid;
