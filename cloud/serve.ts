@@ -89,7 +89,13 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: 30_000,
   }) as unknown as FastifyInstance;
-  const isReady = serveHealth(http, { db: ingestDb, metrics, isBrokerReady: () => transport?.isReady() ?? false });
+  const isReady = serveHealth(http, {
+    db: ingestDb,
+    metrics,
+    log,
+    isBrokerReady: () => transport?.isReady() ?? false,
+    isOutOfSpace: () => queue.isOutOfSpace,
+  });
   serveMetrics(http, db, metrics);
   serveConsole(http);
   options.extendHttp?.(http);
