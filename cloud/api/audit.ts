@@ -61,19 +61,20 @@ const IN_PIECE = `from holdfast.polls where ${OF_EPOCH} and seq >= lower(piece) 
 // One statement, so one snapshot: ingest and retention may run meanwhile. Polls are listed only where their count is wrong.
 const STRETCH = `
   select (((polls + events) * live) - odd)::text as stored, ((parked * live) - odd)::text as parked,
-    ((e.expired * span) - odd)::text as expired, (accepted - e.stored - known.lost - odd)::text as pending, odd::text as unexplained,
+    (s.expired - odd)::text as expired, (accepted - e.stored - known.lost - odd)::text as pending, odd::text as unexplained,
     (select jsonb_object_agg(reason, seqs::text) from (
        select reason, (range_agg(seqs) * accepted) - odd as seqs from holdfast.lost_ranges where epoch_key = e.key group by reason
      ) reasons) as lost,
-    case when e.true_offset_ms is null and $4 then (
+    case when $4 and holdfast.may_have_unsynced(e) then (
       select count(*) from (select gateway_key, epoch_key, seq, corrected from holdfast.polls
         union all select gateway_key, epoch_key, seq, corrected from holdfast.events) r
       where ${OF_EPOCH} and seq between $2 and $3 and not corrected
     ) else 0 end as uncertain,
     coalesce(greatest(${TABLES.map((table) => `(select max(seq) from holdfast.${table} where ${OF_EPOCH} and seq < $2)`).join(', ')}), 0) as "nextSeq"
   from holdfast.epochs e,
-    lateral (select int8multirange(int8range($2::bigint, $3::bigint + 1)) as span offset 0) s,
-    lateral (select (e.stored - e.expired) * span as live, int8multirange(int8range(1, e.accepted_seq + 1)) * span as accepted,
+    lateral (select int8multirange(int8range($2::bigint, $3::bigint + 1)) as span,
+      holdfast.expired_within(e.gateway_key, e.key, $2, $3) as expired offset 0) s,
+    lateral (select (e.stored - s.expired) * span as live, int8multirange(int8range(1, e.accepted_seq + 1)) * span as accepted,
       (select ${SEQS} from holdfast.events where ${OF_EPOCH} and seq between $2 and $3) as events,
       (select ${SEQS} from holdfast.parked_records where ${OF_EPOCH} and seq between $2 and $3) as parked,
       (select coalesce(range_agg(seqs), '{}') from holdfast.lost_ranges where epoch_key = e.key) as lost offset 0) known,

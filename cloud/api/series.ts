@@ -5,7 +5,7 @@ import { type Range, union } from '../../shared/ranges.ts';
 import type { Sql } from '../db/database.ts';
 import { parseMultirange } from '../db/multirange.ts';
 import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
-import { HOUR_MS, isUsable, pollsWithin, valueAt } from '../rollups/summarise.ts';
+import { HOUR_MS, isUsable, POINTS_PER_ROW, pollsWithin, UNPACKED, valueAt } from '../rollups/summarise.ts';
 import {
   bySeries,
   calibrated,
@@ -57,6 +57,7 @@ interface Cell {
 /** The hours in which a layout has rollups. */
 interface Rolled {
   layout: number;
+  width: number;
   sealed: boolean;
   hours: Hours;
 }
@@ -73,7 +74,8 @@ const VALUES_READ = 120_000;
 
 async function rolledLayouts(sql: Sql, deviceKey: number, { fromMs, toMs }: SeriesQuery): Promise<Rolled[]> {
   const rows = await sql.query<Omit<Rolled, 'hours'> & { hours: string }>(
-    `select layout_key as layout, sealed, range_agg(int8range(holdfast.to_ms(start) / ${HOUR_MS}, holdfast.to_ms(start) / ${HOUR_MS} + 1))::text as hours
+    `select layout_key as layout, sealed, (select width from holdfast.layouts where key = layout_key) as width,
+       range_agg(int8range(holdfast.to_ms(start) / ${HOUR_MS}, holdfast.to_ms(start) / ${HOUR_MS} + 1))::text as hours
      from holdfast.rollups
      where device_key = $1 and hourly and start >= holdfast.hour_of(holdfast.from_ms($2)) and start < holdfast.from_ms($3) group by 1, 2`,
     [deviceKey, fromMs, toMs],
@@ -93,7 +95,7 @@ async function chooseStep(
   const rolled = (steps[0] as number) < HOUR_MS ? await rolledLayouts(sql, deviceKey, query) : [];
   const needs = (stepMs: number): { values: number; coarse: Range[] } => {
     const need = { values: 0, coarse: [] as Range[] };
-    for (const { layout, sealed, hours } of rolled) {
+    for (const { layout, width, sealed, hours } of rolled) {
       const wanted = points.filter((point) => point.layout === layout);
       if (!wanted[0]) continue;
       const { fineMs, everyMs } = wanted[0];
@@ -102,7 +104,9 @@ async function chooseStep(
         (sum, [first, last]) => sum + Math.min((last + 1) * HOUR_MS, toMs) - Math.max(first * HOUR_MS, fromMs),
         0,
       );
-      need.values += sealed && !fits ? Number.POSITIVE_INFINITY : (spanMs / (fits ? fineMs : everyMs)) * wanted.length;
+      // The other points of a wide layout have to be read past.
+      const perRow = wanted.length + Math.floor(width / POINTS_PER_ROW);
+      need.values += sealed && !fits ? Number.POSITIVE_INFINITY : (spanMs / (fits ? fineMs : everyMs)) * perRow;
       if (!fits) need.coarse = need.coarse.concat(hours);
     }
     return need;
@@ -123,7 +127,7 @@ const CELLS = `
     from (
       select p.bucket, p.piece, p.event_time, w.index, case when ${isUsable(valueAt('w.position'), 'w.position')} then ${valueAt('w.position')} end as value
       from (
-        select layout_key, event_time, singles, doubles, qualities, ${BUCKET('event_time')} as bucket,
+        select layout_key, event_time, ${UNPACKED}, ${BUCKET('event_time')} as bucket,
           width_bucket(event_time, $7::text::timestamptz[]) as piece
         from (${pollsWithin('$1', '$5::text::tstzmultirange')}) p where corrected is not false offset 0
       ) p join ${wantedIn('$6')} using (layout_key) offset 0
@@ -134,7 +138,7 @@ const CELLS = `
       sum(r.sums[w.position])
     from holdfast.rollups r join ${wantedIn('$6')} using (layout_key)
     where r.device_key = $1 and r.hourly = ($2 >= ${HOUR_MS}) and r.start >= holdfast.from_ms($3) and r.start < holdfast.from_ms($4)
-      and r.counts is not null and ${countsBeside('$5::text::tstzmultirange')}
+      and r.counts[w.position] is not null and ${countsBeside('$5::text::tstzmultirange')}
     group by 1, 2, width_bucket(r.first_time, $7::text::timestamptz[]), width_bucket(r.last_time, $7::text::timestamptz[])
   ) cells order by bucket`;
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
-import { getRetention, keepDaysSchema, type Retention, setRetention } from '../rollups/retention.ts';
+import { getRetention, keepDaysSchema, type Retention, setRetention, whyLastHeldBack } from '../rollups/retention.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 // Only days are taken: "6m" meant as months must not remove all but six minutes.
@@ -21,14 +21,22 @@ async function change(options: DatabaseOptions, retention: Retention): Promise<v
   printResult(options, retention, describe);
 }
 
+async function show(options: DatabaseOptions): Promise<void> {
+  const [retention, heldBack] = await withDatabase(
+    options,
+    async (db) => [await getRetention(db), await whyLastHeldBack(db)] as const,
+  );
+  printResult(options, { ...retention, ...(heldBack && { held_back: heldBack }) }, () =>
+    [describe(retention), heldBack].filter(Boolean).join('\n'),
+  );
+}
+
 export function addRetentionCommand(program: Command): void {
   const retention = program
     .command('retention')
     .description('choose how long readings are kept')
     .addHelpText('after', examples('holdfast-cloud retention set 400d', 'holdfast-cloud retention off'));
-  cloudCommand(retention, 'show', 'how long they are kept now').action(async (options: DatabaseOptions) =>
-    printResult(options, await withDatabase(options, getRetention), describe),
-  );
+  cloudCommand(retention, 'show', 'how long they are kept now, and whether their removal is held back').action(show);
   cloudCommand(retention, 'set', 'remove older readings for good, and keep their rollups')
     .argument('<days>', 'such as 400d', parsedBy(keepSchema))
     .action((days: number, options: DatabaseOptions) => change(options, { keep_days: days }));

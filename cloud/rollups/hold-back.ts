@@ -11,10 +11,12 @@ const MAX_CHECKS = 20;
 export interface HoldBack {
   /** `records` are consecutive, so the first speaks for their age. */
   noteStored(records: readonly Pick<Stamp, 'wallMs'>[], receivedMs: number): void;
-  wait(): Promise<void>;
+  /** How long to wait before asking again. Zero when a round may run. */
+  waitMs(): number;
 }
 
-export function holdBackForDrains(monoMs: () => number, rest: (ms: number) => Promise<void>): HoldBack {
+export function holdBackForDrains(monoMs: () => number): HoldBack {
+  let checks = 0;
   let lateRecords = 0;
   let countedSinceMs = monoMs();
 
@@ -29,8 +31,9 @@ export function holdBackForDrains(monoMs: () => number, rest: (ms: number) => Pr
     noteStored(records, receivedMs) {
       if (records[0] && receivedMs - records[0].wallMs > LATE_AFTER_MS) lateRecords += records.length;
     },
-    async wait() {
-      for (let checks = 0; checks < MAX_CHECKS && isDraining(); checks++) await rest(CHECK_EVERY_MS);
+    waitMs() {
+      checks = checks < MAX_CHECKS && isDraining() ? checks + 1 : 0;
+      return checks > 0 ? CHECK_EVERY_MS : 0;
     },
   };
 }

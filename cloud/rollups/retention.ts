@@ -1,8 +1,7 @@
-// Removes old polls, and leaves their rollups. The ledger's `stored` is untouched, so an old resend stays a duplicate.
+// How long polls are kept, and what may hold their removal back.
 import * as z from 'zod';
+import type { Clock } from '../clock/clock.ts';
 import type { Sql } from '../db/database.ts';
-import { DELETE_UNSEALED, POLL_IN_HOUR } from './roll.ts';
-import { insertRollupsOf } from './summarise.ts';
 
 const DAYS = 'must be a whole number of days, from 1 to 36500';
 export const keepDaysSchema = z.number(DAYS).int(DAYS).min(1, DAYS).max(36_500, DAYS);
@@ -12,9 +11,8 @@ export const retentionSchema = z.strictObject({
 });
 export type Retention = z.infer<typeof retentionSchema>;
 
-/** Enough for a whole hour of most gateways, whose seqs then expire as one range. */
-const VALUES_PER_STEP = 2_000_000;
-const HOURS_PER_STEP = 1000;
+/** Retention that lags by less is not worth a word. */
+const NOTABLE_LAG_MS = 86_400_000;
 
 export async function getRetention(sql: Sql): Promise<Retention> {
   const [row] = await sql.query<Retention>('select keep_days from holdfast.retention');
@@ -30,48 +28,33 @@ export async function setRetention(sql: Sql, { keep_days }: Retention): Promise<
     );
 }
 
-// A device's last hour stays, so that one which has fallen silent still has its latest values.
-const DUE = `select r.device_key, r.start, r.polls::bigint * coalesce(cardinality(r.counts), 0) as size, d.gateway_key
-  from holdfast.rollups r join holdfast.devices d on d.key = r.device_key
-  where r.hourly and not r.sealed and r.start < now() - $1::integer * interval '24 hours' - interval '1 hour'
-    and (select true from holdfast.polls p
-      where p.device_key = r.device_key and p.event_time >= r.start + interval '1 hour' and p.corrected is not false order by p.event_time limit 1)`;
-
-/** Expires the oldest hours of one gateway. Returns whether there were any. The transaction must end straight after. */
-export async function expireOldHours(tx: Sql): Promise<boolean> {
-  const { keep_days } = await getRetention(tx);
-  if (keep_days === null) return false;
-  const [due] = await tx.query<{ hours: string | null }>(
-    `select jsonb_agg(distinct jsonb_build_object('device_key', device_key, 'start', start))::text as hours from (
-       select *, sum(size) over (order by start, device_key rows unbounded preceding) - size as size_before from (
-         ${DUE} and d.gateway_key = (select gateway_key from (${DUE} order by r.start limit 1) oldest) order by r.start limit ${HOURS_PER_STEP}
-       ) candidates
-     ) sized where size_before < ${VALUES_PER_STEP}`,
-    [keep_days],
-  );
-  if (!due?.hours) return false;
-  // The sealed rollups are made from the very rows deleted, so a poll that arrived a moment ago is in them too.
-  const expired = await tx.query<{ epoch: number; seqs: string }>(
-    `with hours as (
-       select * from jsonb_to_recordset($1::text::jsonb) as given (device_key integer, start timestamptz)
-     ), ${DELETE_UNSEALED}, gone as (
-       delete from holdfast.polls where ctid = any(array(
-         select p.ctid from hours h cross join lateral (select ctid from holdfast.polls p where ${POLL_IN_HOUR} and p.corrected is not false offset 0) p
-       )) returning *
-     ), ${insertRollupsOf('gone', true)}, edges as (
-       insert into holdfast.expired_edges (gateway_key, epoch_key, seq, event_time)
-       select gateway_key, epoch_key, seq, event_time from gone where (epoch_key, seq) in (
-         select e.key, edge from holdfast.epochs e, unnest(e.stored) as stretch, unnest(array[lower(stretch), upper(stretch) - 1]) as edge
-         where e.key in (select epoch_key from gone)
-       )
-     )
-     select epoch_key as epoch, range_agg(int8range(seq, seq + 1))::text as seqs from gone group by epoch_key order by epoch_key`,
-    [due.hours],
-  );
-  // Ingest waits for these rows, so they are locked last. If ingest holds one for long, this step gives way and is tried again.
-  await tx.query(`select set_config('lock_timeout', '500ms', true)`);
-  for (const { epoch, seqs } of expired) {
-    await tx.query('update holdfast.epochs set expired = expired + $2::text::int8multirange where key = $1', [epoch, seqs]);
+/** Why retention is not removing all that looks old enough. Null when it is, or when it is off. */
+export async function whyHeldBack(sql: Sql, clock: Pick<Clock, 'nowMs' | 'earliestMs'>): Promise<string | null> {
+  if ((await getRetention(sql)).keep_days === null) return null;
+  const earliestMs = clock.earliestMs();
+  if (earliestMs === null) return "Retention is paused: the cloud's clocks are in doubt. `holdfast-cloud clock show` says more.";
+  if (clock.nowMs() - earliestMs > NOTABLE_LAG_MS) {
+    const age = "Retention is held back: neither a gateway nor you have confirmed the cloud's clocks since they last moved on";
+    return `${age}, so it counts ages from the time that is certain. If they are right, run \`holdfast-cloud clock confirm\`.`;
   }
-  return true;
+  const correcting = await sql.query(
+    `select from holdfast.pending_corrections c where exists (
+       select from holdfast.devices d join holdfast.rollups r on r.device_key = d.key
+       where d.gateway_key = c.gateway_key and r.hourly and not r.sealed
+         and r.start < $1::timestamptz - (select keep_days + 1 from holdfast.retention) * interval '24 hours'
+         and exists (select from holdfast.polls p where p.device_key = d.key and p.epoch_key = c.epoch_key
+           and p.event_time >= r.start and p.event_time < r.start + interval '1 hour' offset 0)
+     ) limit 1`,
+    [new Date(earliestMs)],
+  );
+  return correcting.length > 0 ? 'Retention is paused for some old polls, until their times have been corrected.' : null;
+}
+
+/** The same, by the last verdict of `serve`. */
+export async function whyLastHeldBack(sql: Sql): Promise<string | null> {
+  const [last] = await sql.query<{ nowMs: number; earliestMs: number | null }>(
+    `select holdfast.to_ms(known_time) as "nowMs", case when status ->> 'state' = 'trusted' then holdfast.to_ms(earliest_time) end as "earliestMs"
+     from holdfast.clock where status is not null`,
+  );
+  return last ? whyHeldBack(sql, { nowMs: () => last.nowMs, earliestMs: () => last.earliestMs }) : null;
 }

@@ -1,52 +1,135 @@
+// Makes the rollups of stale hours afresh: many small hours in one step, and a large one some points at a time.
 import type { Sql } from '../db/database.ts';
-import { HOUR_MS, insertRollupsOf } from './summarise.ts';
+import { idsFrom, type Step } from './step.ts';
+import { HOUR_MS, insertRollupsOf, POINTS_PER_ROW, startingAt } from './summarise.ts';
 
-/** A step stops taking hours once they hold this many values. */
+/** No step summarises more values than this, unless they are all of one point. */
 export const VALUES_PER_STEP = 400_000;
 const HOURS_PER_STEP = 500;
 /** The hour that is still filling is cheap to read from its polls, and is rolled once, when its stragglers are in. */
 const CLOSES_AFTER = '62 minutes';
 
-/** Makes the rollups of some stale hours afresh. Returns whether there were any. */
-export async function rollStaleHours(tx: Sql): Promise<boolean> {
-  const [taken] = await tx.query<{ hours: string | null }>(
-    `with due as (
-       select device_key, start, sum(size) over (order by start, device_key) - size as size_before from (
-         select s.device_key, s.start, coalesce(l.width::bigint * ${HOUR_MS} / l.every_ms, 0) as size
-         from (
-           select * from holdfast.stale_hours where start < now() - interval '${CLOSES_AFTER}' or start > now() + interval '1 hour'
-           order by start limit ${HOURS_PER_STEP}
-         ) s
-         left join holdfast.devices d on d.key = s.device_key left join holdfast.layouts l on l.key = d.layout_key
-       ) sized
-     ), taken as (
-       delete from holdfast.stale_hours s using due
-       where (s.device_key, s.start) = (due.device_key, due.start) and size_before < ${VALUES_PER_STEP} returning s.*
-     )
-     select jsonb_agg(taken)::text as hours from taken`,
-  );
-  if (!taken?.hours) return false;
-  await tx.query(
-    `with hours as (
-       select * from jsonb_to_recordset($1::text::jsonb) as given (device_key integer, start timestamptz)
-     ), ${DELETE_UNSEALED}, source as materialized (
-       select p.* from hours h cross join lateral (select * from holdfast.polls p where ${POLL_IN_HOUR} offset 0) p
-     ), ${insertRollupsOf('source', false)}
-     select`,
-    [taken.hours],
-  );
-  return true;
+interface Hour {
+  device_key: number;
+  start: Date;
 }
+
+/** The points of an hour from the position `first` to `last`. */
+type Part = Hour & { first: number; last: number };
+type Measured = Hour & { polls: number; width: number };
 
 export const POLL_IN_HOUR = `p.device_key = h.device_key and p.event_time >= h.start and p.event_time < h.start + interval '1 hour'`;
 
-/** SQL: a common table expression that deletes the unsealed rollups of `hours`. By ctid, so that no plan scans the whole table. */
-export const DELETE_UNSEALED = `replaced as (
-  delete from holdfast.rollups where ctid = any(array(
-    select r.ctid from hours h cross join lateral (
-      select ctid from holdfast.rollups
-      where device_key = h.device_key and hourly in (false, true) and start >= h.start and start < h.start + interval '1 hour' and not sealed
-      offset 0
-    ) r
-  ))
-)`;
+/** SQL: the ctids of the unsealed rollups of `hours`, found so that no plan scans the whole table. */
+export function unsealedOf(hours: string, condition = 'true'): string {
+  return `array(select r.ctid from ${hours} h cross join lateral (
+    select ctid from holdfast.rollups
+    where device_key = h.device_key and hourly in (false, true) and start >= h.start and start < h.start + interval '1 hour' and not sealed
+      and ${condition} offset 0
+  ) r)`;
+}
+
+const GIVEN = 'jsonb_to_recordset($1::text::jsonb) as h (device_key integer, start timestamptz, first integer, last integer)';
+const IS_GIVEN = '(s.device_key, s.start) = (h.device_key, h.start)';
+const IS_CLOSED = `(s.start < $2::timestamptz - interval '${CLOSES_AFTER}' or s.start > $2::timestamptz + interval '1 hour')`;
+const STALE = 'holdfast.stale_hours s join holdfast.devices d on d.key = s.device_key';
+
+// An array is unpacked once here. Left in its TOAST table, it would be fetched again for each of its values.
+const ROLL = `
+  with parts as (select * from ${GIVEN}), begun as (select * from parts where first = 1), replaced as (
+    delete from holdfast.rollups where ctid = any(${unsealedOf('begun')})
+  ), source as materialized (
+    select p.device_key, p.layout_key, p.epoch_key, p.seq, p.event_time, p.corrected, p.qualities, h.first,
+      ${startingAt('p.singles', 'h.first')} as singles, ${startingAt('p.doubles', 'h.first')} as doubles
+    from parts h cross join lateral (
+      select device_key, layout_key, epoch_key, seq, event_time, corrected, qualities || ''::bytea as qualities,
+        singles[h.first:h.last] as singles, doubles[h.first:h.last] as doubles
+      from holdfast.polls p where ${POLL_IN_HOUR} offset 0
+    ) p where coalesce(cardinality(p.doubles), cardinality(p.singles)) > 0
+  ), whole as materialized (
+    select p.* from begun h cross join lateral (select * from holdfast.polls p where ${POLL_IN_HOUR} offset 0) p
+  ), ${insertRollupsOf('source', 'whole')}
+  select`;
+
+/** A device's newest layout is only a guess at the size of an old hour. */
+function measure(tx: Sql, hours: Hour[]): Promise<Measured[]> {
+  return tx.query(
+    `select h.device_key, h.start, m.* from ${GIVEN} cross join lateral (
+       select coalesce(sum(polls), 0) as polls, coalesce(max((select width from holdfast.layouts where key = layout_key)), 0) as width
+       from (select layout_key, count(*) as polls from holdfast.polls p where ${POLL_IN_HOUR} group by layout_key) counted
+     ) m`,
+    [JSON.stringify(hours)],
+  );
+}
+
+/** The first hours that fit into a step together, and those that would not fit alone. */
+function sortBySize(hours: Measured[]): { fitting: Measured[]; large: Measured[] } {
+  const isLarge = ({ polls, width }: Measured): boolean => polls * width > VALUES_PER_STEP;
+  let values = 0;
+  const fits = ({ polls, width }: Measured): boolean => {
+    values += polls * width;
+    return values <= VALUES_PER_STEP;
+  };
+  return { fitting: hours.filter((hour) => !isLarge(hour) && fits(hour)), large: hours.filter(isLarge) };
+}
+
+async function markRolled(tx: Sql, hours: Hour[]): Promise<void> {
+  await tx.query(`delete from holdfast.stale_hours s using ${GIVEN} where ${IS_GIVEN}`, [JSON.stringify(hours)]);
+}
+
+async function continueAt(tx: Sql, hours: Hour[], position: number): Promise<void> {
+  const text = `update holdfast.stale_hours s set next_position = $2 from ${GIVEN} where ${IS_GIVEN}`;
+  if (hours.length > 0) await tx.query(text, [JSON.stringify(hours), position]);
+}
+
+async function roll(tx: Sql, parts: Part[]): Promise<void> {
+  await tx.query(ROLL, [JSON.stringify(parts)]);
+}
+
+export function rollSmallHours(now: Date): Step {
+  const oldest = (devices: string): string =>
+    `where ${devices} and ${IS_CLOSED} and next_position is null order by s.start limit ${HOURS_PER_STEP}`;
+  return {
+    name: 'the rollups of',
+    find: (sql, skipped) => idsFrom(sql, `select d.id from ${STALE} ${oldest('d.id <> all($1::text[])')}`, [skipped, now]),
+    async run(tx, ids) {
+      const guessed = sortBySize(
+        await tx.query<Measured>(
+          `select s.device_key, s.start, coalesce(${HOUR_MS} / l.every_ms, 0) as polls, coalesce(l.width, 0) as width
+           from ${STALE} left join holdfast.layouts l on l.key = d.layout_key ${oldest('d.id = any($1::text[])')}`,
+          [ids, now],
+        ),
+      );
+      const { fitting, large } = sortBySize(await measure(tx, guessed.fitting));
+      await continueAt(tx, [...guessed.large, ...large], 1);
+      if (fitting.length === 0) return;
+      await roll(
+        tx,
+        fitting.map((hour) => ({ ...hour, first: 1, last: hour.width })),
+      );
+      await markRolled(tx, fitting);
+    },
+  };
+}
+
+/** Large hours have a queue of their own, so that a wide device's backlog delays no small one. An hour is stale until its last part. */
+export function rollLargeHours(): Step {
+  const oldest = (devices: string): string =>
+    `from ${STALE} where ${devices} and next_position is not null order by s.start, s.device_key limit 1`;
+  return {
+    name: 'the large rollups of',
+    find: (sql, skipped) => idsFrom(sql, `select d.id ${oldest('d.id <> all($1::text[])')}`, [skipped]),
+    async run(tx, ids) {
+      const [hour] = await tx.query<Hour & { first: number }>(
+        `select s.device_key, s.start, next_position as first ${oldest('d.id = any($1::text[])')}`,
+        [ids],
+      );
+      if (!hour) return;
+      const [{ polls, width }] = (await measure(tx, [hour])) as [Measured];
+      const room = Math.max(1, Math.floor(VALUES_PER_STEP / Math.max(1, polls)));
+      const last = hour.first - 1 + (room < POINTS_PER_ROW ? room : room - (room % POINTS_PER_ROW));
+      await roll(tx, [{ ...hour, last }]);
+      await (last >= width ? markRolled(tx, [hour]) : continueAt(tx, [hour], last + 1));
+    },
+  };
+}

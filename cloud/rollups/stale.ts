@@ -2,21 +2,37 @@
 import { type Range, type RangeSet, union } from '../../shared/ranges.ts';
 import type { Sql } from '../db/database.ts';
 import { parseMultirange } from '../db/multirange.ts';
+import { idsFrom, type Step } from './step.ts';
 import { HOUR_MS } from './summarise.ts';
 
 const SEQS_PER_STEP = 200_000;
 const EPOCHS_PER_STEP = 500;
 const UNNOTICED = `e.stored - coalesce(n.seqs, '{}')`;
+const OF_GATEWAY = 'join holdfast.gateways g on g.key = e.gateway_key';
+/** An hour that was being rolled up in parts starts again. */
+export const MARK_STALE =
+  'on conflict (device_key, start) do update set next_position = null where stale_hours.next_position is not null';
 
-/** Marks the hours of newly stored polls, leaving alone an epoch that was looked at within `restMs`. Returns whether it found any. */
-export async function noticeStored(tx: Sql, restMs: number): Promise<boolean> {
-  const epochs = await tx.query<{ epoch: number; gateway: number; fresh: string }>(
-    `select e.key as epoch, e.gateway_key as gateway, (${UNNOTICED})::text as fresh
-     from holdfast.epochs e left join holdfast.noticed n on n.epoch_key = e.key
-     where coalesce(n.caught_up_at <= now() - $1 * interval '1 millisecond', true) and not coalesce(n.seqs, '{}') @> e.stored
-     order by n.caught_up_at nulls first limit ${EPOCHS_PER_STEP}`,
-    [restMs],
-  );
+/** Marks the hours of newly stored polls, leaving alone an epoch that was looked at within `restMs`. */
+export function noticeStored(now: Date, restMs: number): Step {
+  // A time in the future is from a wrong clock.
+  const due = (
+    gateways: string,
+  ): string => `from holdfast.epochs e ${OF_GATEWAY} left join holdfast.noticed n on n.epoch_key = e.key
+    where ${gateways} and coalesce(abs(holdfast.to_ms(n.caught_up_at) - $2::bigint) >= $3, true) and not coalesce(n.seqs, '{}') @> e.stored
+    order by n.caught_up_at nulls first limit ${EPOCHS_PER_STEP}`;
+  const times = [now.getTime(), restMs];
+  return {
+    name: 'the new polls of',
+    find: (sql, skipped) => idsFrom(sql, `select g.id ${due('g.id <> all($1::text[])')}`, [skipped, ...times]),
+    async run(tx, ids) {
+      const text = `select e.key as epoch, e.gateway_key as gateway, (${UNNOTICED})::text as fresh ${due('g.id = any($1::text[])')}`;
+      await markHours(tx, await tx.query(text, [ids, ...times]), now);
+    },
+  };
+}
+
+async function markHours(tx: Sql, epochs: { epoch: number; gateway: number; fresh: string }[], now: Date): Promise<void> {
   let room = SEQS_PER_STEP;
   const pieces: object[] = [];
   for (const { epoch, gateway, fresh } of epochs) {
@@ -27,36 +43,43 @@ export async function noticeStored(tx: Sql, restMs: number): Promise<boolean> {
       pieces.push({ epoch, gateway, first, last, whole: room > 0 });
     }
   }
-  if (pieces.length === 0) return false;
   await tx.query(
     `with pieces as (
        select * from jsonb_to_recordset($1::text::jsonb) as given (epoch integer, gateway integer, first bigint, last bigint, whole boolean)
      ), marked as (
        insert into holdfast.stale_hours (device_key, start)
-       select hours.* from pieces cross join lateral (
+       select distinct hours.* from pieces cross join lateral (
          select distinct device_key, holdfast.hour_of(event_time) from holdfast.polls
          where gateway_key = gateway and epoch_key = epoch and seq between first and last
-       ) hours on conflict do nothing
+       ) hours ${MARK_STALE}
      )
      insert into holdfast.noticed as n (epoch_key, seqs, caught_up_at)
-     select epoch, range_agg(int8range(first, last + 1)), case when bool_and(whole) then now() end from pieces group by epoch
+     select epoch, range_agg(int8range(first, last + 1)), case when bool_and(whole) then $2::timestamptz end from pieces group by epoch
      on conflict (epoch_key) do update set seqs = n.seqs + excluded.seqs, caught_up_at = coalesce(excluded.caught_up_at, n.caught_up_at)`,
-    [JSON.stringify(pieces)],
+    [JSON.stringify(pieces), now],
   );
-  return true;
 }
 
-/** Marks the hours of one correction of times. Returns whether there was one. */
-export async function noticeCorrection(tx: Sql): Promise<boolean> {
-  const done = await tx.query(
-    `with marked as (
-       insert into holdfast.stale_hours (device_key, start)
-       select device_key, start from holdfast.corrected_hours where correction_key = (select min(key) from holdfast.time_corrections)
-       on conflict do nothing
-     )
-     delete from holdfast.time_corrections where key = (select min(key) from holdfast.time_corrections) returning key`,
-  );
-  return done.length > 0;
+/** Marks the hours of one correction of times. */
+export function noticeCorrection(): Step {
+  const oldest = (gateways: string): string =>
+    `from holdfast.time_corrections c join holdfast.epochs e on e.key = c.epoch_key ${OF_GATEWAY} where ${gateways} order by c.key limit 1`;
+  return {
+    name: 'the corrected times of',
+    find: (sql, skipped) => idsFrom(sql, `select g.id ${oldest('g.id <> all($1::text[])')}`, [skipped]),
+    async run(tx, ids) {
+      const [correction] = await tx.query<{ key: number }>(`select c.key ${oldest('g.id = any($1::text[])')}`, [ids]);
+      if (!correction) return;
+      await tx.query(
+        `with marked as (
+           insert into holdfast.stale_hours (device_key, start)
+           select distinct device_key, start from holdfast.corrected_hours where correction_key = $1 ${MARK_STALE}
+         )
+         delete from holdfast.time_corrections where key = $1`,
+        [correction.key],
+      );
+    },
+  };
 }
 
 /** Whole hours as ranges of hours since 1970. */

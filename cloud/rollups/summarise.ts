@@ -4,6 +4,14 @@ export const HOUR_MS = 3_600_000;
 /** A poll that took longer than this to arrive was filled in later. */
 export const LATE_AFTER_MS = 120_000;
 
+/** A wider layout has several rollups for one time, whose arrays are numbered by position. A reader then unpacks only its own. */
+export const POINTS_PER_ROW = 100;
+const PART = `(position - 1) / ${POINTS_PER_ROW}`;
+const ROW = 'device_key, layout_key, start, part';
+
+/** SQL: the values of a poll, unpacked. A wide poll's are stored apart, and would be fetched again for each point that is read. */
+export const UNPACKED = `singles || '{}'::real[] as singles, doubles || '{}'::double precision[] as doubles, qualities || ''::bytea as qualities`;
+
 /** What a poll says about its moment. Each is a column of `holdfast.rollups`. */
 export const POLL_STATES = ['measured', 'filled_in', 'not_answering', 'time_uncertain'] as const;
 
@@ -64,7 +72,8 @@ export function marksOf(source: string, counters: string, cuts = `'{}'::timestam
         from (
           select p.device_key, p.layout_key, lp.position, p.event_time, p.epoch_key, p.seq, ${valueAt('lp.position')} as value,
             date_bin('15 minutes', p.event_time, 'epoch') as quarter, width_bucket(p.event_time, ${cuts}) as piece
-          from ${source} p join ${counters} lp on lp.layout_key = p.layout_key
+          from (select device_key, layout_key, event_time, epoch_key, seq, corrected, ${UNPACKED} from ${source} p offset 0) p
+          join ${counters} lp on lp.layout_key = p.layout_key
           where p.corrected is not false and ${isMark(valueAt('lp.position'), 'lp.position')} offset 0
         ) samples window ordered as (${quarter} order by event_time, epoch_key, seq)
       ) steps window whole as (${quarter})
@@ -72,14 +81,26 @@ export function marksOf(source: string, counters: string, cuts = `'{}'::timestam
     where step is null or next_step is null or fell and (step <> 0 or next_step <> 0) or greatest(step, next_step) * 2 > rise`;
 }
 
-function arraysOf(cells: string): string {
-  const arrays = ['count', 'low', 'high', 'sum'].map((name) => `array_agg(${name} order by position) as ${name}s`);
-  return `select device_key, layout_key, start, min(first_time) as first_time, max(last_time) as last_time, ${arrays.join(', ')}
-    from ${cells} group by device_key, layout_key, start`;
+/** SQL: the array `items`, numbered from `first`. */
+export function startingAt(items: string, first: string): string {
+  return `case when ${first} = 1 then ${items} when cardinality(${items}) > 0
+    then array_fill((${items})[1], '{1}', array[${first}]) || (${items})[2:] end`;
 }
 
-/** SQL: common table expressions that insert the rollups of `source`, itself such an expression. */
-export function insertRollupsOf(source: string, sealed: boolean): string {
+function arraysOf(cells: string): string {
+  const names = ['count', 'low', 'high', 'sum'];
+  return `select ${ROW}, first_time, last_time, ${names.map((name) => `${startingAt(`${name}s`, 'first')} as ${name}s`).join(', ')} from (
+      select device_key, layout_key, start, ${PART} as part, min(position) as first, min(first_time) as first_time, max(last_time) as last_time,
+        ${names.map((name) => `array_agg(${name} order by position) as ${name}s`).join(', ')}
+      from ${cells} group by ${ROW}
+    ) grouped`;
+}
+
+/**
+ * SQL: common table expressions that insert rollups. `source` has polls whose arrays hold some of their points, numbered from
+ * `first`. `whole` has the polls, as they are stored, of those hours whose first point is among them.
+ */
+export function insertRollupsOf(source: string, whole: string): string {
   const marks = { positions: 'position', offsets_ms: 'offset_ms', values: 'value', direct: 'direct' };
   const markArrays = Object.entries(marks).map(
     ([name, column]) => `array_agg(${column} order by position, offset_ms, epoch_key, seq) as mark_${name}`,
@@ -87,9 +108,11 @@ export function insertRollupsOf(source: string, sealed: boolean): string {
   const shared = 'device_key, layout_key, start, first_time, last_time, counts, lows, highs, sums';
   const hourOnly = ['polls', ...POLL_STATES, ...Object.keys(marks).map((name) => `mark_${name}`)].join(', ');
   return `used_layouts as materialized (
-      select key, every_ms, width from holdfast.layouts where key = any(array(select distinct layout_key from ${source}))
+      select key, every_ms from holdfast.layouts where key = any(array(select layout_key from ${source} union select layout_key from ${whole}))
     ), counters as materialized (
-      select layout_key, position from holdfast.layout_points where counter and layout_key = any(array(select key from used_layouts))
+      select layout_key, position from holdfast.layout_points
+      where counter and layout_key = any(array(select key from used_layouts)) and position between (select min(first) from ${source})
+        and (select max(coalesce(array_upper(doubles, 1), array_upper(singles, 1))) from ${source})
     ), cells as (
       select device_key, layout_key, start, position, min(event_time) as first_time, max(event_time) as last_time,
         count(value)::integer as count, coalesce(min(value), 0) as low, coalesce(max(value), 0) as high, coalesce(sum(value), 0) as sum
@@ -98,7 +121,8 @@ export function insertRollupsOf(source: string, sealed: boolean): string {
         from (
           select p.device_key, p.layout_key, p.event_time, p.qualities,
             date_bin(coalesce(holdfast.fine_ms(l.every_ms), ${HOUR_MS}) * interval '1 millisecond', p.event_time, 'epoch') as start,
-            unnest(coalesce(p.doubles, p.singles::double precision[])) as value, generate_series(1, l.width) as position
+            unnest(coalesce(p.doubles, p.singles::double precision[])) as value,
+            generate_series(p.first, coalesce(array_upper(p.doubles, 1), array_upper(p.singles, 1))) as position
           from ${source} p join used_layouts l on l.key = p.layout_key where p.corrected is not false
         ) p offset 0
       ) usable group by device_key, layout_key, start, position
@@ -108,17 +132,17 @@ export function insertRollupsOf(source: string, sealed: boolean): string {
       from cells group by 1, 2, 3, 4
     ), fine_rows as (
       insert into holdfast.rollups (hourly, sealed, ${shared})
-      select false, ${sealed}, ${shared} from (${arraysOf('cells')}) arrays
+      select false, false, ${shared} from (${arraysOf('cells')}) arrays
       where (select holdfast.fine_ms(every_ms) from holdfast.layouts where key = layout_key) is not null
       order by device_key, start
     ), hour_rows as (
       insert into holdfast.rollups (hourly, sealed, ${shared}, ${hourOnly})
-      select true, ${sealed}, ${shared}, ${hourOnly}
-      from (${statesOf(source, 'used_layouts')}) states
-      full join (${arraysOf('hour_cells')}) arrays using (device_key, layout_key, start)
+      select true, false, ${shared}, ${hourOnly}
+      from (select *, 0 as part from (${statesOf(whole, 'used_layouts')}) states) states
+      full join (${arraysOf('hour_cells')}) arrays using (${ROW})
       full join (
-        select device_key, layout_key, start, ${markArrays.join(', ')}
-        from (${marksOf(source, 'counters')}) marks group by device_key, layout_key, start
-      ) marks using (device_key, layout_key, start)
+        select device_key, layout_key, start, ${PART} as part, ${markArrays.join(', ')}
+        from (${marksOf(source, 'counters')}) marks group by ${ROW}
+      ) marks using (${ROW})
     )`;
 }

@@ -1,39 +1,69 @@
 // Keeps rollups and retention up to date in the background, in short steps, on one replica at a time.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, Gauge } from 'prom-client';
-import { messageOf } from '../../shared/errors.ts';
-import type { Database, Sql } from '../db/database.ts';
+import { type Log, silentLog } from '../../shared/log.ts';
+import type { Clock } from '../clock/clock.ts';
+import type { Database } from '../db/database.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
+import { startRounds } from '../rules/rounds.ts';
+import { ALL_OR_NOTHING, type Items, itemsNamed } from '../workers/isolation.ts';
+import { expireOldHours } from './expire.ts';
 import { holdBackForDrains } from './hold-back.ts';
-import { expireOldHours } from './retention.ts';
-import { rollStaleHours } from './roll.ts';
+import { whyHeldBack } from './retention.ts';
+import { rollLargeHours, rollSmallHours } from './roll.ts';
 import { noticeCorrection, noticeStored } from './stale.ts';
+import type { Step } from './step.ts';
 
 const LOCK_KEY = 0x726f6c6c;
 const IDLE_MS = 5000;
 /** A gateway that sends all the time is looked at this often. */
 const NOTICE_EVERY_MS = 60_000;
 
-/** One bounded step of each kind. `elsewhere` means that another replica is at it. */
-export async function rollupRound(db: Database, noticeEveryMs = 0): Promise<'worked' | 'idle' | 'elsewhere'> {
-  const steps = [noticeCorrection, (tx: Sql) => noticeStored(tx, noticeEveryMs), rollStaleHours, expireOldHours];
-  let worked = false;
-  for (const step of steps) {
-    const found = await db.transaction(async (tx) => {
+/** `elsewhere` means that another replica is at it. */
+type Outcome = 'worked' | 'idle' | 'elsewhere';
+
+export interface RoundOptions {
+  items?: Items;
+  log?: Log;
+  noticeEveryMs?: number;
+}
+
+async function takeStep(db: Database, step: Step, items: Items, log: Log): Promise<Outcome> {
+  let outcome: Outcome = 'idle';
+  await items.run(await step.find(db, items.setAside()), async (ids) => {
+    const report = await db.transaction(async (tx) => {
       // The planner cannot tell that a step has few groups and many values, and would sort them all.
       const [lock] = await tx.query<{ held: boolean }>(
         `select pg_try_advisory_xact_lock($1) as held, set_config('work_mem', '32MB', true)`,
         [LOCK_KEY],
       );
-      return lock?.held ? step(tx) : null;
+      outcome = lock?.held ? 'worked' : 'elsewhere';
+      return lock?.held && step.run(tx, ids);
     });
-    if (found === null) return 'elsewhere';
-    worked ||= found;
+    if (typeof report === 'string') log.info(report);
+  });
+  return outcome;
+}
+
+/** One bounded step of each kind. */
+export async function rollupRound(db: Database, clock: Clock, options: RoundOptions = {}): Promise<Outcome> {
+  const { items = ALL_OR_NOTHING, log = silentLog, noticeEveryMs = 0 } = options;
+  const now = clock.now();
+  let worked = false;
+  for (const step of [
+    noticeCorrection(),
+    noticeStored(now, noticeEveryMs),
+    rollSmallHours(now),
+    rollLargeHours(),
+    expireOldHours(clock),
+  ]) {
+    const outcome = await takeStep(db, step, itemsNamed(step.name, items), log);
+    if (outcome === 'elsewhere') return outcome;
+    worked ||= outcome === 'worked';
   }
   return worked ? 'worked' : 'idle';
 }
 
-export function startRollups({ db, log, metrics }: CloudContext): CloudModule {
+export function startRollups({ db, log, metrics, clock, workers }: CloudContext): CloudModule {
   const registers = [metrics];
   const failures = new Counter({
     name: 'holdfast_rollup_failures_total',
@@ -45,35 +75,43 @@ export function startRollups({ db, log, metrics }: CloudContext): CloudModule {
     help: 'When a round last ended well, in Unix time',
     registers,
   });
-  const stopping = new AbortController();
-  const rest = (ms: number): Promise<void> => sleep(ms, undefined, { signal: stopping.signal }).catch(() => {});
-  const holdBack = holdBackForDrains(() => performance.now(), rest);
+  const paused = new Gauge({
+    name: 'holdfast_retention_paused',
+    help: '1 while retention is on, and is held back by doubt about the time',
+    registers,
+  });
+  const holdBack = holdBackForDrains(() => performance.now());
 
-  async function run(): Promise<void> {
-    for (let restMs = IDLE_MS; ; ) {
-      await rest(restMs);
-      await holdBack.wait();
-      if (stopping.signal.aborted) return;
-      const startedMs = performance.now();
-      try {
-        restMs = (await rollupRound(db, NOTICE_EVERY_MS)) === 'worked' ? (performance.now() - startedMs) / 4 : IDLE_MS;
-        lastRound.setToCurrentTime();
-      } catch (error) {
-        failures.inc();
-        log.warn(`Rollups will be tried again: ${messageOf(error)}`);
-        restMs = IDLE_MS;
-      }
+  const rounds = startRounds('update history', workers, async (items) => {
+    const waitMs = holdBack.waitMs();
+    if (waitMs > 0) return waitMs;
+    const startedMs = performance.now();
+    try {
+      const outcome = await rollupRound(db, clock, { items, log, noticeEveryMs: NOTICE_EVERY_MS });
+      lastRound.set(clock.nowMs() / 1000);
+      return outcome === 'worked' ? (performance.now() - startedMs) / 4 : IDLE_MS;
+    } catch (error) {
+      failures.inc();
+      throw error;
     }
-  }
+  });
 
-  const running = run();
+  let lastReason: string | null = null;
+  const pauseWatch = startRounds('see whether retention is held back', workers, async () => {
+    const reason = await whyHeldBack(db, clock);
+    if (reason && reason !== lastReason) log.warn(reason);
+    if (!reason && lastReason) log.info('Retention is no longer held back');
+    lastReason = reason;
+    paused.set(reason ? 1 : 0);
+    return IDLE_MS;
+  });
+
+  rounds.wake();
+  pauseWatch.wake();
   return {
     onStored({ fresh }) {
-      for (const { records } of fresh) holdBack.noteStored(records, Date.now());
+      for (const { records } of fresh) holdBack.noteStored(records, clock.nowMs());
     },
-    async stop() {
-      stopping.abort();
-      await running;
-    },
+    stop: async () => void (await Promise.all([rounds.stop(), pauseWatch.stop()])),
   };
 }

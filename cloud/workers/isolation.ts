@@ -16,6 +16,20 @@ export const ALL_OR_NOTHING: Items = {
   run: async (ids, work) => void (ids.length > 0 && (await work(ids))),
 };
 
+/** For a worker with several kinds of step: an id that fails in one is not set aside in the others. */
+export function itemsNamed(name: string, items: Items): Items {
+  const prefix = `${name} `;
+  const unnamed = (ids: string[]): string[] => ids.filter((id) => id.startsWith(prefix)).map((id) => id.slice(prefix.length));
+  return {
+    setAside: () => unnamed(items.setAside()),
+    run: (ids, work) =>
+      items.run(
+        ids.map((id) => prefix + id),
+        (named) => work(unnamed(named)),
+      ),
+  };
+}
+
 interface Failing {
   failures: number;
   isWaiting: boolean;

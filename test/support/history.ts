@@ -1,4 +1,5 @@
 import { rollupRound } from '../../cloud/rollups/worker.ts';
+import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { until } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 
@@ -12,7 +13,7 @@ export const times = (count, make) => Array.from({ length: count }, (_, n) => ma
 export function rollUp(cloud) {
   return until('the rollups have caught up', async () => {
     let outcome = 'worked';
-    while (outcome === 'worked') outcome = await rollupRound(cloud.db);
+    while (outcome === 'worked') outcome = await rollupRound(cloud.db, givenClock());
     return outcome === 'idle';
   });
 }

@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { meaningsOf } from '../../cloud/api/meanings.ts';
 import { pageOfReadings } from '../../cloud/api/readings.ts';
 import { rollupRound } from '../../cloud/rollups/worker.ts';
+import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';
 import { apiSuite } from '../support/api-suite.ts';
@@ -49,7 +50,11 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
   test('rollups made by several replicas during ingest count every value once, and wait for no ledger row', async () => {
     const m = await meter(cloud, undefined, { everyMs: MINUTE });
     for (let batch = 0; batch < 10; batch++) {
-      await Promise.all([m.send(times(20, (n) => [(batch * 20 + n) * MINUTE, 1])), rollupRound(cloud.db), rollupRound(cloud.db)]);
+      await Promise.all([
+        m.send(times(20, (n) => [(batch * 20 + n) * MINUTE, 1])),
+        rollupRound(cloud.db, givenClock()),
+        rollupRound(cloud.db, givenClock()),
+      ]);
     }
     await cloud.db.transaction(async (tx) => {
       await tx.query('select from holdfast.epochs for update');

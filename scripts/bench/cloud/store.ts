@@ -1,6 +1,7 @@
 // A long history, written by SQL as ingest would have written it, and rolled up by the product's own code.
 import { connectPostgres } from '../../../cloud/db/postgres.ts';
 import { rollupRound } from '../../../cloud/rollups/worker.ts';
+import { givenClock } from '../../rigs/given-clock.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
 import { reading, ScriptedGateway } from '../../rigs/scripted-gateway.ts';
 import type { Cloud } from '../holdfast.ts';
@@ -96,7 +97,7 @@ export async function fillStore(cloud: Cloud, values: number): Promise<Store> {
   await queryOnce(url, 'vacuum analyze');
   const db = connectPostgres(url);
   const rollupMs = await millisecondsOf(async () => {
-    while ((await rollupRound(db)) === 'worked');
+    while ((await rollupRound(db, givenClock())) === 'worked');
   }).finally(() => db.close());
   await queryOnce(url, 'vacuum analyze holdfast.rollups, holdfast.stale_hours, holdfast.noticed');
   await cloud.rig.start();

@@ -10,9 +10,9 @@ async function secondsHeldBack({ perSecond, ageMs, seconds }) {
     if (nowMs < seconds * 1000) holdBack.noteStored(Array((perSecond * ms) / 1000).fill({ wallMs: nowMs - ageMs }), nowMs);
     nowMs += ms;
   };
-  const holdBack = holdBackForDrains(() => nowMs, pass);
+  const holdBack = holdBackForDrains(() => nowMs);
   await pass(1000);
-  await holdBack.wait();
+  for (let waitMs = holdBack.waitMs(); waitMs > 0; waitMs = holdBack.waitMs()) await pass(waitMs);
   return nowMs / 1000 - 1;
 }
 
