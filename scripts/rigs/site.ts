@@ -19,6 +19,8 @@ export class GatewayRig {
   readonly id: string;
   readonly configPath: string;
   readonly dataDir: string;
+  /** Another version's, for a test of upgrades. */
+  program = HOLDFAST;
   /** The daemon that was started last. */
   process!: Running;
 
@@ -46,7 +48,7 @@ export class GatewayRig {
 
   /** `launcher` is a command that ends by executing its further arguments. */
   launch(env?: NodeJS.ProcessEnv, launcher: string[] = []): Running {
-    const [command, ...args] = [...launcher, process.execPath, HOLDFAST, 'run', '--config', this.configPath];
+    const [command, ...args] = [...launcher, process.execPath, this.program, 'run', '--config', this.configPath];
     this.process = this.scope.start(command as string, args, { env });
     return this.process;
   }
@@ -87,12 +89,12 @@ export class GatewayRig {
   }
 
   cli(...args: string[]): Promise<Finished> {
-    return run(HOLDFAST, [...args, '--config', this.configPath]);
+    return run(this.program, [...args, '--config', this.configPath]);
   }
 
   /** `epoch seq digest` of every record in the outbox, as the CLI exports them. */
   async identities(): Promise<string[]> {
-    const lines = await mustRun(HOLDFAST, ['outbox', 'export', '--records', '--json', '--config', this.configPath]);
+    const lines = await mustRun(this.program, ['outbox', 'export', '--records', '--json', '--config', this.configPath]);
     return lines
       .split('\n')
       .filter(Boolean)
@@ -114,11 +116,13 @@ export class CloudRig {
     private readonly args: string[],
     readonly mqttPort: number,
     readonly httpPort: number,
+    /** Another version's, for a test of upgrades. */
+    public program: string,
   ) {}
 
   /** `holdfast-cloud serve` on free ports. `env` holds DATABASE_URL and whatever else it should see. */
-  static async start(scope: Scope, env: NodeJS.ProcessEnv, args: string[] = []): Promise<CloudRig> {
-    const cloud = new CloudRig(scope, env, args, await freePort(), await freePort());
+  static async start(scope: Scope, env: NodeJS.ProcessEnv, args: string[] = [], program = HOLDFAST_CLOUD): Promise<CloudRig> {
+    const cloud = new CloudRig(scope, env, args, await freePort(), await freePort(), program);
     await cloud.start();
     return cloud;
   }
@@ -126,18 +130,18 @@ export class CloudRig {
   /** Starts it again on the same ports. */
   async start(): Promise<void> {
     const ports = ['--mqtt-port', String(this.mqttPort), '--http-port', String(this.httpPort)];
-    this.process = this.scope.start(HOLDFAST_CLOUD, ['serve', ...ports, ...this.args], { env: this.env });
+    this.process = this.scope.start(this.program, ['serve', ...ports, ...this.args], { env: this.env });
     const { output } = this.process;
     await until('the cloud is serving', () => output.status !== null || output.stderr.includes('Serving'));
     if (output.status !== null) throw new Error(`The cloud did not start:\n${output.stderr}`);
   }
 
   cli(...args: string[]): Promise<Finished> {
-    return run(HOLDFAST_CLOUD, args, { env: this.env });
+    return run(this.program, args, { env: this.env });
   }
 
   /** Returns its token. */
   async addGateway(id: string): Promise<string> {
-    return JSON.parse(await mustRun(HOLDFAST_CLOUD, ['gateway', 'add', id, '--json'], { env: this.env })).token;
+    return JSON.parse(await mustRun(this.program, ['gateway', 'add', id, '--json'], { env: this.env })).token;
   }
 }

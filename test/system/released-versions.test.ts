@@ -1,0 +1,129 @@
+// Each released version, built from the repository's history, beside today's code.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { Simulator } from '../../gateway/simulate/simulator.ts';
+import { wrongClock } from '../../scripts/rigs/faketime.ts';
+import { startLink } from '../../scripts/rigs/link.ts';
+import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
+import { HOLDFAST, HOLDFAST_CLOUD, hasTools, until } from '../../scripts/rigs/processes.ts';
+import { buildRelease, RELEASES } from '../../scripts/rigs/release.ts';
+import { CloudRig, GatewayRig, identityOf } from '../../scripts/rigs/site.ts';
+import { finish } from '../support/daemon.ts';
+import { suiteScope, testScope } from '../support/scope.ts';
+
+const FLEET_RULES = `rules:
+  - name: Overcurrent
+    devices: [site.main]
+    when: [{ type: threshold, variable: amps, operator: ">", value: 100 }]
+    on_trigger: { inbox: true }
+`;
+
+describe.skipIf(!hasTools(postgresTool('postgres'), 'git', 'faketime')).each(Object.entries(RELEASES))(
+  'version %s',
+  (_, commit) => {
+    const suite = suiteScope();
+    let postgres: unknown;
+    let released: unknown;
+    beforeAll(async () => {
+      [postgres, released] = await Promise.all([startPostgres(suite, { fsync: 'off' }), buildRelease(suite, commit)]);
+    });
+
+    /** Its gateway, not yet started, on a meter that reads 5 A before the CT ratio. */
+    async function releasedSite(cloudProgram) {
+      const scope = testScope();
+      const env = { DATABASE_URL: await postgres.createDatabase() };
+      const cloud = await CloudRig.start(scope, env, [], cloudProgram);
+      const link = await startLink(() => cloud.mqttPort);
+      scope.defer(() => link.close());
+      const simulator = new Simulator();
+      const meter = simulator.addUnit(1);
+      meter.set('holding', 0, 5);
+      const buses = { lan: { tcp: `127.0.0.1:${await simulator.listen()}` } };
+      scope.defer(() => simulator.close());
+      const points = [{ name: 'amps', table: 'holding', address: 0, type: 'u16', ct: true }];
+      const commands = { stop: { table: 'holding', address: 9, value: 1 } };
+      const devices = [{ name: 'main', bus: 'lan', unit: 1, every: '50ms', ct_ratio: 1, points, commands }];
+      const token = await cloud.addGateway('site');
+      const gateway = new GatewayRig(scope, {
+        cloud: { port: link.port, token },
+        config: { outbox: { commit_every: '100ms' }, buses, devices },
+      });
+      gateway.program = released.gateway;
+      const query = (text) => queryOnce(env.DATABASE_URL, text);
+
+      /** The rule is true only with the ratio. */
+      async function raiseFleetAlarm() {
+        await until('the device is known', async () => (await query('select from readings limit 1')).length);
+        const file = join(scope.folder(), 'fleet.yaml');
+        writeFileSync(file, FLEET_RULES);
+        expect(await cloud.cli('rules', 'apply', file)).toMatchObject({ status: 0 });
+        expect(await cloud.cli('device', 'set', 'site.main', '--ct-ratio', '40')).toMatchObject({ status: 0 });
+        await until('the alarm is stored', async () => (await query('select from alarms')).length);
+      }
+
+      async function expectAllStoredOnce() {
+        const accepted = await finish(gateway);
+        expect((await query('select epoch, seq, digest from records')).map(identityOf).sort()).toEqual(accepted);
+        expect(await query('select from losses union all select from parked union all select from conflicts')).toEqual([]);
+        expect(await cloud.cli('audit')).toMatchObject({ status: 0 });
+      }
+      return { env, cloud, link, meter, gateway, query, raiseFleetAlarm, expectAllStoredOnce };
+    }
+
+    test("its gateway works with today's cloud: fleet rules, ratios, commands and a backlog", async () => {
+      const { cloud, link, meter, gateway, query, raiseFleetAlarm, expectAllStoredOnce } = await releasedSite(HOLDFAST_CLOUD);
+      await gateway.start();
+      await raiseFleetAlarm();
+      expect((await cloud.cli('rules', 'list', '--device', 'site.main')).stdout).toContain('applied');
+      expect(await cloud.cli('command', 'site.main', 'stop')).toMatchObject({ status: 0 });
+      await until('the command has run', () => meter.get('holding', 9) === 1);
+      link.set('down');
+      await gateway.accepts(20);
+      await gateway.process.stop('SIGKILL');
+      link.set('up');
+      await gateway.start();
+      expect(await query('select value from latest_readings')).toEqual([{ value: 200 }]);
+      await expectAllStoredOnce();
+    });
+
+    test('its gateway takes no time from a cloud in doubt, and is corrected afterwards', async () => {
+      const { env, cloud, gateway, query } = await releasedSite(HOLDFAST_CLOUD);
+      const clocks = async () => (await query('select distinct clock from records')).map(({ clock }) => clock);
+      await cloud.process.stop();
+      Object.assign(env, wrongClock('-40d'));
+      await cloud.start();
+      await (await gateway.start(wrongClock('-400d'))).accepts(20);
+      await until('readings are stored', async () => (await clocks()).length);
+      expect(await clocks()).toEqual(['unsynced']);
+      await cloud.process.stop();
+      env.LD_PRELOAD = '';
+      await cloud.start();
+      await until('times are mended', async () => (await clocks()).join() === 'corrected');
+      expect(
+        await query("select from records where event_time not between now() - interval '10 minutes' and now() + interval '1s'"),
+      ).toEqual([]);
+    });
+
+    test("its outbox and its database open in today's code, with their backlog, settings and alarm", async () => {
+      const { cloud, link, gateway, query, raiseFleetAlarm, expectAllStoredOnce } = await releasedSite(released.cloud);
+      await gateway.start();
+      await raiseFleetAlarm();
+      link.set('down');
+      await gateway.accepts(20);
+      await Promise.all([gateway.process.stop('SIGKILL'), cloud.process.stop()]);
+      const views = () => query('select * from readings order by epoch, seq');
+      const before = await views();
+
+      Object.assign(gateway, { program: HOLDFAST });
+      const status = await (await gateway.start()).accepts(5);
+      expect(status, 'with no uplink').toMatchObject({ active_alarms: 1, devices: [{ ct_ratio: 40, ratio_source: 'cloud' }] });
+      await Object.assign(cloud, { program: HOLDFAST_CLOUD }).start();
+      expect(await views()).toMatchObject(before);
+      link.set('up');
+      expect(await gateway.drained()).toMatchObject({ active_alarms: 1, devices: [{ ct_ratio: 40 }] });
+      expect(await query('select transition from alarms')).toEqual([{ transition: 'trigger' }]);
+      await expectAllStoredOnce();
+    });
+  },
+);
