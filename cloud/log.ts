@@ -1,11 +1,11 @@
 // The cloud's log: JSON lines by pino. Only a line's own repeats can keep it out, never other lines.
-import { type DestinationStream, destination, pino, stdTimeFunctions } from 'pino';
+import { type DestinationStream, pino, stdTimeFunctions } from 'pino';
 import { type Log, type LogLevel, type LogSubject, SYSLOG_PRIORITY } from '../shared/log.ts';
 
 export const REPEAT_WINDOW_MS = 60_000;
 export const REPEATS_PER_WINDOW = 3;
 const MAX_MESSAGE_LENGTH = 2000;
-/** Held for a reader that has stalled. Beyond that, lines are dropped rather than acks delayed. */
+/** Held for a reader that has stalled. Beyond that, lines are dropped to bound memory. */
 const MAX_UNWRITTEN_BYTES = 16 * 2 ** 20;
 
 /** Passwords and webhook secrets are in a URL's user, path or query, so only its scheme and host stay. */
@@ -72,8 +72,9 @@ export function createCloudLog(stream: DestinationStream, journald = false): Clo
 }
 
 export function standardErrorCloudLog(): CloudLog {
-  const stream = destination({ fd: 2, sync: false, maxLength: MAX_UNWRITTEN_BYTES });
+  const { stderr } = process;
   // A log that cannot be written must not take ingest with it.
-  stream.on('error', () => {});
-  return createCloudLog(stream, Boolean(process.env.JOURNAL_STREAM));
+  stderr.on('error', () => {});
+  const write = (line: string): void => void (stderr.writableLength < MAX_UNWRITTEN_BYTES && stderr.write(line));
+  return createCloudLog({ write }, Boolean(process.env.JOURNAL_STREAM));
 }

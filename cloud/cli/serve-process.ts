@@ -21,6 +21,7 @@ import { redisUrlOf } from './registry-options.ts';
 import type { ServeOptions } from './serve.ts';
 
 const STATEMENT_TIMEOUT_MS = 30_000;
+const MAX_LOG_DRAIN_MS = 2000;
 const DATABASE_RETRY_MS = 500;
 const MAX_DATABASE_WAIT_MS = 600_000;
 /** A wrong password, user or database name. Waiting does not mend those. */
@@ -124,5 +125,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   } finally {
     await Promise.all([ingestDb.close(), db.close()]);
     log.flush();
+    // Lines that nobody reads would keep the process alive.
+    if (process.stderr.writableLength > 0) setTimeout(() => process.exit(), MAX_LOG_DRAIN_MS).unref();
   }
 }
