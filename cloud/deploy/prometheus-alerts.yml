@@ -29,20 +29,89 @@ groups:
           summary: Changes to devices are not reaching Redis in time. Check the replicas' logs.
   - name: holdfast-ingest
     rules:
+      # A replica that starts while the database is down serves no metrics, so their absence counts too.
       - alert: HoldfastDatabaseFailing
-        expr: sum(increase(holdfast_ingest_database_errors_total[5m])) > 0
+        expr: >
+          (min(holdfast_database_writable) or vector(0)) == 0
+          or sum(increase(holdfast_ingest_database_errors_total[5m])) > 0
         for: 10m
         labels: { severity: critical }
         annotations:
-          summary: Records are not being acknowledged, and are queueing on the gateways.
+          summary: The database is down, read-only or full, or no replica answers. Records are queueing on the gateways.
+      - alert: HoldfastBrokerUnreachable
+        expr: min(holdfast_mqtt_ready) == 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: A replica cannot use the MQTT broker. Its log says why.
+      - alert: HoldfastReplicaDown
+        expr: up == 0 and on (job, instance) last_over_time(holdfast_database_writable[7d])
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The replica {{ $labels.instance }} does not answer.'
+      # In these three, the second part finds what a process counted before it was first scraped.
       - alert: HoldfastRecordsParked
-        expr: sum(increase(holdfast_ingest_records_total{outcome="parked"}[15m])) > 0
+        expr: >
+          sum(increase(holdfast_ingest_records_total{outcome="parked"}[15m])) > 0
+          or sum(holdfast_ingest_records_total{outcome="parked"} and on (job, instance) time() - process_start_time_seconds < 900) > 0
         labels: { severity: warning }
         annotations:
           summary: Records are being parked. Run `holdfast-cloud parked list`.
+      - alert: HoldfastIngestBug
+        expr: >
+          sum(increase(holdfast_ingest_hook_failures_total[15m])) > 0
+          or sum(holdfast_ingest_hook_failures_total and on (job, instance) time() - process_start_time_seconds < 900) > 0
+          or sum(increase(holdfast_ingest_internal_errors_total[15m])) > 0
+          or sum(holdfast_ingest_internal_errors_total and on (job, instance) time() - process_start_time_seconds < 900) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Ingest has met a bug. Nothing is lost. Look for "A bug in" in the log.
+      - alert: HoldfastMessageGivenUp
+        expr: >
+          sum(increase(holdfast_delivery_attempts_total{outcome="given_up"}[15m])) > 0
+          or sum(holdfast_delivery_attempts_total{outcome="given_up"} and on (job, instance) time() - process_start_time_seconds < 900) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Someone was not told of an alarm. Run `holdfast-cloud delivery list`.
       - alert: HoldfastCtConfigMiss
-        expr: max(holdfast_devices_ct_config_miss) > 0
+        expr: max(last_over_time(holdfast_devices_ct_config_miss[5m])) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: Some devices have no CT ratio, so their values are null. Run `holdfast-cloud device list`.
+  # last_over_time bridges a replica's restart, which would otherwise start the wait again.
+  - name: holdfast-clocks
+    rules:
+      - alert: HoldfastClockInDoubt
+        expr: max(last_over_time(holdfast_clock_in_doubt[5m])) > 0
+        for: 20m
+        labels: { severity: warning }
+        annotations:
+          summary: The cloud does not trust its time, so gateways are given none and retention waits. `holdfast-cloud clock show` says why.
+      - alert: HoldfastMachineClockWrong
+        expr: abs(last_over_time(holdfast_clock_process_error_seconds[5m])) > 5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The clock of {{ $labels.instance }} is off by {{ $value | humanizeDuration }}. Turn NTP on there.'
+      - alert: HoldfastDatabaseClockWrong
+        expr: max(abs(last_over_time(holdfast_clock_database_error_seconds[5m]))) > 5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The database's clock is off by {{ $value | humanizeDuration }}. Turn NTP on there.
+  - name: holdfast-workers
+    rules:
+      - alert: HoldfastWorkerItemSetAside
+        expr: max by (worker) (last_over_time(holdfast_worker_items_set_aside[5m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The worker that should "{{ $labels.worker }}" keeps failing at {{ $value }} items. The rest go on; the log names them.'
+      - alert: HoldfastRetentionPaused
+        expr: min(max_over_time(holdfast_retention_paused[5m])) > 0
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: Retention is held back. `holdfast-cloud retention show` says why.

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { Gauge, type Registry } from 'prom-client';
-import { type Log, silentLog } from '../../shared/log.ts';
+import type { Log } from '../../shared/log.ts';
 import type { Database } from '../db/database.ts';
 import { whyNotWritable } from '../db/writable.ts';
 import { orAfter } from './deadline.ts';
@@ -9,10 +9,10 @@ export interface HealthParts {
   /** Ingest's own connections. */
   db: Database;
   metrics: Registry;
-  log?: Log;
+  log: Log;
   isBrokerReady(): boolean;
   /** Whether ingest has just been refused room. A managed database can be at its quota with its disk half empty. */
-  isOutOfSpace?(): boolean;
+  isOutOfSpace(): boolean;
 }
 
 /** With the time that a token may take, this stays within the 10 s that Prometheus gives a scrape. */
@@ -20,7 +20,7 @@ const MAX_CHECK_MS = 5000;
 
 /** Serves /healthz and /readyz. Returns the check behind the latter: whether this replica can hear gateways and store their records. */
 export function serveHealth(http: FastifyInstance, parts: HealthParts): () => Promise<boolean> {
-  const { db, metrics, log = silentLog, isBrokerReady, isOutOfSpace } = parts;
+  const { db, metrics, log, isBrokerReady, isOutOfSpace } = parts;
   let probe: Promise<string | null> | null = null;
   let wasWritable = true;
 
@@ -29,7 +29,7 @@ export function serveHealth(http: FastifyInstance, parts: HealthParts): () => Pr
     probe ??= whyNotWritable(db).finally(() => {
       probe = null;
     });
-    const problem = (await orAfter(MAX_CHECK_MS, probe, 'it does not answer')) ?? (isOutOfSpace?.() ? 'it is full' : null);
+    const problem = (await orAfter(MAX_CHECK_MS, probe, 'it does not answer')) ?? (isOutOfSpace() ? 'it is full' : null);
     if (problem !== null && wasWritable) log.error(`Not ready, because the database takes no writes: ${problem}`);
     if (problem === null && !wasWritable) log.info('The database takes writes again');
     wasWritable = problem === null;
