@@ -69,10 +69,14 @@ export function joinExternalBroker({ url, ca, shareGroup, log, onFrame, onRefuse
     attempt.on('error', fail);
     attempt.on('connect', () => {
       (attempt.stream as { setNoDelay?(on: boolean): void }).setNoDelay?.(true);
-      attempt.subscribeAsync(filter).then(() => {
-        if (state === 'joining') state = 'joined';
-        log.info(`Taking records from the broker at ${host}`);
-      }, fail);
+      attempt.subscribeAsync(filter).then(
+        () => {
+          if (state === 'joining') state = 'joined';
+          log.info(`Taking records from the broker at ${host}`);
+        },
+        (error: unknown) =>
+          fail(`${messageOf(error)}. Let the cloud's user subscribe to ${UP_TOPICS}, without the $share prefix`),
+      );
     });
     attempt.on('message', (topic, payload, { retain }) => {
       const gateway = gatewayOfUpTopic(topic);
