@@ -73,6 +73,17 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'pgbouncer'))('on PostgreSQL
     expect(await attempt()).toBeUndefined();
   });
 
+  test('a database whose one working address takes 300 ms is reached', async () => {
+    const slowDns = `import dns from 'node:dns';
+      dns.lookup = (host, options, answer) => setImmediate(() => {
+        answer(null, [{ address: '127.0.0.1', family: 4 }, { address: '::1', family: 6 }]);
+        queueMicrotask(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300));
+      });`;
+    const env = { DATABASE_URL: `${postgres.url.replace('127.0.0.1', 'localhost')}?sslmode=disable` };
+    const args = ['--import', `data:text/javascript,${encodeURIComponent(slowDns)}`, HOLDFAST_CLOUD, 'token', 'list'];
+    expect(await run(process.execPath, args, { env })).toMatchObject({ status: 0, stderr: '' });
+  });
+
   test('stock PgBouncer in session mode carries a replica and the command line', async () => {
     const scope = testScope();
     const direct = await postgres.createDatabase();
