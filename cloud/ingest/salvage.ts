@@ -1,14 +1,13 @@
 // Stores what can be stored of a batch that has met a fault of our own, and parks the rest.
 import type { Block } from '../../shared/codec/block.ts';
 import { gaps, type Range } from '../../shared/ranges.ts';
-import type { StreamRecord } from '../../shared/records/record.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Database, Transaction } from '../db/database.ts';
 import { type BatchOutcome, storeBatch } from './batch.ts';
-import { isOwnFault, OutOfStep, parkReasonOf } from './faults.ts';
+import { faultOf, isOwnFault, OutOfStep, parkReasonOf } from './faults.ts';
 import { type Epoch, lockEpoch, markStored } from './ledger.ts';
 import { registerOrParkLayouts } from './parked-layouts.ts';
-import { type Parked, park } from './records.ts';
+import { type Parked, park, type StoreContext, storeRecords } from './records.ts';
 
 type Arrival = Parameters<typeof storeBatch>[1];
 
@@ -29,28 +28,50 @@ function withEpoch<T>(
 }
 
 /** Shares as little as it can with the usual path, where the fault is. */
-async function parkBlock(tx: Transaction, epoch: Epoch, arrival: Arrival, block: Block, reason: string): Promise<BatchOutcome> {
-  const layouts = await tx.query<{ number: number; device: string | null }>(
+async function parkForFault(context: StoreContext, records: Pick<Parked, 'seq' | 'record'>[], reason: string): Promise<Parked[]> {
+  const layouts = await context.tx.query<{ number: number; device: string | null }>(
     `select number, device_id as device from holdfast.epoch_layouts el join holdfast.layouts l on l.key = el.layout_key where epoch_key = $2
      union all select number, device_id from holdfast.parked_layouts where gateway_key = $1 and epoch_key = $2`,
-    [epoch.gatewayKey, epoch.key],
+    [context.epoch.gatewayKey, context.epoch.key],
   );
   const devices = new Map(layouts.map(({ number, device }) => [number, device]));
-  const range: Range = [block.firstSeq, block.firstSeq + block.records.length - 1];
+  const parked = records.map(({ seq, record }) => {
+    const device = record.kind === 'reading' ? devices.get(record.layout) : null;
+    if (device === undefined) throw new OutOfStep('a layout is missing');
+    return { seq, record, reason, device };
+  });
+  await park(context, parked);
+  return parked;
+}
+
+async function parkBlock(tx: Transaction, epoch: Epoch, arrival: Arrival, block: Block, reason: string): Promise<BatchOutcome> {
+  const { firstSeq, records } = block;
+  const range: Range = [firstSeq, firstSeq + records.length - 1];
   const freshRanges = gaps(epoch.stored, range);
-  const parked: Parked[] = [];
-  for (const [first, last] of freshRanges) {
-    for (let seq = first; seq <= last; seq++) {
-      const record = block.records[seq - block.firstSeq] as StreamRecord;
-      const device = record.kind === 'reading' ? devices.get(record.layout) : null;
-      if (device === undefined) throw new OutOfStep('a layout is missing');
-      parked.push({ seq, record, reason, device });
-    }
-  }
-  await park({ ...arrival, tx, epoch }, parked);
+  const unstored = freshRanges.flatMap(([first, last]) =>
+    records.slice(first - firstSeq, last - firstSeq + 1).map((record, index) => ({ seq: first + index, record })),
+  );
+  const parked = await parkForFault({ ...arrival, tx, epoch }, unstored, reason);
   const through = await markStored(tx, epoch, range, freshRanges, arrival.receivedMs);
   const fresh = parked.map(({ seq, record }) => ({ firstSeq: seq, records: [record] }));
   return { epoch, through, fresh, freshCount: parked.length, parked, conflicts: 0, devices: [], duplicates: [] };
+}
+
+/** As `storeRecords`, for a replay: a record whose fault is not mended yet is parked again, and stops no other. */
+export async function storeRecordsApart(context: StoreContext, blocks: Block[]): ReturnType<typeof storeRecords> {
+  let stored: Awaited<ReturnType<typeof storeRecords>> = { parked: [], devices: [] };
+  const failed = await faultOf(context.tx, async (tx) => {
+    stored = await storeRecords({ ...context, tx }, blocks);
+  });
+  if (!failed) return stored;
+  if (blocks.length > 1) {
+    const earlier = await storeRecordsApart(context, blocks.slice(0, blocks.length >> 1));
+    const later = await storeRecordsApart(context, blocks.slice(blocks.length >> 1));
+    return { parked: [...earlier.parked, ...later.parked], devices: [...new Set([...earlier.devices, ...later.devices])] };
+  }
+  const [{ firstSeq, records }] = blocks as [Block];
+  const numbered = records.map((record, index) => ({ seq: firstSeq + index, record }));
+  return { parked: await parkForFault(context, numbered, parkReasonOf(failed.fault)), devices: [] };
 }
 
 /** Halves the batch until the records at fault are alone. Each part is a transaction, and has an outcome of its own. */
