@@ -27,6 +27,16 @@ export function gaps(set: RangeSet, [first, last]: Range): Range[] {
   return missing;
 }
 
+/** What both cover. Neither need be in order. */
+export function intersection(a: readonly Range[], b: readonly Range[]): RangeSet {
+  const outside = gaps(union(a, []), [0, Number.MAX_SAFE_INTEGER]);
+  return union(b, []).flatMap((range) => gaps(outside, range));
+}
+
+export function includes(set: readonly Range[], number: number): boolean {
+  return set.some(([first, last]) => first <= number && number <= last);
+}
+
 /** The highest number up to which nothing is missing, counting from 1. */
 export function through(set: RangeSet): number {
   return set[0]?.[0] === 1 ? set[0][1] : 0;

@@ -11,7 +11,7 @@ import type { Database } from '../db/database.ts';
 import { type BatchOutcome, storeBatch } from './batch.ts';
 import { isDatabaseFailure, isOwnFault, OutOfStep, watchDatabase } from './faults.ts';
 import type { IngestHooks } from './hooks.ts';
-import { lockEpoch, markLost } from './ledger.ts';
+import { lockEpoch, markLost, TooFragmented } from './ledger.ts';
 import type { IngestMetrics } from './metrics.ts';
 import { receiveBye, receiveHeartbeat, receiveHello } from './presence.ts';
 import type { Quota } from './quota.ts';
@@ -153,6 +153,10 @@ export async function answerFrame(parts: IngestParts, gateway: string, payload: 
   } catch (error) {
     const frame = error instanceof UnreadableBody ? error.frame : message;
     if (frame && error instanceof OutOfStep) return { type: 'greet', epoch: frame.epoch, id: frame.id };
+    if (error instanceof TooFragmented) {
+      parts.log.warn(`Not acknowledging a message from ${gateway}: ${error.message}`, { kind: 'fragmented', gateway });
+      return null;
+    }
     if (isDatabaseFailure(error)) throw error;
     if (!(error instanceof Malformed)) {
       // After a nack the gateway would give records up. Unanswered, it keeps them.

@@ -1,15 +1,16 @@
 import { confirmationsOf } from '../../shared/clock/timeline.ts';
 import type { Block } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
-import { countOf, gaps, type Range } from '../../shared/ranges.ts';
+import { countOf, gaps, type Range, union } from '../../shared/ranges.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Database, Transaction } from '../db/database.ts';
 import { compareWithStored } from './duplicates.ts';
 import type { StoredBatch } from './hooks.ts';
 import { registerLayouts } from './layouts.ts';
-import { type Epoch, lockEpoch, markStored, Overtaken, shareEpoch } from './ledger.ts';
+import { declareLost, type Epoch, lockEpoch, markStored, Overtaken, shareEpoch } from './ledger.ts';
 import { OutOfStep, type Parked, type StoreContext, storeRecords } from './records.ts';
 import { learnTrueTime } from './true-time.ts';
+import { storedByTwins } from './twins.ts';
 
 const UNIQUE_VIOLATION = '23505';
 
@@ -35,7 +36,9 @@ async function storeInEpoch(context: StoreContext, batch: MessageOf<'batch'>, bl
   if (batch.layouts) await registerLayouts(tx, epoch, batch.layouts);
 
   const range: Range = [block.firstSeq, block.firstSeq + block.records.length - 1];
-  const freshRanges = gaps(epoch.stored, range);
+  const elsewhere = await storedByTwins(tx, epoch, block);
+  await declareLost(tx, epoch, elsewhere, 'sent_under_earlier_id');
+  const freshRanges = gaps(elsewhere.length > 0 ? union(epoch.stored, elsewhere) : epoch.stored, range);
   const freshCount = countOf(freshRanges);
   const resent =
     freshCount < block.records.length ? await compareWithStored(context, block, range) : { conflicts: 0, duplicates: [] };
@@ -69,6 +72,7 @@ export async function storeBatch(
     db.transaction(async (tx) => {
       const epoch = await openEpoch(tx, gateway, batch.epoch);
       if (!epoch) throw new OutOfStep('the epoch is not known');
+      if (epoch.hasTwin && openEpoch !== lockEpoch) throw new Overtaken();
       const dated = await withOffset(tx, epoch, openEpoch === lockEpoch, batch.trueOffsetMs);
       return storeInEpoch({ ...rest, tx, epoch: dated }, batch, block);
     });

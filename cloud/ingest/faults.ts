@@ -3,7 +3,7 @@ import { Malformed } from '../../shared/codec/bits.ts';
 import { codeOf } from '../../shared/errors.ts';
 import type { Database, Transaction } from '../db/database.ts';
 import { UnencodableText } from '../db/remedies.ts';
-import { Overtaken } from './ledger.ts';
+import { Overtaken, TooFragmented } from './ledger.ts';
 
 /** The gateway took for granted an epoch or a layout that this database does not have. It has to say hello again. */
 export class OutOfStep extends Error {}
@@ -67,7 +67,12 @@ export function isDatabaseFailure(error: unknown): boolean {
 
 /** A bug, or text that the database's encoding lacks. Neither the gateway nor waiting can mend it. */
 export function isOwnFault(error: unknown): boolean {
-  return !(error instanceof Malformed || error instanceof OutOfStep || isDatabaseFailure(error));
+  return !(
+    error instanceof Malformed ||
+    error instanceof OutOfStep ||
+    error instanceof TooFragmented ||
+    isDatabaseFailure(error)
+  );
 }
 
 export const ENCODING_REASON = 'database_encoding';

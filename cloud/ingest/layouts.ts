@@ -3,7 +3,7 @@ import { Malformed } from '../../shared/codec/bits.ts';
 import { type Layout, type LayoutPoint, layoutSchema } from '../../shared/records/layout.ts';
 import type { Transaction } from '../db/database.ts';
 import type { Epoch } from './ledger.ts';
-import { type Ownership, PARK_REASON_SQL, registerDevices } from './ownership.ts';
+import { MOVED_AT_SQL, type Ownership, PARK_REASON_SQL, registerDevices, withMoves } from './ownership.ts';
 
 /** What storing a reading needs to know of its layout. */
 export interface ResolvedLayout extends Ownership {
@@ -91,12 +91,12 @@ export async function resolveLayouts(tx: Transaction, epoch: Epoch, numbers: num
   if (numbers.length === 0) return new Map();
   const rows = await tx.query<ResolvedLayout>(
     `select el.number, l.key, l.device_id as device, l.width, l.scaling, d.key as "deviceKey",
-       case when l.device_id is null then 'invalid_layout' else ${PARK_REASON_SQL} end as "parkReason"
+       case when l.device_id is null then 'invalid_layout' else ${PARK_REASON_SQL} end as "parkReason", ${MOVED_AT_SQL} as "movedAtMs"
      from holdfast.epoch_layouts el
      join holdfast.layouts l on l.key = el.layout_key
      left join holdfast.devices d on d.id = l.device_id
      where el.epoch_key = $2 and el.number = any($3::integer[])`,
     [epoch.gatewayKey, epoch.key, numbers],
   );
-  return new Map(rows.map((row) => [row.number, row]));
+  return new Map((await withMoves(tx, epoch, rows)).map((row) => [row.number, row]));
 }

@@ -1,12 +1,11 @@
 // The per-epoch account of what is stored or lost. It is locked and changed in the transaction that stores the records.
-
 import { type Confirmations, confirmationsOf, type Timeline } from '../../shared/clock/timeline.ts';
-import { Malformed } from '../../shared/codec/bits.ts';
-import { gaps, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
+import { gaps, intersection, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
 import type { Ledger } from '../../shared/wire/messages.ts';
 import type { Transaction } from '../db/database.ts';
 import { formatMultirange, parseMultirange } from '../db/multirange.ts';
+import { claimedByTwins } from './twins.ts';
 
 export interface Epoch {
   key: number;
@@ -18,6 +17,8 @@ export interface Epoch {
   confirmations: Confirmations;
   /** Rises when they change. */
   timeVersion: number;
+  /** Whether it has been announced under another gateway id too. */
+  hasTwin: boolean;
   stored: RangeSet;
   lost: RangeSet;
 }
@@ -29,8 +30,11 @@ interface EpochRow extends Omit<Epoch, 'stored' | 'lost' | 'confirmations'> {
   offsetMs: number | null;
 }
 
-/** Another transaction stored some of the same records first, or learnt another time for them. */
+/** Another transaction stored some of the same records first, or learnt of another time or a twin for them. */
 export class Overtaken extends Error {}
+
+/** The batch is sound, and can be stored once some holes have healed. */
+export class TooFragmented extends Error {}
 
 const LOCK_CLASS = 0x65706f63;
 /** Ten times what a gateway lets itself make. */
@@ -51,7 +55,7 @@ export function shareEpoch(tx: Transaction, gateway: string, id: string): Promis
 async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: boolean): Promise<Epoch | null> {
   const [row] = await tx.query<EpochRow>(
     `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.timeline, e.true_offset_ms as "offsetMs", e.time_version as "timeVersion",
-       e.stored::text, e.lost::text, pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
+       e.has_twin as "hasTwin", e.stored::text, e.lost::text, pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
      from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
      where g.id = $1 and g.revoked_at is null and e.id = $2
      ${isAlone ? 'for no key update of e' : ''}`,
@@ -64,7 +68,7 @@ async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: 
 
 function refuseIfTooFragmented(ranges: RangeSet, added: Range): void {
   if (ranges.length >= MAX_RANGES && union(ranges, [added]).length > ranges.length) {
-    throw new Malformed(`the epoch would have more than ${MAX_RANGES} holes`);
+    throw new TooFragmented(`the epoch would have more than ${MAX_RANGES} holes`);
   }
 }
 
@@ -73,26 +77,35 @@ export async function markStored(tx: Transaction, epoch: Epoch, range: Range, fr
   refuseIfTooFragmented(epoch.stored, range);
   const [row] = await tx.query<{ through: number }>(
     `update holdfast.epochs set stored = stored + $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3), received_at = $4
-     where key = $1 and time_version = $5 and not stored && $2::text::int8multirange
+     where key = $1 and time_version = $5 and has_twin = $6 and not stored && $2::text::int8multirange
      returning lower('{[1,)}'::int8multirange - stored - lost) - 1 as through`,
-    [epoch.key, formatMultirange(fresh), range[1], new Date(nowMs), epoch.timeVersion],
+    [epoch.key, formatMultirange(fresh), range[1], new Date(nowMs), epoch.timeVersion, epoch.hasTwin],
   );
   if (!row) throw new Overtaken();
   return row.through;
 }
 
-/** The first reason given for a seq stands. Returns the new `through`. */
-export async function markLost(tx: Transaction, epoch: Epoch, range: Range, reason: LossReason): Promise<number> {
-  refuseIfTooFragmented(epoch.lost, range);
-  const lost = union(epoch.lost, [range]);
+/** Needs the ledger's lock. The first reason given for a seq stands. Returns the epoch as it now is. */
+export async function declareLost(tx: Transaction, epoch: Epoch, seqs: RangeSet, reason: LossReason): Promise<Epoch> {
+  const last = seqs.at(-1);
+  if (!last) return epoch;
+  refuseIfTooFragmented(epoch.lost, last);
+  const lost = union(epoch.lost, seqs);
   await tx.query(
     `with ledger as (
        update holdfast.epochs set lost = $2::text::int8multirange, accepted_seq = greatest(accepted_seq, $3) where key = $1
      )
      insert into holdfast.declared_losses as d (epoch_key, reason, seqs) values ($1, $4, $5::text::int8multirange)
      on conflict (epoch_key, reason) do update set seqs = d.seqs + excluded.seqs`,
-    [epoch.key, formatMultirange(lost), range[1], reason, formatMultirange(gaps(epoch.lost, range))],
+    [epoch.key, formatMultirange(lost), last[1], reason, formatMultirange(seqs.flatMap((range) => gaps(epoch.lost, range)))],
   );
+  return { ...epoch, lost };
+}
+
+/** What a gateway cannot supply. The part that it delivered under another id is listed as that. Returns the new `through`. */
+export async function markLost(tx: Transaction, epoch: Epoch, range: Range, reason: LossReason): Promise<number> {
+  const elsewhere = intersection(await claimedByTwins(tx, epoch, 'all'), [range]);
+  const { lost } = await declareLost(tx, await declareLost(tx, epoch, elsewhere, 'sent_under_earlier_id'), [range], reason);
   return through(union(epoch.stored, lost));
 }
 

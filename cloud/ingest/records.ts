@@ -8,6 +8,7 @@ import { OutOfStep } from './faults.ts';
 import type { IngestHooks } from './hooks.ts';
 import type { ResolvedLayout } from './layouts.ts';
 import type { Epoch } from './ledger.ts';
+import { parkReasonAt } from './ownership.ts';
 import { resolveEvenParked } from './parked-layouts.ts';
 import { copyChunks, misfit, POLLS_TARGET, type PollRow } from './poll-rows.ts';
 import { isStorableTime } from './true-time.ts';
@@ -71,7 +72,7 @@ export async function storeRecords(context: StoreContext, blocks: Block[]): Prom
         parked.push({ seq, record, reason: 'time_out_of_range', device: null });
       } else if (record.kind === 'reading') {
         const layout = layouts.get(record.layout) as ResolvedLayout;
-        const reason = layout.parkReason ?? misfit(record, layout);
+        const reason = parkReasonAt(layout, record) ?? misfit(record, layout);
         if (reason) parked.push({ seq, record, reason, device: layout.device });
         else polls.push({ seq, reading: record, layout });
       } else {
@@ -82,6 +83,8 @@ export async function storeRecords(context: StoreContext, blocks: Block[]): Prom
   }
   if (polls.length > 0) await context.tx.copy(POLLS_TARGET, copyChunks(polls, context.epoch, context.receivedMs));
   if (parked.length > 0) await park(context, parked);
-  const devices = [...layouts.values()].flatMap(({ device, parkReason }) => (device && !parkReason ? [device] : []));
+  const devices = [...layouts.values()].flatMap(({ device, parkReason, movedAtMs }) =>
+    device && (!parkReason || movedAtMs) ? [device] : [],
+  );
   return { parked, devices: [...new Set(devices)] };
 }

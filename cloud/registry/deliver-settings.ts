@@ -9,7 +9,7 @@ const GATEWAYS_PER_STEP = 200;
 /** False for a gateway that holds newer settings than a restored cloud does. */
 const IS_BEHIND_SQL = 'revoked_at is null and settings_version > applied_settings_version';
 
-export function startSettingsDelivery({ db, log, gateways }: CloudContext): CloudModule {
+export function startSettingsDelivery({ db, workers, gateways }: CloudContext): CloudModule {
   /** The version was read first: content newer than its version is sent again, whereas older content would stay. */
   async function send(due: { id: string; key: number; version: number }[]): Promise<void> {
     for (const { id, key, version } of due) {
@@ -52,7 +52,7 @@ export function startSettingsDelivery({ db, log, gateways }: CloudContext): Clou
     await sendWhereBehind(ids);
   }
 
-  const common = { what: 'send settings', log, idsPerStep: GATEWAYS_PER_STEP };
+  const common = { what: 'send settings', workers, idsPerStep: GATEWAYS_PER_STEP };
   const changed = startChores({ ...common, work: gateways.isShared ? sendIfFirst : sendWhereBehind });
   const heard = startChores({ ...common, work: afterHeartbeats });
   // A notice that was missed is made good by the next heartbeat.

@@ -73,7 +73,7 @@ export function removeRatio(db: Database, id: string, kind: RatioKind, fromMs: n
 
 /** Its history stays, and its new records are parked. */
 export function removeDevice(db: Database, id: string): Promise<void> {
-  return changing(db, id, (tx, key) => tx.query('update holdfast.devices set removed_at = now() where key = $1', [key]));
+  return changing(db, id, (tx, key) => tx.query('update holdfast.devices set removed_at = holdfast.now() where key = $1', [key]));
 }
 
 export function restoreDevice(db: Database, id: string): Promise<void> {
@@ -82,8 +82,11 @@ export function restoreDevice(db: Database, id: string): Promise<void> {
   return changing(db, id, restore, { evenRemoved: true });
 }
 
-/** Gives a device, with its history, to another gateway. It also takes an id that so far exists only in parked records. */
-export function moveDevice(db: Database, id: string, gateway: string): Promise<void> {
+/**
+ * Gives a device, with its history, to another gateway as of `now`, which is by default the cloud's time as the database has it.
+ * It also takes an id that so far exists only in parked records.
+ */
+export function moveDevice(db: Database, id: string, gateway: string, now?: Date): Promise<void> {
   return db.transaction(async (tx) => {
     const target = await gatewayKeyOf(tx, gateway);
     const device = await findDevice(tx, id);
@@ -105,6 +108,12 @@ export function moveDevice(db: Database, id: string, gateway: string): Promise<v
            gateway_key = excluded.gateway_key, layout_key = coalesce(excluded.layout_key, d.layout_key), layout_place = excluded.layout_place`,
         [id, target],
       ),
+    );
+    if (!device || device.gatewayKey === target) return;
+    await tx.query(
+      `insert into holdfast.device_moves (gateway_key, device_key, moved_at) values ($1, $2, coalesce($3, holdfast.now()))
+       on conflict (gateway_key, device_key) do update set moved_at = excluded.moved_at`,
+      [device.gatewayKey, device.key, now ?? null],
     );
   });
 }

@@ -3,8 +3,9 @@ import { decodeBlock } from '../../shared/codec/block.ts';
 import type { Database, Sql, Transaction } from '../db/database.ts';
 import type { IngestHooks } from '../ingest/hooks.ts';
 import { lockEpoch } from '../ingest/ledger.ts';
-import { PARK_REASON_SQL } from '../ingest/ownership.ts';
+import { MOVED_AT_SQL, PARK_REASON_SQL } from '../ingest/ownership.ts';
 import { storeRecords } from '../ingest/records.ts';
+import { lockTwins } from '../ingest/twins.ts';
 
 export interface ParkedFilter {
   gateway?: string;
@@ -35,6 +36,10 @@ const RECORDS_PER_STEP = 500;
 const MATCHING = `holdfast.parked_records p join holdfast.gateways g on g.key = p.gateway_key
   where ($1::text is null or g.id = $1) and ($2::text is null or p.device_id = $2)`;
 
+/** 0.1.0 could park under a new id what it had stored under the old one. */
+const STORED_BY_TWIN = `select from holdfast.twin_epochs w join holdfast.stored_digests r on (r.gateway_key, r.epoch_key) = (w.twin_gateway_key, w.twin_key)
+  where w.epoch_key = p.epoch_key and r.seq = p.seq and r.digest = p.digest`;
+
 export function listParked(sql: Sql, { gateway, device }: ParkedFilter): Promise<ParkedGroup[]> {
   return sql.query(
     `select g.id as gateway_id, p.device_id, p.reason,
@@ -57,12 +62,15 @@ interface Step {
 async function replayStep(tx: Transaction, step: Step): Promise<{ lastSeq: number; stored: number } | null> {
   const epoch = await lockEpoch(tx, step.gateway, step.epoch);
   if (!epoch) return null;
+  await lockTwins(tx, epoch);
   const taken = await tx.query<{ seq: number; block: Uint8Array; received: string }>(
     `with taken as (
        delete from holdfast.parked_records where gateway_key = $1 and epoch_key = $2 and seq = any(array(
          select p.seq from holdfast.parked_records p
          where p.gateway_key = $1 and p.epoch_key = $2 and p.seq > $3 and ($4::text is null or p.device_id = $4)
-           and (p.device_id is null or (select ${PARK_REASON_SQL} is null from holdfast.devices d where d.id = p.device_id))
+           and (p.device_id is null or (
+             select ${PARK_REASON_SQL} is null or ${MOVED_AT_SQL} is not null from holdfast.devices d where d.id = p.device_id))
+           and not (${epoch.hasTwin} and exists (${STORED_BY_TWIN}))
          order by p.seq limit ${RECORDS_PER_STEP}))
        returning seq, block, received_time::text as received
      ) select * from taken order by seq`,
@@ -72,7 +80,8 @@ async function replayStep(tx: Transaction, step: Step): Promise<{ lastSeq: numbe
   const lastSeq = seqs.at(-1);
   if (lastSeq === undefined) return null;
   const blocks = taken.map(({ block }) => decodeBlock(epoch.id, Buffer.from(block)));
-  const { parked, devices } = await storeRecords({ tx, epoch, receivedMs: Date.now(), hooks: step.hooks }, blocks);
+  const [{ receivedMs }] = (await tx.query('select holdfast.to_ms(holdfast.now()) as "receivedMs"')) as [{ receivedMs: number }];
+  const { parked, devices } = await storeRecords({ tx, epoch, receivedMs, hooks: step.hooks }, blocks);
   if (parked.length > 0) {
     await tx.query(
       `update holdfast.parked_records p set received_time = was.received::timestamptz

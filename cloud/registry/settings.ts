@@ -19,7 +19,7 @@ export async function touchSettings(sql: Sql, gatewayKeys: number[]): Promise<vo
   await sql.query(
     `with touched as (
        update holdfast.gateways g set max_payload_bytes = ${SMALLEST_PAYLOAD_SQL}, settings_version = greatest(
-         settings_version + 1, applied_settings_version + 1, (extract(epoch from clock_timestamp()) * 1000)::bigint)
+         settings_version + 1, applied_settings_version + 1, holdfast.to_ms(holdfast.now()))
        where key in (select key from holdfast.gateways where key = any($1::integer[]) order by key for no key update)
        returning id
      )

@@ -31,6 +31,19 @@ const epochFactsSchema = z.object({
 /** What the cloud has of an epoch. `ranges` lie above `through`, and only spare a resend. */
 const ledgerSchema = z.object({ epoch: epochIdSchema, through: seq, ranges: z.array(range).readonly() });
 
+const startNumbers = z
+  .array(range.refine(([, last]) => last < 2 ** 31))
+  .max(MAX_EPOCHS_PER_MESSAGE)
+  .readonly();
+
+/** Lets a gateway list its running epoch first, and the others in any order. */
+const cardSchema = z.object({
+  /** The start numbers of all the epochs that it can list. */
+  holds: startNumbers,
+  /** The newest earlier epoch of which anything was acknowledged. */
+  newestAcked: epochIdSchema.nullable(),
+});
+
 const signOfLife = { connection: count, monoMs: milliseconds, settingsVersion: count, ...gatewayClocks };
 
 /**
@@ -43,6 +56,7 @@ export const BODY_SCHEMAS = {
     /** The epoch before the first one listed, which the gateway believes the cloud has whole. */
     after: epochIdSchema.nullable(),
     epochs: z.array(epochFactsSchema).min(1).max(MAX_EPOCHS_PER_MESSAGE),
+    card: cardSchema.optional(),
     /** By the boot ids of those epochs. */
     timelines: z
       .array(z.tuple([plainText(64), timelineSchema]))
@@ -67,7 +81,16 @@ export const BODY_SCHEMAS = {
     rules: z.unknown().optional(),
   }),
   bye: z.object({ connection: count }),
-  welcome: z.object({ ...timeCheck, knowsAfter: z.boolean(), ledgers: z.array(ledgerSchema) }),
+  welcome: z.object({
+    ...timeCheck,
+    /** False when the hello was not taken, and every epoch has to be listed, oldest first. */
+    knowsAfter: z.boolean(),
+    ledgers: z.array(ledgerSchema),
+    /** For a hello with `card`: the epochs that the cloud has yet to hear of or to hear the end of, and those it lacks records of. */
+    wanted: z.object({ facts: startNumbers, records: startNumbers }).optional(),
+    /** Names the cloud, and stays the same through a restore. A 0.1.0 cloud sends none. */
+    installation: plainText(64).optional(),
+  }),
   ack: z.object({
     conflicts: count.optional(),
     parked: z.object({ count, reason: z.string() }).optional(),
@@ -84,6 +107,7 @@ export const BODY_SCHEMAS = {
 
 export type MessageType = keyof typeof BODY_SCHEMAS;
 export type EpochFacts = z.infer<typeof epochFactsSchema>;
+export type Card = z.infer<typeof cardSchema>;
 export type Ledger = z.infer<typeof ledgerSchema>;
 
 interface FrameFields {

@@ -18,7 +18,7 @@ const deviceSettingsSchema = z.object({
 
 /** Everything the cloud decides for one gateway. */
 export const settingsSchema = z.object({
-  /** Rises with each change. A gateway ignores settings that are not newer than its own. */
+  /** Rises with each change. A gateway ignores settings that are not newer than its own, unless those came for another identity. */
   version: z.number().int().nonnegative(),
   maxPayloadBytes: z.number().int().positive(),
   devices: z.array(deviceSettingsSchema),

@@ -6,7 +6,18 @@ import { VARIABLES } from '../../../gateway/simulate/electrical.ts';
 import { connectNats, type NatsMessage, STREAM } from './nats-client.ts';
 
 const BATCH = 2500;
-const EPOCH = { key: 1, id: '', gatewayKey: 1, gateway: '', bootId: '', confirmations: [], timeVersion: 0, stored: [], lost: [] };
+const EPOCH = {
+  key: 1,
+  id: '',
+  gatewayKey: 1,
+  gateway: '',
+  bootId: '',
+  confirmations: [],
+  timeVersion: 0,
+  hasTwin: false,
+  stored: [],
+  lost: [],
+};
 
 const [port, databaseUrl] = process.argv.slice(2) as [string, string];
 const db = connectPostgres(databaseUrl);

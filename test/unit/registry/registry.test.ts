@@ -253,7 +253,7 @@ describe('parked records', () => {
       'the ratio follows the device',
       () => rival.settings()[0]?.devices.length === 1 && owner.settings().at(-1).devices.length === 0,
     );
-    expect(await owner.send(T + 9)).toMatchObject({ parked: { count: 1 } });
+    expect(await owner.send(T + 9, Date.now() + 60_000)).toMatchObject({ parked: { count: 1 } });
   });
 
   test('that still cannot be stored keep their reason and their time', async () => {
