@@ -3,10 +3,9 @@ import { codeOf, messageOf, UsageError } from '../shared/errors.ts';
 import { type Log, silentLog } from '../shared/log.ts';
 import { hasValue, Quality } from '../shared/records/quality.ts';
 import type { Ratios } from '../shared/records/values.ts';
-import type { Settings } from '../shared/wire/settings.ts';
 import { Clock } from './clock/clock.ts';
 import { ntpWatch } from './clock/system.ts';
-import { CloudSettings, SETTINGS_KEY } from './cloud-settings.ts';
+import { CloudSettings, type Identity, type SavedSettings, SETTINGS_KEY, settingsFor } from './cloud-settings.ts';
 import { siteHandlers } from './commission/handlers.ts';
 import type { Config } from './config/load.ts';
 import type { Device } from './config/site.ts';
@@ -41,6 +40,7 @@ export class Daemon {
   readonly #silentDevices = new Set<string>();
   #config: Config;
   #settings: CloudSettings;
+  #installation: string | null = null;
   #uplink: Uplink | null = null;
   #configError: string | null = null;
   #closeControl = (): void => {};
@@ -87,9 +87,10 @@ export class Daemon {
       isLinkUp: () => this.#uplink?.isAcknowledged ?? false,
     });
     clock.trueTime = this.#recorder.outbox?.catalogue.trueTimeOf(bootId, clock.stamp().monoMs) ?? null;
+    this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
+    this.#saveSettings(this.#boundSettings());
     // The epoch is on disk before anyone hears of it.
     this.#recorder.commit();
-    this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
     this.#site = createSite({ log, timers, openLink, journal: this.#recorder, onPoll: (poll) => this.#onPoll(poll) });
     const ratiosOf = (device: Device): Ratios => this.#settings.ratiosOf(device, clock.trueNowMs());
     this.#alarms = createAlarms({
@@ -220,16 +221,37 @@ export class Daemon {
       news: () =>
         `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#clock.trueTime?.revision} ${this.#settings.value.version} ${this.#silentDevices.size}`,
       ruleReport: (full) => this.#alarms.report(full, this.#clock.status().error_ms ?? 0),
-      onSettings: (settings) => this.#onSettings(settings),
+      onInstallation: (installation) => {
+        this.#installation = installation;
+        this.#applySettings(this.#boundSettings());
+      },
+      onSettings: (settings) => this.#applySettings({ ...settings, cameFor: this.#identity() }),
       onCommand: (request) => this.#alarms.onCloudCommand(request),
     };
   }
 
-  #onSettings(settings: Settings): void {
-    this.#settings = new CloudSettings(settings);
-    this.#recorder.saveState(SETTINGS_KEY, settings);
-    this.#recorder.record('config', { what: 'settings', version: settings.version });
-    this.#alarms.apply(this.#config, settings);
+  #identity(): Identity {
+    return { gateway: this.#config.id, installation: this.#installation };
+  }
+
+  #boundSettings(): SavedSettings | undefined {
+    return settingsFor(this.#settings.saved, this.#identity(), this.#recorder.outbox?.previousGateway ?? null);
+  }
+
+  #saveSettings(saved: SavedSettings | undefined): void {
+    const before = this.#settings;
+    if (saved === before.saved) return;
+    this.#settings = new CloudSettings(saved);
+    this.#recorder.saveState(SETTINGS_KEY, saved);
+    const { version } = this.#settings.value;
+    if (version !== before.value.version) this.#recorder.record('config', { what: 'settings', version });
+    if (!saved) this.log.warn('Dropped the rules, ratios and policies that came for another gateway id or from another cloud');
+  }
+
+  #applySettings(saved: SavedSettings | undefined): void {
+    if (saved === this.#settings.saved) return;
+    this.#saveSettings(saved);
+    this.#alarms.apply(this.#config, this.#settings.value);
     this.#recorder.commit();
   }
 

@@ -10,7 +10,14 @@ import { isDamage, Store } from './store.ts';
 /** Each read is short, so a slow consumer never holds up the daemon's checkpoints. */
 const WEIGHT_PER_READ = 8192;
 
+/** With the retired epochs that still have blocks. */
 export function openForReading(dataDir: string): History {
+  const history = openWithoutRetired(dataDir);
+  history.catalogue.recall(dataDir, [[history.releases.at(-1)?.through[0] ?? 0, Number.MAX_SAFE_INTEGER]]);
+  return history;
+}
+
+export function openWithoutRetired(dataDir: string): History {
   const path = storePath(dataDir);
   try {
     return new History(dataDir, existsSync(path) ? new Store(path, 'read') : null);
@@ -22,7 +29,7 @@ export function openForReading(dataDir: string): History {
 }
 
 export function readSavedState(dataDir: string, prefix: string): Map<string, unknown> {
-  const history = openForReading(dataDir);
+  const history = openWithoutRetired(dataDir);
   history.close();
   return stateIn(history.notes, prefix);
 }

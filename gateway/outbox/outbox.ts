@@ -1,5 +1,6 @@
 // The durable queue: what has been accepted, what the cloud has acknowledged, and what has to go when space runs out.
 import { codeOf } from '../../shared/errors.ts';
+import type { RangeSet } from '../../shared/ranges.ts';
 import type { LossReason, StoreEvent } from '../../shared/records/events.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
 import type { OutboxConfig } from '../config/load.ts';
@@ -42,6 +43,8 @@ export class Outbox {
   readonly history: History;
   readonly catalogue: Catalogue;
   readonly current: Epoch;
+  /** The id that the run before this one had. */
+  readonly previousGateway: string | null;
   /** The first seq of the newest commit. */
   newestCommitSeq = 1;
   /** What this run has added to the store, not counting deletions. */
@@ -59,6 +62,8 @@ export class Outbox {
   #savedAtMs: number;
   #retiredAtMs = Number.NEGATIVE_INFINITY;
   #copyTriedAtMs = Number.NEGATIVE_INFINITY;
+  #pruneFailedAtMs = Number.NEGATIVE_INFINITY;
+  #layoutsPrunedFrom = 0;
 
   /** Writes nothing, so it opens on a full disk. Throws UsageError for the store of a newer version. */
   constructor(private readonly options: OutboxOptions) {
@@ -68,6 +73,7 @@ export class Outbox {
     this.#ackAges = (notes.get(ACK_AGES_KEY) as AckAges | undefined) ?? [];
     if (isSalvaged) this.#inherited = new Map(notes);
     this.#agedAtMs = this.#savedAtMs = options.monoMs();
+    this.previousGateway = this.catalogue.epochs.at(-1)?.gateway ?? null;
     this.current = this.catalogue.beginEpoch(options, this.history.newestStoredEpoch);
     this.#damagedThrough = isSalvaged ? null : ((notes.get(DAMAGED_THROUGH_KEY) as Position | undefined) ?? null);
     if (!this.#damagedThrough && setAsidePaths(options.dataDir).length > 0) this.#noteDamagedStores();
@@ -131,8 +137,15 @@ export class Outbox {
 
   /** The cloud's word on an epoch. It goes down only when the cloud has been restored from a backup. */
   setAcked(epoch: Epoch, through: number): void {
+    const before = epoch.acked;
     epoch.acked = Math.min(through, epoch.lastSeq);
     this.#ackedSinceSave.add(epoch);
+    // Or a gateway that is killed every minute would list all its epochs at each start.
+    if (!epoch.running && epoch.acked === epoch.lastSeq && epoch.acked !== before) this.#saveAck(epoch);
+  }
+
+  recall(numbers: RangeSet): void {
+    this.catalogue.recall(this.options.dataDir, numbers);
   }
 
   /** Deletes some of what has been acknowledged for longer than `keep_acked`. Returns whether notes await a commit. */
@@ -147,6 +160,7 @@ export class Outbox {
     if (expired && isBefore(this.history.releases.at(-1)?.through ?? [0, 0], expired)) {
       this.use((store) => this.#release(store, this.#spaceOf(store), earlier(expired, acknowledged), 'beyond_keep_acked'));
     }
+    this.#prune();
     return this.catalogue.unsaved.size > 0;
   }
 
@@ -156,6 +170,7 @@ export class Outbox {
       Object.assign(this.current, { running: false, endKnown: true });
       this.catalogue.changed(this.current);
       this.#saveAcks();
+      this.#prune();
       this.catalogue.copyIsStale = true;
       this.#copyTriedAtMs = Number.NEGATIVE_INFINITY;
       this.append([], new Map());
@@ -244,10 +259,29 @@ export class Outbox {
 
   /** Acks are saved lazily, to spare the card: after a crash the cloud's ledger restores them. */
   #saveAcks(): void {
-    for (const epoch of this.#ackedSinceSave) this.catalogue.changed(epoch);
+    for (const epoch of this.#ackedSinceSave) this.#saveAck(epoch);
     if (this.#ackedSinceSave.size > 0) this.catalogue.unsaved.set(ACK_AGES_KEY, this.#ackAges);
     this.#ackedSinceSave.clear();
     this.#savedAtMs = this.options.monoMs();
+  }
+
+  #saveAck(epoch: Epoch): void {
+    if (this.catalogue.epochNumbered(epoch.number) === epoch) this.catalogue.changed(epoch);
+  }
+
+  #prune(): void {
+    const nowMs = this.options.monoMs();
+    if (nowMs - this.#pruneFailedAtMs < SAVE_ACKS_EVERY_MS) return;
+    // A damaged store can hold blocks that the sound one has released.
+    const heldFrom = this.#damagedThrough ? 0 : (this.history.releases.at(-1)?.through[0] ?? 0);
+    try {
+      this.catalogue.retire(this.options.dataDir, heldFrom);
+    } catch {
+      // A full or failing disk. The epochs stay for now.
+      this.#pruneFailedAtMs = nowMs;
+    }
+    if (heldFrom > this.#layoutsPrunedFrom) this.catalogue.pruneLayouts(heldFrom);
+    this.#layoutsPrunedFrom = heldFrom;
   }
 
   #refreshCopy(): void {

@@ -3,14 +3,14 @@ import { VERSION } from '../../shared/package.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
 import { readBootId } from '../clock/system.ts';
 import type { Config } from '../config/load.ts';
-import { openForReading } from '../outbox/inspect.ts';
+import { openWithoutRetired } from '../outbox/inspect.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
 import { oldestPendingAgeMs } from './collect.ts';
 import { idleLink, type Status } from './status.ts';
 
 /** What the outbox alone can tell. */
 export function statusWhileStopped({ id, dataDir, outbox }: Config): Status {
-  const history = openForReading(dataDir);
+  const history = openWithoutRetired(dataDir);
   try {
     const last = history.catalogue.epochs.at(-1);
     const { fileBytes = 0, freeBytes = 0, walBytes = 0 } = history.store?.sizes() ?? {};

@@ -1,9 +1,10 @@
 // Turns a range of the outbox into one frame: a batch of about the wanted size, or a declared loss.
-import { encodeBlock, MAX_BLOCK_RECORDS, MAX_BLOCK_VALUES, summarizeBlock } from '../../shared/codec/block.ts';
+import { Malformed } from '../../shared/codec/bits.ts';
+import { decodeBlocks, encodeBlock, MAX_BLOCK_RECORDS, MAX_BLOCK_VALUES, summarizeBlock } from '../../shared/codec/block.ts';
 import type { Log } from '../../shared/log.ts';
 import { numbersIn, type Range, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
-import { encodeFrame, MAX_FRAME_BLOCKS } from '../../shared/wire/frame.ts';
+import { decodeFrame, encodeFrame, MAX_FRAME_BLOCKS, MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import { quarantine } from '../outbox/files.ts';
 import type { StoredBlock } from '../outbox/history.ts';
@@ -27,17 +28,18 @@ const FILL = 0.9;
 
 export class Packer {
   /** The layouts that the cloud has acknowledged since the last welcome. */
-  readonly #knownLayouts = new Map<Epoch, Set<number>>();
+  readonly #knownLayouts = new WeakMap<Epoch, Set<number>>();
   #bytesPerWeight = 3;
 
   constructor(
     private readonly outbox: Outbox,
     private readonly log: Log,
+    private readonly isCloudUnaware: boolean,
   ) {}
 
   /** Only a single record may come out larger than `maxBytes`. */
   pack(id: number, epoch: Epoch, range: Range, wantedBytes: number, maxBytes: number): Parcel {
-    const elsewhere = Math.min(range[1], epoch.sentElsewhereThrough);
+    const elsewhere = this.isCloudUnaware ? Math.min(range[1], epoch.sentElsewhereThrough) : 0;
     if (range[0] <= elsewhere) return this.#loss(id, epoch, [range[0], elsewhere], 'sent_under_earlier_id');
     const targetBytes = Math.min(wantedBytes, maxBytes * FILL);
     const { ready, last } = this.outbox.use(() => this.#readyBlocks(epoch, range, targetBytes));
@@ -59,10 +61,22 @@ export class Packer {
     }
   }
 
-  /** Gives up on one record that the cloud cannot read. */
+  /** Whether this record, as it is sent, is beyond this gateway's own decoder. */
+  isUnreadable(epoch: Epoch, seq: number): boolean {
+    try {
+      const message = decodeFrame(this.pack(0, epoch, [seq, seq], MAX_FRAME_BYTES, MAX_FRAME_BYTES).frame);
+      if (message.type === 'batch') decodeBlocks(epoch.id, message.blocks);
+      return false;
+    } catch (error) {
+      return error instanceof Malformed;
+    }
+  }
+
+  /** Gives up on one record that neither end can read. */
   packRejected(id: number, epoch: Epoch, seq: number): Parcel {
     const fetched = this.outbox.use(() => this.outbox.history.fetch(epoch, [seq, seq], 1));
     if ('records' in fetched) this.#keep(epoch, seq, encodeBlock(epoch.id, { firstSeq: seq, records: fetched.records }));
+    else for (const { lastSeq, data } of fetched.corrupt) this.#keep(epoch, lastSeq, data);
     return this.#loss(id, epoch, [seq, seq], 'unreadable_by_cloud');
   }
 

@@ -1,36 +1,63 @@
-import type { Range } from '../../shared/ranges.ts';
+// What becomes of records that the cloud refuses. Halving finds them, so that their neighbours are delivered. One that this
+// gateway can read itself is the cloud's problem: it is kept, and offered again until the cloud has been mended or upgraded.
+import { type Range, type RangeSet, union } from '../../shared/ranges.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 
-const REFUSALS_BEFORE_GIVING_UP = 2;
-/** A cloud that refuses everything is broken, and must not talk a gateway into declaring its whole backlog lost. */
+/** A fault in this gateway's own coding must not cost its whole backlog either. */
 const MAX_GIVEN_UP_PER_HOUR = 100;
 const HOUR_MS = 3_600_000;
 const MAX_CUTS = 1024;
+const OFFER_AGAIN_MS = 60_000;
+/** Between two offers. Beyond it the cloud is refusing too much for halving to be worth the data. */
+const MAX_REFUSALS = 64;
 
-/** Narrows down, by halving, the records that the cloud cannot read. */
 export class Rejections {
+  /** The cloud's last reason, while any record waits to be offered again. */
+  reason: string | null = null;
   /** No batch runs past these seqs. */
   readonly #cuts = new Map<Epoch, number[]>();
-  readonly #refusals = new Map<string, number>();
+  readonly #postponed = new Map<Epoch, RangeSet>();
+  readonly #unreadable = new Set<string>();
+  #refusals = 0;
+  #offerAgainAtMs = Number.POSITIVE_INFINITY;
   #hourStartMs = Number.NEGATIVE_INFINITY;
-  #givenUp = 0;
 
-  /** False when nothing more may be given up for now, and the batch should wait for its timeout instead. */
-  note(epoch: Epoch, [first, last]: Range, nowMs: number): boolean {
+  /** Only live records go while this holds. */
+  get isHoldingBacklog(): boolean {
+    return this.#refusals >= MAX_REFUSALS;
+  }
+
+  /** `isUnreadable` says whether a record is beyond this gateway too. */
+  note(epoch: Epoch, [first, last]: Range, reason: string, nowMs: number, isUnreadable: (seq: number) => boolean): void {
     if (nowMs - this.#hourStartMs >= HOUR_MS) {
       this.#hourStartMs = nowMs;
-      this.#givenUp = 0;
-      this.#refusals.clear();
+      this.#unreadable.clear();
     }
-    if (this.#givenUp >= MAX_GIVEN_UP_PER_HOUR) return false;
-    if (first < last) {
+    this.#refusals++;
+    this.#offerAgainAtMs = Math.min(this.#offerAgainAtMs, nowMs + OFFER_AGAIN_MS);
+    if (first < last && !this.isHoldingBacklog) {
       const cuts = [...(this.#cuts.get(epoch) ?? []), first - 1, Math.floor((first + last) / 2), last];
       this.#cuts.set(epoch, cuts.filter((cut) => cut > epoch.acked).slice(-MAX_CUTS));
-      return true;
+    } else if (first === last && this.#unreadable.size < MAX_GIVEN_UP_PER_HOUR && isUnreadable(first)) {
+      this.#unreadable.add(`${epoch.id} ${first}`);
+    } else {
+      this.#postponed.set(epoch, union(this.postponed(epoch), [[first, last]]));
+      this.reason = reason;
     }
-    const refusals = (this.#refusals.get(`${epoch.id} ${first}`) ?? 0) + 1;
-    this.#refusals.set(`${epoch.id} ${first}`, refusals);
-    if (refusals === REFUSALS_BEFORE_GIVING_UP) this.#givenUp++;
+  }
+
+  postponed(epoch: Epoch): RangeSet {
+    return this.#postponed.get(epoch) ?? [];
+  }
+
+  /** Returns whether postponed records have become due. */
+  expire(nowMs: number): boolean {
+    if (nowMs < this.#offerAgainAtMs) return false;
+    for (const [epoch, cuts] of this.#cuts) if (cuts.every((cut) => cut <= epoch.acked)) this.#cuts.delete(epoch);
+    this.#postponed.clear();
+    this.reason = null;
+    this.#refusals = 0;
+    this.#offerAgainAtMs = Number.POSITIVE_INFINITY;
     return true;
   }
 
@@ -39,6 +66,6 @@ export class Rejections {
   }
 
   isHopeless(epoch: Epoch, seq: number): boolean {
-    return this.#refusals.size > 0 && (this.#refusals.get(`${epoch.id} ${seq}`) ?? 0) >= REFUSALS_BEFORE_GIVING_UP;
+    return this.#unreadable.size > 0 && this.#unreadable.has(`${epoch.id} ${seq}`);
   }
 }

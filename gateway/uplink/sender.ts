@@ -4,11 +4,12 @@ import { countOf, gaps, type Range, type RangeSet, through, union } from '../../
 import type { Ledger, MessageOf } from '../../shared/wire/messages.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import type { Outbox } from '../outbox/outbox.ts';
-import type { Position } from '../outbox/position.ts';
+import type { Greeting } from './greeting.ts';
 import { type Departure, LinkRate } from './link-rate.ts';
 import { Packer, type Parcel } from './packer.ts';
 import type { Rejections } from './rejections.ts';
 import type { UplinkTally } from './tally.ts';
+import { type Choice, UrgentBlocks } from './urgent.ts';
 
 export interface SenderParts {
   outbox: Outbox;
@@ -29,11 +30,6 @@ interface Flight extends Departure, Omit<Parcel, 'frame'> {
   ackedWhenSent: number;
 }
 
-interface Choice {
-  epoch: Epoch;
-  range: Range;
-}
-
 const MAX_BACKLOG_FLIGHTS = 16;
 const MAX_FLIGHTS = 48;
 /** Timed-out batches whose acks are still welcome. */
@@ -42,7 +38,8 @@ const MAX_OVERDUE = 64;
 const LIVE_PATIENCE_MS = 3000;
 /** Overtaking leaves a hole in the ledger each time. With this many, records go in order until some have healed. */
 const MAX_HOLES = 2000;
-const URGENT_BLOCKS_PER_LOOK = 32;
+/** After a break this short, what was measured during it is still live. */
+const BRIEF_BREAK_MS = 15_000;
 const RATE_BURST_MS = 1000;
 
 export class Sender {
@@ -55,20 +52,26 @@ export class Sender {
   #bytesInFlight = 0;
   #liveFromSeq: number;
   #liveWaitingSinceMs: number | null = null;
-  /** Every urgent block up to here has been sent. Null once there are none left before the live records. */
-  #urgentSentThrough: Position | null;
+  readonly #urgent: UrgentBlocks;
   #urgentGoesFirst = false;
   #backlogNotBeforeMs = 0;
   #lastAckAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly parts: SenderParts,
-    ledgers: Map<Epoch, Ledger>,
+    private readonly greeting: Greeting,
   ) {
-    this.#packer = new Packer(parts.outbox, parts.log);
-    for (const [epoch, { ranges }] of ledgers) if (ranges.length > 0) this.#settled.set(epoch, union(ranges, []));
-    this.#liveFromSeq = parts.outbox.newestCommitSeq;
-    this.#urgentSentThrough = parts.outbox.catalogue.acknowledgedThrough();
+    const { outbox, log, tally, monoMs } = parts;
+    this.#packer = new Packer(outbox, log, greeting.isCloudUnaware);
+    this.#liveFromSeq = monoMs() - tally.live.atMs < BRIEF_BREAK_MS ? tally.live.fromSeq : outbox.newestCommitSeq;
+    this.#urgent = new UrgentBlocks(outbox, greeting, (epoch, range) =>
+      this.#mayOvertake(epoch) ? this.#firstUnsent(epoch, range) : null,
+    );
+  }
+
+  learn(ledgers: Map<Epoch, Ledger>): void {
+    for (const [epoch, { ranges }] of ledgers)
+      if (ranges.length > 0) this.#settled.set(epoch, union(ranges, this.#settled.get(epoch) ?? []));
   }
 
   get isWaitingForAck(): boolean {
@@ -77,11 +80,10 @@ export class Sender {
 
   /** Records that the cloud does not have yet. Fewer than `pending` while live records run ahead of a backlog. */
   undelivered(): number {
-    const { epochs } = this.parts.outbox.catalogue;
-    return epochs.reduce(
-      (sum, epoch) => sum + countOf(gaps(this.#settled.get(epoch) ?? [], [epoch.acked + 1, epoch.lastSeq])),
-      0,
-    );
+    let count = this.parts.outbox.catalogue.pending();
+    for (const [{ acked, lastSeq }, settled] of this.#settled)
+      count -= lastSeq - acked - countOf(gaps(settled, [acked + 1, lastSeq]));
+    return count;
   }
 
   /** Sends at most one frame, so that the buses get their turn in between. Returns whether it did. */
@@ -90,15 +92,16 @@ export class Sender {
     const live = this.#nextLive(nowMs);
     const { isStalled, windowBytes } = this.rate;
     if (this.#flights.size >= (isStalled ? 1 : MAX_FLIGHTS) || this.#bytesInFlight >= 2 * windowBytes) return false;
+    if (this.parts.rejections.isHoldingBacklog && !live) return false;
+    const hasRoom = this.#bytesInFlight < windowBytes && this.#flights.size < MAX_BACKLOG_FLIGHTS;
     // They take turns, so that neither a flood of alarms nor a saturated link starves the other.
-    const pressing = (this.#urgentGoesFirst ? null : live) ?? this.#nextUrgent() ?? live;
+    const pressing = (this.#urgentGoesFirst ? null : live) ?? this.#urgent.next(hasRoom) ?? live;
     if (pressing) {
       this.#urgentGoesFirst = pressing === live;
       this.#send(pressing, Math.max(this.rate.batchBytes, windowBytes / 2), nowMs);
       return true;
     }
-    if (this.#bytesInFlight >= windowBytes || this.#flights.size >= MAX_BACKLOG_FLIGHTS || nowMs < this.#backlogNotBeforeMs)
-      return false;
+    if (!hasRoom || nowMs < this.#backlogNotBeforeMs) return false;
     const backlog = this.#nextBacklog();
     if (!backlog) return false;
     const limit = this.parts.backlogBytesPerSecond() ?? Number.POSITIVE_INFINITY;
@@ -123,6 +126,7 @@ export class Sender {
     this.rate.arrive(flight, flight.bytes, this.#lastAckAtMs);
     this.#packer.delivered(epoch, flight.layouts);
     tally.acknowledged(ack);
+    tally.live = { fromSeq: this.#liveFromSeq, atMs: this.#lastAckAtMs };
     if (ack.waitMs) this.#backlogNotBeforeMs = Math.max(this.#backlogNotBeforeMs, this.#lastAckAtMs + ack.waitMs);
     if (ack.through < flight.ackedWhenSent) return false;
     if (ack.through > epoch.acked) outbox.setAcked(epoch, ack.through);
@@ -136,19 +140,27 @@ export class Sender {
     const flight = this.#flights.get(id);
     if (flight?.epoch.id !== epoch) return;
     this.parts.log.warn(`The cloud cannot read records ${flight.range.join(' to ')} of epoch ${epoch}: ${reason}`);
-    if (!flight.isLoss && this.parts.rejections.note(flight.epoch, flight.range, this.parts.monoMs())) this.#land(id);
+    if (flight.isLoss) return;
+    this.#land(id);
+    this.parts.rejections.note(flight.epoch, flight.range, reason, this.parts.monoMs(), (seq) =>
+      this.#packer.isUnreadable(flight.epoch, seq),
+    );
   }
 
   /** Gives up on batches whose acks are late, which makes their records eligible again. */
   expire(): void {
     const nowMs = this.parts.monoMs();
     let isSilent = false;
+    if (this.parts.rejections.expire(nowMs)) {
+      this.#liveFromSeq = Math.max(this.#liveFromSeq, this.parts.outbox.newestCommitSeq);
+      this.#urgent.rewind();
+    }
     for (const [id, flight] of this.#flights) {
       if (nowMs < flight.deadlineMs) continue;
       this.#land(id);
       this.#overdue.set(id, flight);
       this.parts.tally.timedOut();
-      this.#urgentSentThrough = this.parts.outbox.catalogue.acknowledgedThrough();
+      this.#urgent.rewind();
       isSilent ||= this.#lastAckAtMs <= flight.sentAtMs;
     }
     if (isSilent) this.rate.timedOut();
@@ -162,7 +174,7 @@ export class Sender {
 
   #firstUnsent(epoch: Epoch, [first, last]: Range): Choice | null {
     if (Math.max(first, epoch.acked + 1) > last) return null;
-    const flying: Range[] = [];
+    const flying = [...this.parts.rejections.postponed(epoch)];
     for (const flight of this.#flights.values()) if (flight.epoch === epoch) flying.push(flight.range);
     const [range] = gaps(union(this.#settled.get(epoch) ?? [], flying), [Math.max(first, epoch.acked + 1), last]);
     return range ? { epoch, range } : null;
@@ -173,11 +185,11 @@ export class Sender {
   }
 
   #nextLive(nowMs: number): Choice | null {
-    const { current, newestCommitSeq, catalogue } = this.parts.outbox;
+    const { current, newestCommitSeq } = this.parts.outbox;
     if (nowMs - (this.#liveWaitingSinceMs ?? nowMs) > LIVE_PATIENCE_MS) {
       this.#liveFromSeq = this.#mayOvertake(current) ? newestCommitSeq : Number.POSITIVE_INFINITY;
       this.#liveWaitingSinceMs = null;
-      this.#urgentSentThrough ??= catalogue.acknowledgedThrough();
+      this.#urgent.rewind(['running epoch']);
     }
     if (this.#liveFromSeq > newestCommitSeq && this.#mayOvertake(current)) this.#liveFromSeq = newestCommitSeq;
     const live = this.#firstUnsent(current, [this.#liveFromSeq, current.lastSeq]);
@@ -185,30 +197,9 @@ export class Sender {
     return live;
   }
 
-  /** Blocks of the backlog that hold alarms or other events, oldest first. */
-  #nextUrgent(): Choice | null {
-    const { outbox } = this.parts;
-    while (this.#urgentSentThrough) {
-      const after = this.#urgentSentThrough;
-      const blocks = outbox.use((store) => store.urgentBlocksAfter(after, URGENT_BLOCKS_PER_LOOK));
-      for (const [index, { epoch: number, lastSeq, count }] of blocks.entries()) {
-        const epoch = outbox.catalogue.epochs.findLast((known) => known.number === number);
-        let last = lastSeq;
-        for (const next of blocks.slice(index + 1))
-          if (next.epoch === number && next.lastSeq - next.count === last) last = next.lastSeq;
-        const choice =
-          epoch && this.#mayOvertake(epoch) && this.#firstUnsent(epoch, [lastSeq - count + 1, Math.min(last, epoch.lastSeq)]);
-        if (choice) return choice;
-        this.#urgentSentThrough = [number, lastSeq];
-      }
-      if (blocks.length < URGENT_BLOCKS_PER_LOOK) this.#urgentSentThrough = null;
-    }
-    return null;
-  }
-
   #nextBacklog(): Choice | null {
     for (const epoch of this.parts.outbox.catalogue.epochs) {
-      const choice = this.#firstUnsent(epoch, [1, epoch.lastSeq]);
+      const choice = epoch.acked < epoch.lastSeq && this.greeting.isListed(epoch) && this.#firstUnsent(epoch, [1, epoch.lastSeq]);
       if (choice) return choice;
     }
     return null;

@@ -4,11 +4,12 @@ import { Malformed } from '../../shared/codec/bits.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
 import { HEARTBEAT_EVERY_MS, type Health } from '../../shared/wire/health.ts';
-import type { Message, MessageOf } from '../../shared/wire/messages.ts';
+import { type Ledger, MAX_EPOCHS_PER_MESSAGE, type Message, type MessageOf } from '../../shared/wire/messages.ts';
 import type { CommandRequest, Settings } from '../../shared/wire/settings.ts';
 import type { Clock } from '../clock/clock.ts';
 import { timelineOf } from '../clock/true-time.ts';
-import { Greeting } from './greeting.ts';
+import type { Epoch } from '../outbox/catalogue.ts';
+import { Greeting, type Page } from './greeting.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
 /** What the uplink needs from the rest of the gateway. */
@@ -19,6 +20,8 @@ export interface UplinkHost extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs
   /** Changes whenever the cloud should hear from us before the next heartbeat is due. */
   news(): string;
   ruleReport(full: boolean): unknown;
+  /** Before any settings are taken on a connection. */
+  onInstallation(installation: string): void;
   onSettings(settings: Settings): void;
   onCommand(request: CommandRequest): void;
 }
@@ -33,11 +36,17 @@ const NEWS_AT_MOST_EVERY_MS = 2000;
 const MAX_SILENCE_MS = 45_000;
 
 export class Session {
-  /** Null until the greeting is complete. */
+  readonly startedAtMs: number;
+  wasWelcomed = false;
+  /** Null until the cloud has given its ledger for the running epoch. */
   sender: Sender | null = null;
   /** Why the cloud turned the hello down, if it did. */
   refusal: string | null = null;
   #greeting: Greeting;
+  /** What the hello that awaits its answer lists. */
+  #page: Page | null = null;
+  /** Those that came before the running epoch's. */
+  #earlyLedgers = new Map<Epoch, Ledger>();
   #helloId = 0;
   #helloAtMs = 0;
   #heartbeatId = 0;
@@ -45,15 +54,17 @@ export class Session {
   #reportedNews = '';
   #hasReportedBacklog = false;
   #isRuleReportWhole = false;
-  /** Sent with each heartbeat until one is answered. */
-  #disowned: string[] = [];
+  /** How many of the greeting's disowned epochs the last heartbeat named, and the last answered one. */
+  #disownedSent = 0;
+  #disownedAnswered = 0;
   #timelineSent: Timeline | undefined;
   #answeredRevision: number | undefined;
   #askingSinceMs: number | null = null;
 
   constructor(private readonly parts: SessionParts) {
+    this.startedAtMs = parts.monoMs();
     this.#greeting = new Greeting(parts.outbox);
-    this.#sayHello(parts.nextId());
+    this.#sayHello(this.#greeting.firstPage());
   }
 
   get isAcknowledged(): boolean {
@@ -67,7 +78,9 @@ export class Session {
   /** Sends one frame of records if any may go. Call it again while it returns true. */
   pump(): boolean {
     try {
-      return this.sender?.sendNext() ?? false;
+      if (this.sender?.sendNext()) return true;
+      if (this.sender) this.#listMore(false);
+      return false;
     } catch (error) {
       this.parts.log.error(`Cannot read the outbox just now: ${messageOf(error)}`);
       return false;
@@ -81,16 +94,17 @@ export class Session {
     this.sender?.expire();
     const undelivered = this.isAcknowledged ? (this.sender?.undelivered() ?? null) : null;
     tally.observeQueue(undelivered);
-    if (!this.sender) {
-      if (nowMs - this.#helloAtMs >= HELLO_AGAIN_MS) this.#sayHello(this.#helloId);
-      return;
-    }
+    if (this.#page && nowMs - this.#helloAtMs >= HELLO_AGAIN_MS) this.#sayHello(this.#page, this.#helloId);
+    if (!this.sender) return;
+    this.#listMore(true);
     if (this.sender.isWaitingForAck) this.#askingSinceMs ??= nowMs;
     const sinceMs = nowMs - this.#heartbeatAtMs;
     const isUnanswered = this.#heartbeatId !== 0 && this.isAcknowledged;
     const isDue = sinceMs >= HEARTBEAT_EVERY_MS || (sinceMs >= BUSY_HEARTBEAT_EVERY_MS && (isUnanswered || this.#isDraining()));
     const hasCaughtUp = this.#hasReportedBacklog && !this.#isBehind();
-    if (isDue || (sinceMs >= NEWS_AT_MOST_EVERY_MS && (hasCaughtUp || news() !== this.#reportedNews))) this.#beat();
+    const hasDisowned = this.#greeting.disowned.size > this.#disownedSent;
+    if (isDue || (sinceMs >= NEWS_AT_MOST_EVERY_MS && (hasCaughtUp || hasDisowned || news() !== this.#reportedNews)))
+      this.#beat();
   }
 
   receive(payload: Buffer): void {
@@ -115,13 +129,15 @@ export class Session {
       if (isForThisRun && message.id === this.#helloId) this.refusal = message.reason;
       this.sender?.reject(message);
     } else if (message.type === 'welcome') {
-      if (isForThisRun && message.id === this.#helloId && !this.sender) this.#welcomed(message);
+      if (isForThisRun && message.id === this.#helloId && this.#page) this.#welcomed(message);
     } else if (message.type === 'pong') {
       if (isForThisRun) this.#ponged(message);
     } else if (message.type === 'greet') {
-      if (message.id === 0 || message.id === this.#heartbeatId || this.sender?.expects(message.id)) this.#greetAgain();
+      const isForPage = this.sender !== null && this.#page !== null && message.id === this.#helloId;
+      if (message.id === 0 || isForPage || message.id === this.#heartbeatId || this.sender?.expects(message.id))
+        this.#greetAgain();
     } else if (message.type === 'settings') {
-      if (message.settings.version > settings().version) onSettings(message.settings);
+      if (this.wasWelcomed && message.settings.version > settings().version) onSettings(message.settings);
     } else if (message.type === 'command') {
       onCommand(message.request);
     }
@@ -142,27 +158,45 @@ export class Session {
   #greetAgain(): void {
     this.sender = null;
     this.#heartbeatId = 0;
+    this.#disownedSent = this.#disownedAnswered = 0;
+    this.#earlyLedgers.clear();
     this.#greeting = new Greeting(this.parts.outbox);
-    this.#sayHello(this.parts.nextId());
+    this.#sayHello(this.#greeting.firstPage());
+  }
+
+  #listMore(mayRunAhead: boolean): void {
+    const page = this.#page ? null : this.#greeting.nextPage(this.sender?.rate.batchBytes ?? 0, mayRunAhead);
+    if (page) this.#sayHello(page);
   }
 
   /** A repeat keeps its id, or a slow cloud's answers would always come too late. */
-  #sayHello(id: number): void {
+  #sayHello(page: Page, id = this.parts.nextId()): void {
+    this.#page = page;
     this.#helloId = id;
     this.#helloAtMs = this.parts.monoMs();
-    this.#ask({ type: 'hello', ...this.#signOfLife(id), ...this.#greeting.page() });
+    this.#ask({ type: 'hello', ...this.#signOfLife(id), ...page });
   }
 
   #welcomed(welcome: MessageOf<'welcome'>): void {
-    const { clock, nextId, settings } = this.parts;
-    this.refusal = null;
-    clock.checkAgainstCloud(welcome);
-    if (!this.#greeting.receive(welcome)) {
-      this.#sayHello(nextId());
+    const { clock, settings, outbox, onInstallation } = this.parts;
+    this.refusal = this.#page = null;
+    if (this.sender) {
+      if (welcome.knowsAfter) this.sender.learn(this.#greeting.receive(welcome));
+      else this.#greetAgain();
       return;
     }
-    this.sender = new Sender({ ...this.parts, maxPayloadBytes: () => settings().maxPayloadBytes }, this.#greeting.ledgers);
-    this.#disowned = [...this.#greeting.disowned];
+    this.wasWelcomed = true;
+    clock.checkAgainstCloud(welcome);
+    if (welcome.installation) onInstallation(welcome.installation);
+    if (!welcome.knowsAfter) this.#greeting = new Greeting(outbox);
+    for (const [epoch, ledger] of this.#greeting.receive(welcome)) this.#earlyLedgers.set(epoch, ledger);
+    if (!this.#greeting.isListed(outbox.current)) {
+      this.#listMore(false);
+      return;
+    }
+    this.sender = new Sender({ ...this.parts, maxPayloadBytes: () => settings().maxPayloadBytes }, this.#greeting);
+    this.sender.learn(this.#earlyLedgers);
+    this.#earlyLedgers.clear();
     this.#isRuleReportWhole = false;
     this.#beat();
   }
@@ -178,11 +212,13 @@ export class Session {
     this.#reportedNews = news();
     this.#hasReportedBacklog = this.#isBehind() && (this.#hasReportedBacklog || isFirst);
     this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
+    const disowned = [...this.#greeting.disowned].slice(this.#disownedAnswered, this.#disownedAnswered + MAX_EPOCHS_PER_MESSAGE);
+    this.#disownedSent = this.#disownedAnswered + disowned.length;
     this.#ask({
       type: 'heartbeat',
       ...this.#signOfLife(this.#heartbeatId),
       health: health(),
-      disowned: this.#disowned,
+      disowned,
       trueOffsetMs: null,
       timeline: this.#timelineSent,
       rules,
@@ -199,7 +235,7 @@ export class Session {
     if (id !== this.#heartbeatId) return;
     this.#heartbeatId = 0;
     this.#answeredRevision = this.#timelineSent?.revision ?? this.#answeredRevision;
-    this.#disowned = [];
+    this.#disownedAnswered = this.#disownedSent;
   }
 
   #signOfLife(id: number): Pick<MessageOf<'hello'>, 'epoch' | 'id' | 'connection' | 'monoMs' | 'settingsVersion' | 'clocks'> {

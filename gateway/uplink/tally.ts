@@ -11,6 +11,8 @@ export class UplinkTally {
   conflicts = 0;
   parked = 0;
   parkedReason: string | null = null;
+  /** Where the live records began for the last connection, and when it last delivered anything. */
+  live = { fromSeq: 0, atMs: Number.NEGATIVE_INFINITY };
   #clonedAtMs = Number.NEGATIVE_INFINITY;
   #lastAckAtMs: number | null = null;
   #recentlySent = 0;

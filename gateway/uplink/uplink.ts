@@ -11,8 +11,10 @@ import { UplinkTally } from './tally.ts';
 
 const FIRST_RETRY_MS = 500;
 const MAX_RETRY_MS = 20_000;
-/** A connection that lasted this long was sound, and the next starts without a long wait. */
-const SOUND_AFTER_MS = 10_000;
+/** A connection that the cloud welcomed and that lasted this long was sound, and the next starts without a long wait. */
+const SOUND_AFTER_MS = 2000;
+/** So was one that a broker kept for this long with no word from the cloud. */
+const SOUND_UNWELCOMED_AFTER_MS = 10_000;
 const LAST_ACK_WAIT_MS = 1000;
 
 export class Uplink {
@@ -63,10 +65,12 @@ export class Uplink {
     const session = this.#connection?.session;
     const state = !session ? 'disconnected' : session.isAcknowledged ? 'connected' : 'unacknowledged';
     const silence = session?.refusal ?? 'the broker answers, but the cloud is not acknowledging. Is its database up?';
+    const { reason } = this.#rejections;
+    const refused = reason && `the cloud refuses some records (${reason}). They are kept, and offered again. Upgrade the cloud.`;
     const { parked, parkedReason, conflicts, isCloned } = this.#tally;
     return {
       state,
-      problem: state === 'connected' ? null : session ? silence : this.#problem,
+      problem: state === 'connected' ? refused : session ? silence : this.#problem,
       ...this.#tally.health(session?.sender?.rate.measuredBytesPerSecond ?? null),
       parked,
       parked_reason: parkedReason,
@@ -88,20 +92,20 @@ export class Uplink {
   async #keepConnected(): Promise<void> {
     const { signal } = this.#stopping;
     for (let failures = 0; !signal.aborted; failures++) {
-      const startedAtMs = this.host.monoMs();
-      const { error, wasConnected } = await this.#runConnection();
+      const { error, session } = await this.#runConnection();
       if (signal.aborted) return;
       const problem = explainFailure(error);
-      if (problem !== this.#problem || wasConnected) this.host.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
+      if (problem !== this.#problem || session) this.host.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
       this.#problem = problem;
-      if (wasConnected && this.host.monoMs() - startedAtMs > SOUND_AFTER_MS) failures = 0;
+      const soundAfterMs = session?.wasWelcomed ? SOUND_AFTER_MS : SOUND_UNWELCOMED_AFTER_MS;
+      if (session && this.host.monoMs() - session.startedAtMs > soundAfterMs) failures = 0;
       // Jitter keeps a fleet from coming back all in the same instant.
       const waitMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** failures) * (0.5 + this.machine.random() / 2);
       await sleep(this.machine.timers, waitMs, signal);
     }
   }
 
-  async #runConnection(): Promise<{ error: unknown; wasConnected: boolean }> {
+  async #runConnection(): Promise<{ error: unknown; session: Session | null }> {
     const { gateway, cloud, host, machine } = this;
     const ending = new AbortController();
     const stop = (): void => ending.abort();
@@ -109,22 +113,21 @@ export class Uplink {
     const epoch = host.outbox.current.id;
     const connection = Math.floor(machine.random() * 2 ** 32);
     const will = encodeFrame({ type: 'bye', epoch, id: 0, connection });
-    let wasConnected = false;
+    let session: Session | null = null;
     try {
       const { publish, onFrame, closed } = await machine.openUplink({ gateway, cloud, epoch, will, signal: ending.signal });
-      wasConnected = true;
       const nextId = (): number => ++this.#lastId;
-      const session = new Session({ ...host, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
+      session = new Session({ ...host, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
       this.#connection = { session, end: (reason) => ending.abort(reason) };
       onFrame((payload) => {
-        session.receive(payload);
+        session?.receive(payload);
         this.pump();
       });
       host.log.info(`Connected to ${cloud.url}`);
       await closed;
-      return { error: ending.signal.reason ?? new Error('the connection was lost'), wasConnected };
+      return { error: ending.signal.reason ?? new Error('the connection was lost'), session };
     } catch (error) {
-      return { error, wasConnected };
+      return { error, session };
     } finally {
       this.#connection = null;
       this.#stopping.signal.removeEventListener('abort', stop);

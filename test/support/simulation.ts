@@ -172,6 +172,7 @@ class Simulation {
       health: () => ({ ...GOOD_HEALTH, outbox: { ...GOOD_HEALTH.outbox, accepted_seq: outbox.current.lastSeq } }),
       news: () => '',
       ruleReport: () => undefined,
+      onInstallation() {},
     });
   }
 

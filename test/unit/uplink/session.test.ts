@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { Rejections } from '../../../gateway/uplink/rejections.ts';
 import { Session } from '../../../gateway/uplink/session.ts';
@@ -11,10 +12,19 @@ import { through, union } from '../../../shared/ranges.ts';
 import { decodeFrame, encodeFrame } from '../../../shared/wire/frame.ts';
 import { NO_SETTINGS } from '../../../shared/wire/settings.ts';
 import { VirtualGateway } from '../../support/virtual-gateway.ts';
+import { addOfflineStarts } from '../../support/virtual-link.ts';
 
 const STEP_MS = 20;
 
-/** A session on a link of limited rate, in virtual time, answered by a cloud that keeps only a ledger. */
+function decodeOrNull(epoch, blocks) {
+  try {
+    return decodeBlocks(epoch, blocks);
+  } catch {
+    return null;
+  }
+}
+
+/** A session on a link of limited rate, in virtual time, answered by a 0.1.0 cloud that keeps only a ledger. */
 function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = null, maxPayloadBytes = 65_535, ...cloud } = {}) {
   const link = { batches: [], losses: [], hellos: 0, sentBytes: 0, ledgers: new Map(), isAnswering: true, ...cloud };
   const tally = new UplinkTally(gateway.monoMs);
@@ -36,7 +46,8 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
     let { range } = message;
     if (type === 'loss') link.losses.push([...range, message.reason]);
     else {
-      const { firstSeq, records } = decodeBlocks(epoch, message.blocks);
+      const { firstSeq, records } = decodeOrNull(epoch, message.blocks) ?? {};
+      if (!records) return { type: 'nack', epoch, id, reason: 'malformed' };
       range = [firstSeq, firstSeq + records.length - 1];
       if (link.cannotRead?.(range)) return { type: 'nack', epoch, id, reason: 'no' };
       link.batches.push({
@@ -53,6 +64,7 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
 
   const session = new Session({
     ...{ outbox: gateway.outbox, clock: gateway.clock, log: gateway.log, monoMs: gateway.monoMs },
+    onInstallation() {},
     ...{ tally, rejections: new Rejections(), connection: 1, nextId: () => ++lastId, news: () => '', ruleReport() {} },
     backlogBytesPerSecond: () => backlogRate,
     settings: () => ({ ...NO_SETTINGS, maxPayloadBytes }),
@@ -165,21 +177,49 @@ test('a block above the size limit is split, and drains', () => {
   expect(Math.max(...link.batches.map(({ bytes }) => bytes))).toBeLessThanOrEqual(2048);
 });
 
-test('a record that the cloud cannot read is found, quarantined and declared lost, alone', () => {
+test('a sound record that the cloud cannot read is found and kept, alone, until the cloud can', () => {
   const gateway = new VirtualGateway({}, 4);
   gateway.run(10, 50);
   const link = connect(gateway, { cannotRead: ([first, last]) => first <= 123 && last >= 123 });
-  expect(link.drain(30)).toBeLessThan(30);
-  expect(link.losses).toEqual([[123, 123, 'unreadable_by_cloud']]);
-  expect(readdirSync(join(gateway.dataDir, 'quarantine'))).toEqual([`${gateway.outbox.current.id}-123.block`]);
+  link.run(150);
+  const { id, lastSeq } = gateway.outbox.current;
+  expect(link.ledgers.get(id)).toEqual([
+    [1, 122],
+    [124, lastSeq],
+  ]);
+  link.cannotRead = null;
+  expect(link.drain(70)).toBeLessThan(70);
+  expect(link.losses).toEqual([]);
 });
 
-test('a cloud that can read nothing does not get the backlog declared lost', () => {
+test('a record that neither end can read is quarantined and declared lost, alone', () => {
+  const gateway = new VirtualGateway({}, 4);
+  gateway.run(1);
+  const { id, number, lastSeq: seq } = gateway.outbox.current;
+  // As a fault in the encoder would leave it: cut short, under a right checksum.
+  const [{ data }] = [...gateway.outbox.history.store.blocksFrom([number, seq])];
+  const faulty = Buffer.from(data.subarray(0, -8));
+  faulty.writeUInt32LE(crc32(faulty.subarray(0, -4), crc32(id)), faulty.length - 4);
+  const position = [number, seq];
+  gateway.outbox.history.store.write({
+    replacing: [position, position],
+    blocks: [{ epoch: number, lastSeq: seq, urgent: null, data: faulty }],
+  });
+  const link = connect(gateway);
+  link.run(1, { pollsPerSecond: 0 });
+  link.run(5);
+  expect(link.losses).toEqual([[seq, seq, 'unreadable_by_cloud']]);
+  expect(gateway.outbox.catalogue.pending()).toBe(0);
+  expect(readdirSync(join(gateway.dataDir, 'quarantine'))).toEqual([`${id}-${seq}.block`]);
+});
+
+test('a cloud that can read nothing costs no record, and little data', () => {
   const gateway = new VirtualGateway({}, 4);
   gateway.run(10, 200);
   const link = connect(gateway, { cannotRead: () => true });
-  link.run(120);
-  expect(link.losses.length).toBeLessThanOrEqual(100);
+  link.run(130);
+  expect(link.losses).toEqual([]);
+  expect(link.sentBytes / 130).toBeLessThan(1000);
   link.cannotRead = null;
   expect(link.drain(120)).toBeLessThan(120);
 });
@@ -200,21 +240,19 @@ test('without acks it is unacknowledged, sends next to nothing, and at last give
   expect(link.tally.health(null).resend_ratio).toBeGreaterThan(0);
 });
 
-test('hundreds of epochs are announced in pages, and a cloud that knows them is told only the newest', () => {
+test('hundreds of epochs are announced to a 0.1.0 cloud in order, and one that knows them is told only the newest', () => {
   const gateway = new VirtualGateway({}, 2);
-  const { epochs } = gateway.outbox.catalogue;
-  epochs.unshift(
-    ...Array.from({ length: 450 }, (_, n) => ({ ...epochs[0], id: (0xf000 + n).toString(16).padStart(16, '0'), number: 0 })),
-  );
+  addOfflineStarts(gateway, 450);
+  const ids = gateway.outbox.catalogue.epochs.map(({ id }) => id);
   const first = connect(gateway);
-  first.run(3);
-  expect([...first.ledgers.keys()]).toEqual(epochs.map(({ id }) => id));
+  first.drain(60);
+  expect([...first.ledgers.keys()]).toEqual(ids);
   const second = connect(gateway, { ledgers: first.ledgers });
   second.run(1, { pollsPerSecond: 0 });
   expect([second.hellos, second.session.isAcknowledged]).toEqual([1, true]);
 });
 
-test('under a new id, nothing that the old id delivered is sent again', () => {
+test('under a new id, a 0.1.0 cloud is sent nothing that the old id delivered', () => {
   const gateway = new VirtualGateway({}, 2);
   for (const acknowledged of [20, 5]) {
     gateway.run(20);
@@ -225,8 +263,8 @@ test('under a new id, nothing that the old id delivered is sent again', () => {
   }
   const link = connect(gateway);
   link.run(3, { pollsPerSecond: 0 });
-  expect([...link.ledgers.keys()].map(Number)).toEqual([2, 3]);
-  expect(link.losses).toEqual([[1, 5, 'sent_under_earlier_id']]);
+  expect([...link.ledgers.keys()].map(Number)).toEqual([1, 2, 3]);
+  expect(link.losses).toEqual([20, 5].map((last) => [1, last, 'sent_under_earlier_id']));
   expect(link.batches.map(({ range }) => range)).toContainEqual([6, 20]);
   expect(gateway.outbox.catalogue.pending()).toBe(0);
 });
