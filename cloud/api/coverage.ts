@@ -78,7 +78,7 @@ const POLLED = `
 // With no record before them, missing records can reach back no further than one poll each.
 const MISSING = `
   select * from (
-    select state, reason, coalesce(holdfast.to_ms(from_time), holdfast.to_ms(coalesce(to_time, now())) - records * $4::double precision) as from_ms,
+    select state, reason, coalesce(holdfast.to_ms(from_time), holdfast.to_ms(coalesce(to_time, $7)) - records * $4::double precision) as from_ms,
       coalesce(holdfast.to_ms(to_time), $6::bigint) as to_ms
     from (
       select 'lost' as state, reason, records, from_time, to_time from losses where gateway_id = $2
@@ -93,7 +93,7 @@ const MISSING = `
 
 const PARKED = `
   select 'parked' as state, reason, holdfast.to_ms(coalesce(holdfast.time_before($1, epoch_key, min(seq)), min(received_time))) as from_ms,
-    holdfast.to_ms(coalesce(holdfast.time_after($1, epoch_key, max(seq)), now())) as to_ms
+    holdfast.to_ms(coalesce(holdfast.time_after($1, epoch_key, max(seq)), $3)) as to_ms
   from holdfast.parked_records where gateway_key = $1 and device_id = $2 and kind = 'reading' group by epoch_key, reason`;
 
 function joinAlike(segments: Segment[]): Segment[] {
@@ -147,24 +147,33 @@ export async function coverageOf(
   deviceId: string,
   fromMs: number,
   untilMs: number,
+  now: Date,
 ): Promise<z.infer<typeof coverageSchema>> {
   const deviceKey = await deviceKeyOf(sql, deviceId);
-  const toMs = Math.max(fromMs, Math.min(untilMs, Date.now()));
+  const toMs = Math.max(fromMs, Math.min(untilMs, now.getTime()));
   const [device] = (await sql.query<Device>(
-    `select g.key as "gatewayKey", g.id as gateway, g.revoked_at, g.disconnected_at, g.last_seen_at, now(),
+    `select g.key as "gatewayKey", g.id as gateway, g.revoked_at, g.disconnected_at, g.last_seen_at, $2::timestamptz as now,
        coalesce(l.every_ms, 0) as "everyMs", coalesce(holdfast.reach_ms(l.every_ms), 0) as "reachMs"
      from holdfast.devices d join holdfast.gateways g on g.key = d.gateway_key left join holdfast.layouts l on l.key = d.layout_key
      where d.key = $1`,
-    [deviceKey],
+    [deviceKey, now],
   )) as [Device];
   const waiting: State = linkStateOf(device) === 'online' ? 'on_its_way' : 'out_of_touch';
   // What is missing is read first: a record that arrives between the two queries is then claimed twice, not by neither.
-  const missing = await sql.query<Segment>(MISSING, [device.gatewayKey, device.gateway, waiting, device.everyMs, fromMs, toMs]);
+  const missing = await sql.query<Segment>(MISSING, [
+    device.gatewayKey,
+    device.gateway,
+    waiting,
+    device.everyMs,
+    fromMs,
+    toMs,
+    now,
+  ]);
   const [startMs, endMs] = [Math.floor((fromMs - device.reachMs) / HOUR_MS) * HOUR_MS, toMs + device.reachMs];
   const polled = formatHours(await staleHours(sql, deviceKey), startMs, endMs);
   const claims = missing.concat(await sql.query<Segment>(POLLED, [deviceKey, startMs, endMs, polled]));
   const resolve = (all: Segment[]): Segment[] => withoutSlivers(settle(all, fromMs, toMs, PRECEDENCE), device.reachMs);
-  const segments = resolve(claims.concat(await sql.query<Segment>(PARKED, [device.gatewayKey, deviceId])));
+  const segments = resolve(claims.concat(await sql.query<Segment>(PARKED, [device.gatewayKey, deviceId, now])));
   if (segments.length <= MAX_SEGMENTS) return { device_id: deviceId, resolution_ms: 0, segments };
   const cellMs = Math.ceil((toMs - fromMs) / MAX_SEGMENTS);
   const widened = segments.map((segment) => ({

@@ -84,7 +84,6 @@ export const gatewayDetailSchema = gatewaySchema.extend({
 type GatewayDetail = z.infer<typeof gatewayDetailSchema>;
 
 export interface Presence extends Pick<Gateway, 'revoked_at' | 'disconnected_at' | 'last_seen_at'> {
-  /** On the database's clock. */
   now: Date;
 }
 
@@ -98,18 +97,19 @@ export function linkStateOf({ revoked_at, disconnected_at, last_seen_at, now }: 
   if (revoked_at) return 'revoked';
   if (!last_seen_at) return 'never_connected';
   if (disconnected_at) return 'offline';
-  return now.getTime() - last_seen_at.getTime() > SILENT_AFTER_MS ? 'silent' : 'online';
+  // A gateway that is there soon replaces a time that a wrong clock gave.
+  return Math.abs(now.getTime() - last_seen_at.getTime()) > SILENT_AFTER_MS ? 'silent' : 'online';
 }
 
 function problemsOf({ health, active_alarms, clone_seen_at, connected_at, last_seen_at, now }: Row, link: LinkState): Problem[] {
   if (link === 'revoked') return [];
   const isBehind = (health?.outbox.oldest_pending_age_ms ?? 0) > BEHIND_AFTER_MS;
-  const connectedForMs = Number(last_seen_at) - Number(connected_at);
+  const connectedForMs = Math.abs(Number(last_seen_at) - Number(connected_at));
   const unacknowledgedMs = Math.min(connectedForMs, health?.link.last_ack_age_ms ?? connectedForMs);
   const found: Record<Problem, unknown> = {
     outbox_full: health?.outbox.full,
     out_of_touch: link === 'silent' || link === 'offline',
-    cloned: clone_seen_at && now.getTime() - clone_seen_at.getTime() < CLONE_REMEMBERED_MS,
+    cloned: clone_seen_at && Math.abs(now.getTime() - clone_seen_at.getTime()) < CLONE_REMEMBERED_MS,
     not_acknowledged: link === 'online' && isBehind && unacknowledgedMs > BEHIND_AFTER_MS,
     never_drains: health?.link.never_drains,
     low_space: (health?.outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS,
@@ -142,7 +142,7 @@ function gatewayOf(row: Row): Gateway {
 
 // A heartbeat knows of alarms that are still in the backlog. The cloud knows of newer ones, and of the gateway's own silence.
 const GATEWAYS = `
-  select g.id, g.connected_at, g.disconnected_at, g.last_seen_at, g.clone_seen_at, g.revoked_at, g.health, now(),
+  select g.id, g.connected_at, g.disconnected_at, g.last_seen_at, g.clone_seen_at, g.revoked_at, g.health, $2::timestamptz as now,
     (select event_time from holdfast.polls p where p.gateway_key = g.key order by epoch_key desc, seq desc limit 1) as newest_data_at,
     (select count(*) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null) as devices,
     greatest((g.health ->> 'active_alarms')::numeric, alarms.count) as active_alarms
@@ -155,14 +155,14 @@ function rankOf({ link, problems: [worst] }: Gateway): number {
 }
 
 /** Those whose id contains `search`, worst first, and by id among equals so that the list holds still. */
-export async function listGateways(sql: Sql, search: string): Promise<Gateway[]> {
-  const rows = await sql.query<Row>(`${GATEWAYS} where strpos(lower(g.id), lower($1)) > 0 order by g.id`, [search]);
+export async function listGateways(sql: Sql, search: string, now: Date): Promise<Gateway[]> {
+  const rows = await sql.query<Row>(`${GATEWAYS} where strpos(lower(g.id), lower($1)) > 0 order by g.id`, [search, now]);
   return rows.map(gatewayOf).sort((a, b) => rankOf(a) - rankOf(b));
 }
 
-export async function gatewayDetail(sql: Sql, id: string): Promise<GatewayDetail> {
+export async function gatewayDetail(sql: Sql, id: string, now: Date): Promise<GatewayDetail> {
   const key = await gatewayKeyOf(sql, id);
-  const [row] = (await sql.query<Row>(`${GATEWAYS} where g.key = $1`, [key])) as [Row];
+  const [row] = (await sql.query<Row>(`${GATEWAYS} where g.key = $1`, [key, now])) as [Row];
   const devices = await sql.query<GatewayDetail['devices'][number]>(
     `select d.id, l.name, l.profile, l.every_ms, d.status from holdfast.devices d left join holdfast.layouts l on l.key = d.layout_key
      where d.gateway_key = $1 and d.removed_at is null order by d.id`,

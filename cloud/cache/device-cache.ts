@@ -1,8 +1,11 @@
 // `device:{id}:detail`, read through and kept right. PostgreSQL is the truth; without Redis every read goes there.
+
 import type { CloudContext, CloudModule } from '../module.ts';
 import { startChores } from '../registry/chores.ts';
 import type { DeviceFollower } from '../registry/ct-watch.ts';
 import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';
+import { startRounds } from '../rules/rounds.ts';
+import type { Items } from '../workers/isolation.ts';
 import { type CacheParts, DETAIL_TTL_MS, mendDetails, parseDetail } from './drift.ts';
 import { invalidate, look, replace, type Seen, scan } from './keys.ts';
 import { writeLatest } from './latest.ts';
@@ -25,10 +28,10 @@ const DRIFT_CHECK_LOCK = 'holdfast:drift-check';
 async function nothing(): Promise<void> {}
 
 export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DRIFT_CHECK_EVERY_MS): DeviceCache {
-  const { db, redis, log } = context;
+  const { db, redis, clock, workers } = context;
   const metrics = cacheMetrics(context.metrics);
-  if (!redis) return { read: (id) => readDetail(db, id), forget: nothing, onDeviceChange: nothing, stop: nothing };
-  const parts: CacheParts = { db, redis, metrics };
+  if (!redis) return { read: (id) => readDetail(db, id, clock.now()), forget: nothing, onDeviceChange: nothing, stop: nothing };
+  const parts: CacheParts = { db, redis, metrics, clock };
   /** Each time that invalidations may have been missed is a doubt. Keys are not believed until a sweep has settled it. */
   let doubts = 1;
   let settledDoubts = 0;
@@ -48,7 +51,7 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
   async function rewrite(ids: string[], { activeOnly }: { activeOnly: boolean }): Promise<void> {
     const keys = await look(parts.redis, 'detail', ids);
     if (!keys) return;
-    const details = await readDetails(db, ids);
+    const details = await readDetails(db, ids, clock.now());
     await writeBack(activeOnly ? keys.filter(({ id }) => details.get(id)?.status === 'active') : keys, details);
   }
 
@@ -56,7 +59,16 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
     if (await invalidate(parts.redis, ids)) metrics.invalidations.inc(ids.length);
   }
 
-  async function sweep(): Promise<void> {
+  /** False when Redis is away. A key that cannot be checked is removed, so that the others can be believed. */
+  async function check(ids: string[], items: Items): Promise<boolean> {
+    const unchecked = new Set(ids);
+    await items.run(ids, async (some) => {
+      if (await mendDetails(parts, some)) for (const id of some) unchecked.delete(id);
+    });
+    return unchecked.size === 0 || invalidate(parts.redis, [...unchecked]);
+  }
+
+  async function sweep(items: Items): Promise<void> {
     const doubtsBefore = doubts;
     const isRoutine = settledDoubts === doubts;
     // One replica's routine check serves them all.
@@ -65,7 +77,7 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
       !(await parts.redis.run((client) => client.set(DRIFT_CHECK_LOCK, '', 'PX', Math.ceil(driftCheckEveryMs * 0.9), 'NX')))
     )
       return;
-    if (!(await scan(parts.redis, 'detail', (ids) => !stopped && mendDetails(parts, ids)))) return;
+    if (!(await scan(parts.redis, 'detail', (ids) => !stopped && check(ids, items)))) return;
     settledDoubts = doubtsBefore;
     if (isRoutine) return;
     await scan(parts.redis, 'latest', (ids) => {
@@ -74,8 +86,8 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
     });
   }
 
-  const common = { what: 'update the device cache', log, idsPerStep: DEVICES_PER_STEP };
-  const sweeping = startChores({ ...common, work: sweep });
+  const common = { what: 'update the device cache', workers, idsPerStep: DEVICES_PER_STEP };
+  const sweeping = startRounds('check the device cache', workers, (items) => sweep(items).then(() => driftCheckEveryMs));
   const refreshing = startChores({ ...common, work: (ids) => rewrite(ids, { activeOnly: false }) });
   const changing = startChores({
     ...common,
@@ -96,10 +108,9 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
 
   function doubt(): void {
     doubts++;
-    sweeping.add('all');
+    sweeping.wake();
   }
   redis.onBack(doubt);
-  const timer = setInterval(() => sweeping.add('all'), driftCheckEveryMs);
 
   return {
     async read(id) {
@@ -112,7 +123,7 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
         return cached;
       }
       const startMs = performance.now();
-      const details = await readDetails(db, [id]);
+      const details = await readDetails(db, [id], clock.now());
       metrics.fallbackMs.observe(performance.now() - startMs);
       if (seen) void writeBack([seen], details);
       const detail = details.get(id);
@@ -126,7 +137,6 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
     },
     async stop() {
       stopped = true;
-      clearInterval(timer);
       await Promise.all([sweeping, refreshing, changing, following].map((chores) => chores.stop()));
     },
   };

@@ -1,5 +1,7 @@
 // Compares detail keys with the database, and mends those that differ.
+
 import { isDeepStrictEqual } from 'node:util';
+import type { Clock } from '../clock/clock.ts';
 import type { Sql } from '../db/database.ts';
 import { type Detail, detailSchema, readDetails } from '../registry/detail.ts';
 import { look, type Replacement, replace, type Seen } from './keys.ts';
@@ -10,6 +12,7 @@ export interface CacheParts {
   db: Sql;
   redis: GuardedRedis;
   metrics: CacheMetrics;
+  clock: Clock;
 }
 
 export const DETAIL_TTL_MS = 86_400_000;
@@ -34,7 +37,7 @@ function lasting(detail: Detail): object {
 function mend(
   seen: Seen & { ttlMs: number },
   truth: Detail | undefined,
-  metrics: CacheMetrics,
+  { metrics, clock }: CacheParts,
 ): (Replacement & { count(): void }) | null {
   const cached = parseDetail(seen);
   if (!truth) return { seen, body: null, count: () => metrics.invalidations.inc() };
@@ -47,7 +50,7 @@ function mend(
     cached !== null && (cached.cache_meta.version < truth.cache_meta.version || cached.updated_at < truth.updated_at);
   function count(): void {
     metrics.rebuilds.inc();
-    if (isOlder && Date.now() - Date.parse(truth?.updated_at ?? '') < INVALIDATION_GRACE_MS) return;
+    if (isOlder && Math.abs(clock.nowMs() - Date.parse(truth?.updated_at ?? '')) < INVALIDATION_GRACE_MS) return;
     metrics.drifts.inc();
     if (isOlder) metrics.staleAfterUpdate.inc();
   }
@@ -55,14 +58,16 @@ function mend(
 }
 
 /** Leaves absent keys absent, and brings `last_data_at` up to date in the rest. Returns false when Redis is away. */
-export async function mendDetails({ db, redis, metrics }: CacheParts, ids: string[]): Promise<boolean> {
+export async function mendDetails(parts: CacheParts, ids: string[]): Promise<boolean> {
+  const { db, redis, clock } = parts;
   const present = (await look(redis, 'detail', ids))?.filter(({ body }) => body !== null);
   if (!present?.length) return present !== undefined;
   const truths = await readDetails(
     db,
     present.map(({ id }) => id),
+    clock.now(),
   );
-  const mends = present.flatMap((seen) => mend(seen, truths.get(seen.id), metrics) ?? []);
+  const mends = present.flatMap((seen) => mend(seen, truths.get(seen.id), parts) ?? []);
   const written = await replace(redis, 'detail', mends);
   for (const [index, { count }] of mends.entries()) if (written?.[index]) count();
   return written !== undefined;

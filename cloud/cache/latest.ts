@@ -3,15 +3,15 @@ import { type LatestValues, latestOfDevices } from '../api/latest.ts';
 import type { CacheParts } from './drift.ts';
 import { look, type Replacement, replace, type Seen } from './keys.ts';
 
-function replacementOf(seen: Seen, latest: LatestValues | undefined, ttlSec: number | undefined): Replacement {
+function replacementOf(seen: Seen, latest: LatestValues | undefined, ttlSec: number | undefined, nowMs: number): Replacement {
   if (!latest || !ttlSec) return { seen, body: null };
   // Counted from the poll's arrival, so that writing it again does not prolong its life.
-  const ttlMs = Date.parse(latest.received_time) + ttlSec * 1000 - Date.now();
+  const ttlMs = ttlSec * 1000 - Math.max(0, nowMs - Date.parse(latest.received_time));
   return { seen, body: ttlMs > 0 ? JSON.stringify(latest) : null, ttlMs };
 }
 
 /** Returns the ids that another writer got to first. That writer may have read earlier, so they need another turn. */
-export async function writeLatest({ db, redis }: CacheParts, ids: string[]): Promise<string[]> {
+export async function writeLatest({ db, redis, clock }: CacheParts, ids: string[]): Promise<string[]> {
   const keys = await look(redis, 'latest', ids);
   if (!keys) return [];
   const latest = new Map((await latestOfDevices(db, ids)).map((values) => [values.device_id, values]));
@@ -23,7 +23,7 @@ export async function writeLatest({ db, redis }: CacheParts, ids: string[]): Pro
   const written = await replace(
     redis,
     'latest',
-    keys.map((seen) => replacementOf(seen, latest.get(seen.id), ttlsSec.get(seen.id))),
+    keys.map((seen) => replacementOf(seen, latest.get(seen.id), ttlsSec.get(seen.id), clock.nowMs())),
   );
   return ids.filter((_, index) => written?.[index] === false);
 }

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Run } from '../commands/commands.ts';
+import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { actor, checked, whilePending } from './rule-options.ts';
 
@@ -33,7 +34,8 @@ async function show(device: string, options: DatabaseOptions): Promise<void> {
   const { declaredCommands, listRuns } = await import('../commands/commands.ts');
   const [commands, { items }] = await withDatabase(
     options,
-    async (db) => [await declaredCommands(db, device), await listRuns(db, device, { limit: RECENT })] as const,
+    async (db) =>
+      [await declaredCommands(db, device), await listRuns(db, device, { limit: RECENT }, (await clockOf(db)).now())] as const,
   );
   const declared = `Commands of ${device}: ${commands.map(({ name }) => name).join(', ') || "none. They are declared in its gateway's file"}`;
   printResult(options, { commands, results: items }, () => (items.length > 0 ? `${declared}\n\n${runTable(items)}` : declared));
@@ -46,11 +48,12 @@ async function run(device: string, name: string, options: CommandOptions): Promi
     field === 'name' ? 'the name' : `--${field.replace('_', '-')}`,
   );
   const result = await withDatabase(options, async (db) => {
-    const asked = await requestCommand(db, { device, name, id, by: actor(), expiresInMs: expires_in });
+    const clock = await clockOf(db);
+    const asked = await requestCommand(db, { device, name, id, by: actor(), expiresInMs: expires_in }, clock.now());
     if (!options.wait) return asked;
     console.error(`Waiting for command ${asked.id}. Interrupting this does not withdraw it.`);
     const isOpen = ({ outcome, finished_at }: Run): boolean => outcome !== 'expired' && finished_at === null;
-    return whilePending(() => findRun(db, device, asked.id), isOpen, expires_in + RESULT_WAIT_MS);
+    return whilePending(() => findRun(db, device, asked.id, clock.now()), isOpen, expires_in + RESULT_WAIT_MS);
   });
   printResult(options, result, () => runTable([result]));
   if (result.outcome !== 'done' && (options.wait || result.outcome !== 'pending')) process.exitCode = 1;

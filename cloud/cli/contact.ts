@@ -4,6 +4,7 @@ import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Contact } from '../notify/contacts.ts';
 import { newToken } from '../secrets.ts';
+import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { checked, whilePending } from './rule-options.ts';
 
@@ -74,7 +75,7 @@ async function set(givenName: string, options: SetOptions): Promise<void> {
 async function test(name: string, options: DatabaseOptions): Promise<void> {
   const { findDelivery, queueTestMessage } = await import('../notify/deliveries.ts');
   const delivery = await withDatabase(options, async (db) => {
-    const { id } = await queueTestMessage(db, name);
+    const { id } = await queueTestMessage(db, name, (await clockOf(db)).now());
     return whilePending(
       () => findDelivery(db, id),
       ({ status }) => status === 'pending',

@@ -3,6 +3,7 @@ import { examples, parsedBy, printResult } from '../../shared/text/command-line.
 import { formatTable } from '../../shared/text/table.ts';
 import type { Delivery, DeliveryFilter } from '../notify/deliveries.ts';
 import { keySchema } from '../rules/paging.ts';
+import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { noteOlder, withPaging } from './rule-options.ts';
 
@@ -44,6 +45,10 @@ export function addDeliveryCommand(program: Command): void {
     .argument('<id>', 'as `delivery list` shows it', parsedBy(keySchema))
     .action(async (id: number, options: DatabaseOptions) => {
       const { retryDelivery } = await import('../notify/deliveries.ts');
-      printResult(options, await withDatabase(options, (db) => retryDelivery(db, id)), (retried) => deliveryTable([retried]));
+      printResult(
+        options,
+        await withDatabase(options, async (db) => retryDelivery(db, id, (await clockOf(db)).now())),
+        (retried) => deliveryTable([retried]),
+      );
     });
 }

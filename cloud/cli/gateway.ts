@@ -4,6 +4,7 @@ import { examples, parsedBy, printResult } from '../../shared/text/command-line.
 import { formatTable } from '../../shared/text/table.ts';
 import type { Sql } from '../db/database.ts';
 import { addGateway, revokeGateway, rotateGateway } from '../registry/gateways.ts';
+import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { publicUrlOption } from './registry-options.ts';
 
@@ -53,7 +54,7 @@ export function addGatewayCommand(program: Command): void {
   addIssuing(gateway, 'add', 'register a gateway and print its enrolment string', addGateway);
   cloudCommand(gateway, 'list', 'show every gateway and its state, worst first').action(async (options: DatabaseOptions) => {
     const { listGateways } = await import('../api/gateways.ts');
-    printResult(options, await withDatabase(options, (db) => listGateways(db, '')), (gateways) =>
+    printResult(options, await withDatabase(options, async (db) => listGateways(db, '', (await clockOf(db)).now())), (gateways) =>
       formatTable([
         ['ID', 'LINK', 'LAST SEEN', 'DEVICES', 'PENDING', 'PROBLEMS'],
         ...gateways.map(({ id, link, last_seen_at, devices, pending, problems }) => [

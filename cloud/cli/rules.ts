@@ -4,6 +4,7 @@ import { messageOf, UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Change } from '../rules/fleet-rules.ts';
+import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 const MAX_REFUSALS_SHOWN = 20;
@@ -33,7 +34,7 @@ async function apply(path: string, options: DatabaseOptions & { prune?: boolean;
   const file = new YamlFile(path, readText(path));
   await withDatabase(options, async (db) => {
     const rules = await readFleetRules(db, file);
-    printResult(options, await applyRules(db, rules, options), changeTable);
+    printResult(options, await applyRules(db, rules, (await clockOf(db)).now(), options), changeTable);
     for (const warning of await missingAudience(db, rules)) console.error(warning);
   });
   if (options.dryRun) console.error('This was a dry run: nothing was changed.');
@@ -97,8 +98,8 @@ export function addRulesCommand(program: Command): void {
     .option('--device <ids...>', 'only take it from these devices')
     .action(async (name: string, options: DatabaseOptions & { device?: string[] }) => {
       const { reassignRule, removeRule } = await import('../rules/fleet-rules.ts');
-      const change = await withDatabase(options, (db) =>
-        options.device ? reassignRule(db, name, { remove: options.device }) : removeRule(db, name),
+      const change = await withDatabase(options, async (db) =>
+        options.device ? reassignRule(db, name, { remove: options.device }, (await clockOf(db)).now()) : removeRule(db, name),
       );
       printResult(options, change, () => changeTable([change]));
     });

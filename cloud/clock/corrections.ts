@@ -1,8 +1,10 @@
 // Dates stored records again, after their gateway has learnt better. A boot can hold millions, so it goes in bounded steps.
+
 import { type Confirmations, confirmationsOf, eventMsOf, monoMsAt, type Timeline, trustOf } from '../../shared/clock/timeline.ts';
 import type { Range } from '../../shared/ranges.ts';
 import type { ClockTrust } from '../../shared/records/record.ts';
 import type { Database, Sql } from '../db/database.ts';
+import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
 
 /** Records are in the order of their commits, and a poll is stamped up to its timeouts earlier. */
 const OUT_OF_ORDER_MS = 600_000;
@@ -92,10 +94,14 @@ export async function correctTimes(tx: Sql, gatewayKey: number, epochKey: number
 }
 
 /** One step. Returns whether there was anything to do. */
-export async function correctSomeTimes(db: Database): Promise<boolean> {
-  const [due] = await db.query<{ gateway: number; epoch: number }>(
-    'select gateway_key as gateway, epoch_key as epoch from holdfast.pending_corrections order by random() limit 1',
+export async function correctSomeTimes(db: Database, items: Items = ALL_OR_NOTHING): Promise<boolean> {
+  const [due] = await db.query<{ gateway: number; epoch: number; name: string }>(
+    `select * from (
+       select c.gateway_key as gateway, c.epoch_key as epoch, 'epoch ' || e.id || ' of ' || g.id as name
+       from holdfast.pending_corrections c join holdfast.epochs e on e.key = c.epoch_key join holdfast.gateways g on g.key = c.gateway_key
+     ) pending where name <> all($1::text[]) order by random() limit 1`,
+    [items.setAside()],
   );
-  if (due) await db.transaction((tx) => correctTimes(tx, due.gateway, due.epoch, SEQS_PER_STEP));
+  if (due) await items.run([due.name], () => db.transaction((tx) => correctTimes(tx, due.gateway, due.epoch, SEQS_PER_STEP)));
   return due !== undefined;
 }

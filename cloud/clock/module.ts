@@ -9,7 +9,7 @@ import { clockStatusSchema } from './status.ts';
 const CHECK_EVERY_MS = 5000;
 const CORRECTION_REST_MS = 20;
 
-export function startClockWatch({ api, db, clock, log, metrics }: CloudContext): CloudModule {
+export function startClockWatch({ api, db, clock, workers, metrics }: CloudContext): CloudModule {
   const gauge = (name: string, help: string, read: () => number): Gauge =>
     new Gauge({
       name,
@@ -34,9 +34,9 @@ export function startClockWatch({ api, db, clock, log, metrics }: CloudContext):
   const schema = { tags: ['Administration'], summary: "Whether the cloud's clocks agree", response: { 200: clockStatusSchema } };
   api.get('/clock', { config: VIEWER, schema }, () => clock.status());
 
-  const checks = startRounds('compare clocks', log, () => clock.check().then(() => CHECK_EVERY_MS));
-  const corrections = startRounds('correct times', log, async () =>
-    (await correctSomeTimes(db)) ? CORRECTION_REST_MS : CHECK_EVERY_MS,
+  const checks = startRounds('compare clocks', workers, () => clock.check().then(() => CHECK_EVERY_MS));
+  const corrections = startRounds('correct times', workers, async (items) =>
+    (await correctSomeTimes(db, items)) ? CORRECTION_REST_MS : CHECK_EVERY_MS,
   );
   checks.wake();
   corrections.wake();

@@ -1,4 +1,5 @@
 // Asks for a device's declared writes, and says what is known of their outcome.
+
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
@@ -10,6 +11,7 @@ import type { Database, Sql } from '../db/database.ts';
 import { NotFound } from '../http/not-found.ts';
 import { announce } from '../rules/notices.ts';
 import { type Page, pageOf, whereOf } from '../rules/paging.ts';
+import { isAhead } from '../workers/future-times.ts';
 
 const MAX_PENDING_PER_GATEWAY = 100;
 const REQUEST_LOCK = 0x636d6473;
@@ -59,6 +61,11 @@ export const MAY_HAVE_FORGOTTEN_SQL = `exists (
   select from holdfast.lost_ranges l
   where l.gateway_key = c.gateway_key and l.epoch_key >= c.handed_epoch_key and l.reason in ('store_lost', 'store_damaged'))`;
 
+/** SQL: whether command `c` may still run. One that a clock which was ahead gave its expiry may be of any age, so it may not. */
+export function isUnexpiredSql(now: string): string {
+  return `(c.expires_at > ${now} and not c.misdated and not ${isAhead('c.requested_at', now)})`;
+}
+
 const STATES = {
   waiting: ['pending', 'waiting for the gateway'],
   handed: ['pending', 'sent to the gateway, which has not reported a result yet'],
@@ -80,30 +87,32 @@ export async function listRuns(
   sql: Sql,
   device: string,
   page: Page & { id?: string },
+  now: Date,
 ): Promise<{ items: Run[]; next: number | null }> {
   const { where, values } = whereOf([
     ['c.device_key = ?', await deviceKeyOf(sql, device)],
     ['c.id = ?', page.id],
     ['c.key < ?', page.before],
   ]);
+  const unexpired = isUnexpiredSql(`$${values.length + 2}`);
   const rows = await sql.query<Row>(
     `select c.key, c.id, d.id as device_id, c.name, c.source, c.outcome, c.detail, coalesce(c.verified, false) as verified,
        coalesce(c.attempts, 0) as attempts, c.alarm_name, c.requested_by, c.requested_at, c.expires_at, c.handed_at, c.finished_at,
        case
          when c.outcome <> 'expired' then null
-         when c.handed_at is null and c.outcome is null then case when c.expires_at > now() then 'waiting' else 'missed' end
+         when c.handed_at is null and c.outcome is null then case when ${unexpired} then 'waiting' else 'missed' end
          when ${MAY_HAVE_FORGOTTEN_SQL} then 'forgotten'
-         when c.outcome is null then case when c.expires_at > now() then 'handed' else 'unanswered' end
+         when c.outcome is null then case when ${unexpired} then 'handed' else 'unanswered' end
        end as state
      from holdfast.commands c join holdfast.devices d on d.key = c.device_key
      where ${where} order by c.key desc limit $${values.length + 1}`,
-    [...values, page.limit + 1],
+    [...values, page.limit + 1, now],
   );
   return pageOf(rows.map(interpreted), page);
 }
 
-export async function findRun(sql: Sql, device: string, id: string): Promise<Run> {
-  const [run] = (await listRuns(sql, device, { id, limit: 1 })).items;
+export async function findRun(sql: Sql, device: string, id: string, now: Date): Promise<Run> {
+  const [run] = (await listRuns(sql, device, { id, limit: 1 }, now)).items;
   if (!run) throw new NotFound(`Device ${device} has had no command with the id ${id}.`);
   return run;
 }
@@ -116,17 +125,18 @@ export async function declaredCommands(sql: Sql, device: string): Promise<Declar
   );
 }
 
-async function addRequest(tx: Sql, { device, name, by, expiresInMs }: Request, id: string): Promise<void> {
+async function addRequest(tx: Sql, { device, name, by, expiresInMs }: Request, id: string, now: Date): Promise<void> {
   const names = (await declaredCommands(tx, device)).map((command) => command.name);
   if (!names.includes(name)) {
     const advice = names.length > 0 ? `It has: ${names.join(', ')}` : "Commands are declared in its gateway's file";
     throw new UsageError(`Device ${device} has no command "${name}". ${advice}.`);
   }
   const [target] = await tx.query<{ gateway: string; pending: number }>(
-    `select g.id as gateway, (select count(*) from holdfast.commands where gateway_key = g.key and outcome is null and expires_at > now()) as pending
+    `select g.id as gateway,
+       (select count(*) from holdfast.commands c where gateway_key = g.key and outcome is null and ${isUnexpiredSql('$2')}) as pending
      from holdfast.devices d join holdfast.gateways g on g.key = d.gateway_key
      where d.id = $1 and d.status = 'active' and d.removed_at is null and g.revoked_at is null`,
-    [device],
+    [device, now],
   );
   if (!target)
     throw new UsageError(`Device ${device} is inactive or removed, or its gateway is revoked, so it takes no commands.`);
@@ -137,14 +147,14 @@ async function addRequest(tx: Sql, { device, name, by, expiresInMs }: Request, i
   }
   await tx.query(
     `insert into holdfast.commands (gateway_key, device_key, source, id, name, requested_by, requested_at, expires_at, timeout_ms, max_retry)
-     select gateway_key, key, 'cloud', $2, $3, $4, now(), now() + $5::integer * interval '1 millisecond', default_timeout_ms, max_retry
+     select gateway_key, key, 'cloud', $2, $3, $4, $6, $6::timestamptz + $5::integer * interval '1 millisecond', default_timeout_ms, max_retry
      from holdfast.devices where id = $1`,
-    [device, id, name, by, expiresInMs],
+    [device, id, name, by, expiresInMs, now],
   );
   await announce(tx, `command ${target.gateway}`);
 }
 
-export function requestCommand(db: Database, request: Request): Promise<Run> {
+export function requestCommand(db: Database, request: Request, now: Date): Promise<Run> {
   const { device, name, id = randomUUID() } = request;
   return db.transaction(async (tx) => {
     await tx.query('select pg_advisory_xact_lock($1)', [REQUEST_LOCK]);
@@ -156,7 +166,7 @@ export function requestCommand(db: Database, request: Request): Promise<Run> {
       [device, id, name],
     );
     if (earlier?.same === false) throw new UsageError(`The id ${id} was used for another command. Choose a new one.`);
-    if (!earlier) await addRequest(tx, request, id);
-    return findRun(tx, device, id);
+    if (!earlier) await addRequest(tx, request, id, now);
+    return findRun(tx, device, id, now);
   });
 }

@@ -8,7 +8,7 @@ import { declaredCommands, declaredSchema, findRun, listRuns, requestCommand, re
 const tags = ['Commands'];
 const params = z.object({ id: deviceIdSchema });
 
-export function addCommandRoutes({ api, db }: CloudContext): void {
+export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/commands',
     {
@@ -35,7 +35,7 @@ export function addCommandRoutes({ api, db }: CloudContext): void {
       },
     },
     async ({ params: { id: device }, body: { name, expires_in, id }, caller }, reply) =>
-      reply.code(202).send(await requestCommand(db, { device, name, id, by: caller.name, expiresInMs: expires_in })),
+      reply.code(202).send(await requestCommand(db, { device, name, id, by: caller.name, expiresInMs: expires_in }, clock.now())),
   );
   api.get(
     '/devices/:id/command-results',
@@ -50,7 +50,7 @@ export function addCommandRoutes({ api, db }: CloudContext): void {
       },
     },
     async ({ params: { id }, query }) => {
-      const { items, next } = await listRuns(db, id, query);
+      const { items, next } = await listRuns(db, id, query, clock.now());
       return { results: items, next };
     },
   );
@@ -65,6 +65,6 @@ export function addCommandRoutes({ api, db }: CloudContext): void {
         response: { 200: runSchema },
       },
     },
-    ({ params: { id, command } }) => findRun(db, id, command),
+    ({ params: { id, command } }) => findRun(db, id, command, clock.now()),
   );
 }

@@ -154,7 +154,3 @@ export async function send(
     clearTimeout(timer);
   }
 }
-
-export async function attempt(...given: Parameters<typeof send>): Promise<string | null> {
-  return (await send(...given))?.reason ?? null;
-}

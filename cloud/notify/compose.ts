@@ -46,7 +46,7 @@ function timeText(time: Date, known: boolean): string {
   return `${time.toISOString().replace('T', ' ').slice(0, -5)} UTC${known ? '' : " (the gateway's clock was not set)"}`;
 }
 
-async function alarmMessage(sql: Sql, key: number): Promise<Message> {
+async function alarmMessage(sql: Sql, key: number, nowMs: number): Promise<Message> {
   const alarm = (await listAlarms(sql, { ids: [key], limit: 1 })).items[0] as Alarm;
   const [found] = await sql.query<{ title: string | null; body: string | null; watched: boolean; again: boolean }>(
     `select w.title, w.body, exists (select from holdfast.watched_devices d where (d.key, d.gateway_key) = (t.device_key, t.gateway_key)) as watched,
@@ -62,7 +62,7 @@ async function alarmMessage(sql: Sql, key: number): Promise<Message> {
   };
   const ended = found?.watched ? 'It has since reset.' : 'This gateway no longer reports on the device.';
   const overtaken = transition === 'trigger' ? !active && ended : found?.again && 'The alarm is active again.';
-  const waitedMs = Date.now() - alarm.received_time.getTime();
+  const waitedMs = nowMs - alarm.received_time.getTime();
   const delayed = waitedMs > historicalAfterMs() && `This message was held up for ${formatDuration(waitedMs)}.`;
   const prefix = delayed ? 'Delayed: ' : overtaken ? 'Earlier: ' : alarm.repeat ? 'Still active: ' : '';
   const { acknowledged_at: _at, acknowledged_by: _by, note: _note, ...facts } = alarm;
@@ -111,8 +111,14 @@ async function summaryMessage(sql: Sql, gateway: string, keys: number[]): Promis
   };
 }
 
-export async function compose(sql: Sql, kind: DeliveryKind, gateway: string | null, transitionKeys: number[]): Promise<Message> {
-  if (kind === 'alarm') return alarmMessage(sql, transitionKeys[0] as number);
+export async function compose(
+  sql: Sql,
+  kind: DeliveryKind,
+  gateway: string | null,
+  transitionKeys: number[],
+  nowMs: number,
+): Promise<Message> {
+  if (kind === 'alarm') return alarmMessage(sql, transitionKeys[0] as number, nowMs);
   if (kind === 'summary') return summaryMessage(sql, gateway ?? '', transitionKeys);
   return { kind, title: 'Test message from Holdfast', text: 'Alarms can reach you here.', urgent: false, facts: {} };
 }

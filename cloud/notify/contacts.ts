@@ -81,7 +81,7 @@ export async function saveContact(sql: Sql, name: string, contact: NewContact): 
   await sql.query(
     `insert into holdfast.contacts (name, channel, address, secret, roles, gateways) values ($1, $2, $3, $4, $5::text[], $6::text[])
      on conflict (name) where removed_at is null do update set channel = excluded.channel, address = excluded.address,
-       secret = excluded.secret, roles = excluded.roles, gateways = excluded.gateways, updated_at = now()`,
+       secret = excluded.secret, roles = excluded.roles, gateways = excluded.gateways, updated_at = holdfast.now()`,
     [name, channel, address, ('secret' in contact && contact.secret) || null, [...new Set(roles)], gateways],
   );
   return (await listContacts(sql, name))[0] as Contact;
@@ -99,7 +99,7 @@ export async function contactKeyOf(sql: Sql, name: string): Promise<number> {
 export function removeContact(db: Database, name: string): Promise<void> {
   return db.transaction(async (tx) => {
     const key = await contactKeyOf(tx, name);
-    await tx.query("update holdfast.contacts set removed_at = now(), address = '', secret = null where key = $1", [key]);
+    await tx.query("update holdfast.contacts set removed_at = holdfast.now(), address = '', secret = null where key = $1", [key]);
     await tx.query("delete from holdfast.deliveries where contact_key = $1 and status = 'pending'", [key]);
   });
 }

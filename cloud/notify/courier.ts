@@ -1,10 +1,14 @@
 // Works off the deliveries table. Any number of replicas may: a delivery is leased, and no lock is held while it is sent.
+
 import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import type { CloudContext } from '../module.ts';
 import { type Rounds, startRounds } from '../rules/rounds.ts';
-import { ATTEMPT_TIMEOUT_MS, attempt, type Envelope, mailServerOf } from './channels.ts';
+import { isAhead } from '../workers/future-times.ts';
+import { ATTEMPT_TIMEOUT_MS, type Envelope, mailServerOf, send } from './channels.ts';
 import { compose, type DeliveryKind } from './compose.ts';
+import { channelSchema } from './contacts.ts';
+import type { Failure } from './failures.ts';
 
 interface Leased extends Envelope {
   key: number;
@@ -14,6 +18,7 @@ interface Leased extends Envelope {
   gateway: string | null;
   transitionKeys: number[];
   attempts: number;
+  nowMs: number;
 }
 
 /** About a day of trying. */
@@ -26,33 +31,48 @@ const MAX_IN_FLIGHT = 500;
 const FAILURES_KEPT = 10;
 const SHORTEST_WAIT_MS = 50;
 const IDLE_WAIT_MS = 600_000;
-const KEEP_FINISHED = '90 days';
+const MEND_EVERY_MS = 5000;
 
 const LEASE_SQL = `
   with due as (
     select due.key from holdfast.contacts c, lateral (
-      select key, next_attempt_at from holdfast.deliveries d where d.contact_key = c.key and status = 'pending' and next_attempt_at <= now()
+      select key, next_attempt_at from holdfast.deliveries d where d.contact_key = c.key and status = 'pending' and next_attempt_at <= $3
       order by next_attempt_at, key limit 1 for update skip locked
     ) due
     where c.removed_at is null and c.key <> all($1::integer[]) order by due.next_attempt_at limit $2
   )
-  update holdfast.deliveries d set attempts = attempts + 1, next_attempt_at = now() + interval '${LEASE_MS} milliseconds'
+  update holdfast.deliveries d set attempts = attempts + 1, paused_at = null, next_attempt_at = $3::timestamptz + interval '${LEASE_MS} milliseconds'
   from due, holdfast.contacts c where d.key = due.key and c.key = d.contact_key
   returning d.key, d.idempotency_key as "idempotencyKey", d.kind, d.attempts, to_jsonb(d.transition_keys) as "transitionKeys",
     (select id from holdfast.gateways g where g.key = d.gateway_key) as gateway,
-    c.key as "contactKey", c.name as contact, c.channel, c.address, c.secret`;
+    c.key as "contactKey", c.name as contact, c.channel, c.address, c.secret, holdfast.to_ms($3) as "nowMs"`;
 
 const NEXT_DUE_SQL = `
-  select extract(epoch from min(due.at) - clock_timestamp()) * 1000 as "waitMs" from holdfast.contacts c,
+  select holdfast.to_ms(min(due.at)) as "dueMs" from holdfast.contacts c,
     lateral (select min(next_attempt_at) as at from holdfast.deliveries d where d.contact_key = c.key and status = 'pending') due
   where c.removed_at is null and c.key <> all($1::integer[])`;
 
+const LONGEST_WAIT_SQL = `interval '1 millisecond'
+  * case when attempts > 0 then least(greatest(${LEASE_MS}, ${FIRST_RETRY_MS} * 2 ^ least(attempts - 1, 30)), ${LONGEST_RETRY_MS}) else 0 end`;
+
 const FAILED_SQL = `
-  update holdfast.deliveries set status = $3, next_attempt_at = now() + $4::integer * interval '1 millisecond',
-    failures = (jsonb_build_array(jsonb_build_object('time', now(), 'error', $5::text)) || failures) - ${FAILURES_KEPT}
+  update holdfast.deliveries set status = $3, next_attempt_at = $6::timestamptz + $4::integer * interval '1 millisecond',
+    failures = (jsonb_build_array(jsonb_build_object('time', $6::timestamptz, 'error', $5::text)) || failures) - ${FAILURES_KEPT}
   where key = $1 and attempts = $2 and status = 'pending'`;
 
-export function startCourier({ db, log, metrics }: CloudContext): Rounds {
+/** A receiver that asks for a pause means all its messages. Someone is waiting for a test, so that one still goes. */
+const PAUSE_SQL = `
+  update holdfast.deliveries set paused_at = $3, next_attempt_at = greatest(next_attempt_at, $3::timestamptz + $2::integer * interval '1 millisecond')
+  where contact_key = $1 and status = 'pending' and kind <> 'test'`;
+
+// But for a pause, no wait is longer than the lease or the backoff. An attempt that may be under way is given a lease's time to end.
+const MEND_FUTURE_SQL = `
+  update holdfast.deliveries set paused_at = null,
+    next_attempt_at = $1::timestamptz + case when attempts > 0 then ${LEASE_MS} else 0 end * interval '1 millisecond'
+  where status = 'pending' and ${isAhead('next_attempt_at', '$1')} and ${isAhead(`coalesce(paused_at, next_attempt_at - ${LONGEST_WAIT_SQL})`, '$1')}
+  returning key`;
+
+export function startCourier({ db, log, metrics, clock, workers }: CloudContext): Rounds {
   const inFlight = new Map<number, Promise<void>>();
   const attempts = new Counter({
     name: 'holdfast_delivery_attempts_total',
@@ -60,34 +80,45 @@ export function startCourier({ db, log, metrics }: CloudContext): Rounds {
     labelNames: ['channel', 'outcome'],
     registers: [metrics],
   });
+  // Prometheus sees no increase in a series that first appears at 1.
+  for (const channel of channelSchema.options)
+    for (const outcome of ['sent', 'will_retry', 'given_up']) attempts.inc({ channel, outcome }, 0);
+
+  /** Null when it was sent. A message that cannot be written fails like any other: with backoff, and in the list. */
+  async function attempt(leased: Leased): Promise<Failure | null> {
+    try {
+      const message = await compose(db, leased.kind, leased.gateway, leased.transitionKeys, leased.nowMs);
+      return await send(leased, message, mailServerOf(process.env));
+    } catch (error) {
+      if (await workers.isDatabaseFault(error)) throw error;
+      return { reason: `The message could not be written: ${messageOf(error)}` };
+    }
+  }
 
   async function deliver(leased: Leased): Promise<void> {
     const { key, channel, contact } = leased;
-    const failure = await attempt(
-      leased,
-      await compose(db, leased.kind, leased.gateway, leased.transitionKeys),
-      mailServerOf(process.env),
-    );
+    const failure = await attempt(leased);
     // Someone is waiting for the answer to a test.
     const last = leased.attempts >= MAX_ATTEMPTS || leased.kind === 'test';
     attempts.inc({ channel, outcome: failure === null ? 'sent' : last ? 'given_up' : 'will_retry' });
     if (failure === null) {
-      await db.query("update holdfast.deliveries set status = 'sent', sent_at = now() where key = $1", [key]);
+      await db.query("update holdfast.deliveries set status = 'sent', sent_at = $2 where key = $1", [key, clock.now()]);
       // The receiver works, so what waited for it need not sit out a long backoff.
       await db.query(
-        `update holdfast.deliveries set next_attempt_at = now()
-         where contact_key = $1 and status = 'pending' and next_attempt_at > now() + interval '${LEASE_MS} milliseconds' and $2`,
-        [leased.contactKey, leased.attempts > 1 || leased.kind === 'test'],
+        `update holdfast.deliveries set next_attempt_at = $3
+         where contact_key = $1 and status = 'pending' and next_attempt_at > $3::timestamptz + interval '${LEASE_MS} milliseconds' and $2`,
+        [leased.contactKey, leased.attempts > 1 || leased.kind === 'test', clock.now()],
       );
       return;
     }
-    log.warn(`A message to ${contact} ${last ? 'was given up' : 'will be tried again'}. ${failure}`);
+    log.warn(`A message to ${contact} ${last ? 'was given up' : 'will be tried again'}. ${failure.reason}`);
     const retryMs = Math.min(FIRST_RETRY_MS * 2 ** (leased.attempts - 1), LONGEST_RETRY_MS);
-    await db.query(FAILED_SQL, [key, leased.attempts, last ? 'failed' : 'pending', retryMs, failure]);
+    await db.query(FAILED_SQL, [key, leased.attempts, last ? 'failed' : 'pending', retryMs, failure.reason, clock.now()]);
+    if (failure.waitMs) await db.query(PAUSE_SQL, [leased.contactKey, failure.waitMs, clock.now()]);
   }
 
-  const rounds = startRounds('deliver messages', log, async () => {
-    for (const leased of await db.query<Leased>(LEASE_SQL, [[...inFlight.keys()], MAX_IN_FLIGHT - inFlight.size])) {
+  const rounds = startRounds('deliver messages', workers, async () => {
+    for (const leased of await db.query<Leased>(LEASE_SQL, [[...inFlight.keys()], MAX_IN_FLIGHT - inFlight.size, clock.now()])) {
       const delivering = deliver(leased)
         .catch((error: unknown) => log.warn(`A message to ${leased.contact} waits for its lease to end: ${messageOf(error)}`))
         .finally(() => {
@@ -95,23 +126,23 @@ export function startCourier({ db, log, metrics }: CloudContext): Rounds {
           rounds.wake();
         });
       inFlight.set(leased.contactKey, delivering);
+      workers.track(delivering);
     }
     if (inFlight.size >= MAX_IN_FLIGHT) return IDLE_WAIT_MS;
-    const [next] = await db.query<{ waitMs: number | null }>(NEXT_DUE_SQL, [[...inFlight.keys()]]);
-    return Math.min(Math.max(next?.waitMs ?? IDLE_WAIT_MS, SHORTEST_WAIT_MS), IDLE_WAIT_MS);
+    const [next] = await db.query<{ dueMs: number | null }>(NEXT_DUE_SQL, [[...inFlight.keys()]]);
+    const waitMs = (next?.dueMs ?? Number.POSITIVE_INFINITY) - clock.nowMs();
+    return Math.min(Math.max(waitMs, SHORTEST_WAIT_MS), IDLE_WAIT_MS);
   });
-  const pruning = startRounds('remove old deliveries', log, async () => {
-    await db.query(
-      `delete from holdfast.deliveries where created_at < now() - interval '${KEEP_FINISHED}' and status <> 'pending'`,
-    );
-    return LONGEST_RETRY_MS;
+  const mending = startRounds('look for deliveries dated in the future', workers, async () => {
+    if ((await db.query(MEND_FUTURE_SQL, [clock.now()])).length > 0) rounds.wake();
+    return MEND_EVERY_MS;
   });
-  pruning.wake();
+  mending.wake();
 
   return {
     wake: rounds.wake,
     async stop() {
-      await Promise.all([rounds.stop(), pruning.stop()]);
+      await Promise.all([rounds.stop(), mending.stop()]);
       // Cutting an attempt short could send its message twice.
       await Promise.all(inFlight.values());
     },

@@ -7,6 +7,9 @@ import { announce } from '../rules/notices.ts';
 import { type Page, pageOf, whereOf } from '../rules/paging.ts';
 import { channelSchema, contactKeyOf } from './contacts.ts';
 
+const KEEP_FINISHED = '90 days';
+const FORGOTTEN_PER_STEP = 10_000;
+
 export const deliverySchema = z.object({
   id: z.number(),
   idempotency_key: z.string(),
@@ -71,11 +74,11 @@ export async function findDelivery(sql: Sql, id: number): Promise<Delivery> {
 }
 
 /** Tries one that was given up again, under the same idempotency key. */
-export async function retryDelivery(sql: Sql, id: number): Promise<Delivery> {
+export async function retryDelivery(sql: Sql, id: number, now: Date): Promise<Delivery> {
   const retried = await sql.query(
-    `update holdfast.deliveries v set status = 'pending', attempts = 0, next_attempt_at = now() from holdfast.contacts c
+    `update holdfast.deliveries v set status = 'pending', attempts = 0, next_attempt_at = $2 from holdfast.contacts c
      where v.key = $1 and v.status = 'failed' and c.key = v.contact_key and c.removed_at is null returning v.key`,
-    [id],
+    [id, now],
   );
   const delivery = await findDelivery(sql, id);
   if (retried.length === 0) {
@@ -86,11 +89,22 @@ export async function retryDelivery(sql: Sql, id: number): Promise<Delivery> {
   return delivery;
 }
 
-export async function queueTestMessage(sql: Sql, contact: string): Promise<Delivery> {
+export async function queueTestMessage(sql: Sql, contact: string, now: Date): Promise<Delivery> {
   const [queued] = await sql.query<{ key: number }>(
-    "insert into holdfast.deliveries (contact_key, kind, transition_keys) values ($1, 'test', '{}') returning key",
-    [await contactKeyOf(sql, contact)],
+    "insert into holdfast.deliveries (contact_key, kind, transition_keys, created_at, next_attempt_at) values ($1, 'test', '{}', $2, $2) returning key",
+    [await contactKeyOf(sql, contact), now],
   );
   await announce(sql, 'delivery');
   return findDelivery(sql, queued?.key ?? 0);
+}
+
+/** Returns whether more may be waiting. */
+export async function forgetOldDeliveries(sql: Sql, earliest: Date): Promise<boolean> {
+  const forgotten = await sql.query(
+    `delete from holdfast.deliveries where key = any(array(
+       select key from holdfast.deliveries where created_at < $1::timestamptz - interval '${KEEP_FINISHED}' and status <> 'pending'
+       limit ${FORGOTTEN_PER_STEP})) returning key`,
+    [earliest],
+  );
+  return forgotten.length === FORGOTTEN_PER_STEP;
 }

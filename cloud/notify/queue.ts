@@ -7,6 +7,7 @@ interface Alarm {
   gatewayKey: number;
   deviceKey: number;
   historical: boolean;
+  receivedMs: number;
 }
 
 /** SQL: whether the `publish` field of device `d` lets out the messages of a group with this bit. */
@@ -24,12 +25,22 @@ export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<A
        from holdfast.contacts c, holdfast.gateways g, holdfast.devices d
        where g.key = $2 and d.key = $3 and c.removed_at is null and c.roles && $4::text[] and (c.gateways is null or g.id = any(c.gateways))
      ), for_summary as (
-       insert into holdfast.summary_items (gateway_key, contact_key, transition_key) select $2, key, $1::bigint from told where published and $6
+       insert into holdfast.summary_items (gateway_key, contact_key, transition_key, created_at)
+       select $2, key, $1::bigint, $8::timestamptz from told where published and $6
      ), by_itself as (
-       insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, status)
-       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end from told where not (published and $6)
+       insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, status, created_at, next_attempt_at)
+       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end, $8, $8 from told where not (published and $6)
      )
      select pg_notify('${RULES_CHANNEL}', $7) from told where published limit 1`,
-    [alarm.key, alarm.gatewayKey, alarm.deviceKey, action.notify, action.publishBit, alarm.historical, notice],
+    [
+      alarm.key,
+      alarm.gatewayKey,
+      alarm.deviceKey,
+      action.notify,
+      action.publishBit,
+      alarm.historical,
+      notice,
+      new Date(alarm.receivedMs),
+    ],
   );
 }

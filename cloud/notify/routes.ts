@@ -15,7 +15,7 @@ import {
 const tags = ['Notifications'];
 const removedSchema = z.object({ name: z.string(), removed: z.literal(true) });
 
-function addContactRoutes({ api, db }: CloudContext): void {
+function addContactRoutes({ api, db, clock }: CloudContext): void {
   const params = z.object({ name: contactNameSchema });
   api.get(
     '/contacts',
@@ -51,7 +51,7 @@ function addContactRoutes({ api, db }: CloudContext): void {
       config: { role: 'admin' },
       schema: { tags, summary: 'Queue a test message, which is tried once', params, response: { 202: deliverySchema } },
     },
-    async ({ params: { name } }, reply) => reply.code(202).send(await queueTestMessage(db, name)),
+    async ({ params: { name } }, reply) => reply.code(202).send(await queueTestMessage(db, name, clock.now())),
   );
 }
 
@@ -86,7 +86,7 @@ function addTemplateRoutes({ api, db }: CloudContext): void {
   );
 }
 
-function addDeliveryRoutes({ api, db }: CloudContext): void {
+function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
   const params = z.object({ id: keySchema });
   api.get(
     '/deliveries',
@@ -121,7 +121,7 @@ function addDeliveryRoutes({ api, db }: CloudContext): void {
       config: { role: 'operator' },
       schema: { tags, summary: 'Try a delivery that was given up again', params, response: { 202: deliverySchema } },
     },
-    async ({ params: { id } }, reply) => reply.code(202).send(await retryDelivery(db, id)),
+    async ({ params: { id } }, reply) => reply.code(202).send(await retryDelivery(db, id, clock.now())),
   );
 }
 

@@ -1,6 +1,8 @@
 // Turns a gateway's historical alarms into one delivery for each contact, once its whole backlog is in.
 import type { Database } from '../db/database.ts';
 import { announce } from '../rules/notices.ts';
+import { isAhead } from '../workers/future-times.ts';
+import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
 
 const GATHER_LOCK = 0x73756d6d;
 const QUIET = '1 second';
@@ -9,27 +11,32 @@ const LONGEST_WAIT = '1 hour';
 const LOOK_AGAIN_MS = 1000;
 const IDLE_WAIT_MS = 600_000;
 
+const WAITING = 'holdfast.summary_items i join holdfast.gateways g on g.key = i.gateway_key';
+
 const GATHER_SQL = `
   with ready as (
-    select gateway_key from holdfast.summary_items i group by gateway_key
-    having min(created_at) < now() - interval '${LONGEST_WAIT}' or (max(created_at) < now() - interval '${QUIET}' and not exists (
-      select from holdfast.epochs e
-      where e.gateway_key = i.gateway_key and not e.stored + e.lost @> int8range(1, coalesce(e.held_through, e.accepted_seq) + 1)))
+    select gateway_key from ${WAITING} where g.id = any($2::text[]) group by gateway_key
+    having min(i.created_at) < $1::timestamptz - interval '${LONGEST_WAIT}' or ${isAhead('max(i.created_at)', '$1')}
+      or (max(i.created_at) < $1::timestamptz - interval '${QUIET}' and not exists (
+        select from holdfast.epochs e
+        where e.gateway_key = i.gateway_key and not e.stored + e.lost @> int8range(1, coalesce(e.held_through, e.accepted_seq) + 1)))
   ), taken as (
     delete from holdfast.summary_items i using ready where i.gateway_key = ready.gateway_key returning i.*
   )
-  insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys)
-  select contact_key, 'summary', gateway_key, array_agg(transition_key order by transition_key)
+  insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, created_at, next_attempt_at)
+  select contact_key, 'summary', gateway_key, array_agg(transition_key order by transition_key), $1, $1
   from taken join holdfast.contacts c on c.key = contact_key and c.removed_at is null group by contact_key, gateway_key
   returning key`;
 
 /** Returns how long to wait before the next look. */
-export async function gatherSummaries(db: Database): Promise<number> {
-  if ((await db.query('select from holdfast.summary_items limit 1')).length === 0) return IDLE_WAIT_MS;
-  await db.transaction(async (tx) => {
-    // Two replicas at once would each take a part of one summary.
-    await tx.query('select pg_advisory_xact_lock($1)', [GATHER_LOCK]);
-    if ((await tx.query(GATHER_SQL)).length > 0) await announce(tx, 'delivery');
-  });
-  return LOOK_AGAIN_MS;
+export async function gatherSummaries(db: Database, now: Date, items: Items = ALL_OR_NOTHING): Promise<number> {
+  const waiting = (await db.query<{ id: string }>(`select distinct g.id from ${WAITING}`)).map(({ id }) => id);
+  await items.run(waiting, (ids) =>
+    db.transaction(async (tx) => {
+      // Two replicas at once would each take a part of one summary.
+      await tx.query('select pg_advisory_xact_lock($1)', [GATHER_LOCK]);
+      if ((await tx.query(GATHER_SQL, [now, ids])).length > 0) await announce(tx, 'delivery');
+    }),
+  );
+  return waiting.length === 0 ? IDLE_WAIT_MS : LOOK_AGAIN_MS;
 }

@@ -51,7 +51,7 @@ export function listTemplates(sql: Sql): Promise<Template[]> {
 export async function saveTemplate(sql: Sql, name: string, { title, body }: Wording): Promise<Template> {
   const [saved] = await sql.query<Template>(
     `insert into holdfast.templates (name, title, body) values ($1, $2, $3)
-     on conflict (name) do update set title = excluded.title, body = excluded.body, updated_at = now() returning *`,
+     on conflict (name) do update set title = excluded.title, body = excluded.body, updated_at = holdfast.now() returning *`,
     [name, title, body],
   );
   return saved as Template;

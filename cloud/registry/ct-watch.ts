@@ -15,7 +15,7 @@ const EVERY_DEVICE = '*';
 const DEVICES_PER_STEP = 1000;
 const IDS_PER_LOG_LINE = 5;
 
-export function watchCtRatios({ db, log, metrics }: CloudContext): DeviceFollower {
+export function watchCtRatios({ db, log, metrics, clock, workers }: CloudContext): DeviceFollower {
   const lacking = new Set<string>();
   const gauge = new Gauge({
     name: 'holdfast_devices_ct_config_miss',
@@ -27,8 +27,8 @@ export function watchCtRatios({ db, log, metrics }: CloudContext): DeviceFollowe
     const all = ids.includes(EVERY_DEVICE);
     const rows = await db.query<{ id: string }>(
       `select d.id from holdfast.devices d join holdfast.layouts l on l.key = d.layout_key
-       where ($1 or d.id = any($2::text[])) and d.status = 'active' and d.removed_at is null and ${LACKS_CT_SQL}`,
-      [all, ids],
+       where ($3 or d.id = any($2::text[])) and d.status = 'active' and d.removed_at is null and ${LACKS_CT_SQL}`,
+      [clock.now(), ids, all],
     );
     const fresh = rows.map(({ id }) => id).filter((id) => !lacking.has(id));
     for (const id of all ? lacking : ids) lacking.delete(id);
@@ -42,6 +42,6 @@ export function watchCtRatios({ db, log, metrics }: CloudContext): DeviceFollowe
     );
   }
 
-  const checks = startChores({ what: 'check CT ratios', log, idsPerStep: DEVICES_PER_STEP, work: check });
+  const checks = startChores({ what: 'check CT ratios', workers, idsPerStep: DEVICES_PER_STEP, work: check });
   return { onDeviceChange: (id) => checks.add(id ?? EVERY_DEVICE), stop: checks.stop };
 }

@@ -41,23 +41,27 @@ type Row = Pick<Detail, 'device_id' | 'gateway_id' | 'name' | 'status' | 'projec
     updated_at: Date;
     last_data_at: Date | null;
     lacks_ct: boolean;
+    now: Date;
   };
+
+/** SQL: the parameter $1, or for a caller that has no clock, the database's as the cloud last found it. */
+const NOW = '(select coalesce($1::timestamptz, holdfast.now()))';
 
 /** SQL: the ratio in force now for device `d` with layout `l`. */
 const ratioNowSql = (kind: 'ct' | 'vt'): string => `coalesce(
-  (select r.ratio from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}' and r.valid_from <= now()
+  (select r.ratio from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}' and r.valid_from <= ${NOW}
    order by r.valid_from desc limit 1), l.${kind}_ratio)`;
 
-/** SQL: whether device `d` with layout `l` has a point that needs a CT ratio, and no ratio. */
+/** SQL: whether device `d` with layout `l` has a point that needs a CT ratio, and no ratio at the time $1. */
 export const LACKS_CT_SQL = `(l.ct_ratio is null and exists (select from holdfast.layout_points p where p.layout_key = l.key and p.ct)
   and ${ratioNowSql('ct')} is null)`;
 
 const SELECT = `select d.id as device_id, g.id as gateway_id, l.name, d.status, d.project_id, coalesce(d.device_type, l.profile) as device_type,
-    greatest(d.updated_at, (select max(valid_from) from holdfast.ratios r where r.device_key = d.key and valid_from <= now())) as updated_at,
+    greatest(d.updated_at, (select max(valid_from) from holdfast.ratios r where r.device_key = d.key and valid_from <= ${NOW})) as updated_at,
     d.created_at, (select max(p.event_time) from holdfast.polls p where p.device_key = d.key) as last_data_at,
     d.firmware, d.iccid, d.imei, ${ratioNowSql('ct')} as ct_ratio, coalesce(${ratioNowSql('vt')}, 1) as vt_ratio,
     d.stream_buffer_ttl_sec, d.max_payload_bytes, d.duplicate_window_sec, d.default_timeout_ms, d.max_retry, d.publish, d.version,
-    ${LACKS_CT_SQL} as lacks_ct
+    ${LACKS_CT_SQL} as lacks_ct, ${NOW} as now
   from holdfast.devices d join holdfast.gateways g on g.key = d.gateway_key left join holdfast.layouts l on l.key = d.layout_key`;
 
 function detailOf(row: Row): Detail {
@@ -75,13 +79,13 @@ function detailOf(row: Row): Detail {
     command_policy: { default_timeout_ms, max_retry },
     publish: row.publish,
     warnings: row.lacks_ct ? [CT_CONFIG_MISS] : [],
-    cache_meta: { version, db_updated_at: updated_at, rebuilt_at: new Date().toISOString() },
+    cache_meta: { version, db_updated_at: updated_at, rebuilt_at: row.now.toISOString() },
   };
 }
 
 /** Unknown and removed devices are left out. */
-export async function readDetails(sql: Sql, ids: string[]): Promise<Map<string, Detail>> {
-  const rows = await sql.query<Row>(`${SELECT} where d.id = any($1::text[]) and d.removed_at is null`, [ids]);
+export async function readDetails(sql: Sql, ids: string[], now?: Date): Promise<Map<string, Detail>> {
+  const rows = await sql.query<Row>(`${SELECT} where d.id = any($2::text[]) and d.removed_at is null`, [now ?? null, ids]);
   return new Map(rows.map((row) => [row.device_id, detailOf(row)]));
 }
 
@@ -91,8 +95,8 @@ export function noSuchDevice(id: string): NotFound {
   );
 }
 
-export async function readDetail(sql: Sql, id: string): Promise<Detail> {
-  const detail = (await readDetails(sql, [id])).get(id);
+export async function readDetail(sql: Sql, id: string, now?: Date): Promise<Detail> {
+  const detail = (await readDetails(sql, [id], now)).get(id);
   if (!detail) throw noSuchDevice(id);
   return detail;
 }
@@ -107,13 +111,17 @@ export interface DeviceFilter {
 }
 
 /** In the order of their ids. `next` is the `after` of the following page. */
-export async function listDevices(sql: Sql, filter: DeviceFilter): Promise<{ devices: Detail[]; next: string | null }> {
+export async function listDevices(
+  sql: Sql,
+  filter: DeviceFilter,
+  now?: Date,
+): Promise<{ devices: Detail[]; next: string | null }> {
   const { gateway = null, project = null, removed = false, after = '', limit } = filter;
   const rows = await sql.query<Row>(
-    `${SELECT} where d.id > $1 and ($2::text is null or g.id = $2) and ($3::text is null or d.project_id = $3)
+    `${SELECT} where d.id > $6 and ($2::text is null or g.id = $2) and ($3::text is null or d.project_id = $3)
        and case when $4 then d.removed_at is not null else d.removed_at is null end
      order by d.id limit $5`,
-    [after, gateway, project, removed, limit + 1],
+    [now ?? null, gateway, project, removed, limit + 1, after],
   );
   const devices = rows.slice(0, limit).map(detailOf);
   return { devices, next: rows.length > limit ? (devices.at(-1)?.device_id ?? null) : null };

@@ -6,7 +6,7 @@ import { deviceKeyOf } from '../api/lookup.ts';
 import type { DeviceCache } from '../cache/device-cache.ts';
 import type { CloudContext } from '../module.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
-import { changeOfPatch, devicePatchSchema } from './device-change.ts';
+import { changeOfPatch, type DeviceChange, devicePatchSchema } from './device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from './devices.ts';
 import { listRatios, type Ratio } from './ratios.ts';
 
@@ -29,14 +29,17 @@ const listQuery = z.strictObject({
   limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(100),
 });
 
-export function addDeviceRoutes({ api, db, log }: CloudContext, cache: DeviceCache): void {
+export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: DeviceCache): void {
   async function changed(id: string, caller: { name: string }, verb: string): Promise<void> {
     log.info(`${caller.name} ${verb} device ${id}`);
     await cache.forget(id);
   }
+  function dated(change: DeviceChange): DeviceChange {
+    return (change.ctRatio ?? change.vtRatio) ? { ...change, fromMs: change.fromMs ?? clock.nowMs() } : change;
+  }
   async function changedDetail(id: string, caller: { name: string }, verb: string): Promise<Detail> {
     await changed(id, caller, verb);
-    return readDetail(db, id);
+    return readDetail(db, id, clock.now());
   }
   async function changedRatios(id: string, caller: { name: string }): Promise<{ ratios: Ratio[] }> {
     await changed(id, caller, 'changed a ratio of');
@@ -47,7 +50,7 @@ export function addDeviceRoutes({ api, db, log }: CloudContext, cache: DeviceCac
   api.get(
     '/devices',
     { config: { role: 'viewer' }, schema: { summary: 'Devices, by id', tags, querystring: listQuery, response: page } },
-    ({ query }) => listDevices(db, query),
+    ({ query }) => listDevices(db, query, clock.now()),
   );
   api.get(
     '/devices/:id',
@@ -61,7 +64,7 @@ export function addDeviceRoutes({ api, db, log }: CloudContext, cache: DeviceCac
       schema: { summary: 'Change a device', tags, params, body: devicePatchSchema, response: detailResponse },
     },
     async ({ params: { id }, body, caller }) => {
-      await changeDevice(db, id, changeOfPatch(body));
+      await changeDevice(db, id, dated(changeOfPatch(body)));
       return changedDetail(id, caller, 'changed');
     },
   );
@@ -122,7 +125,7 @@ export function addDeviceRoutes({ api, db, log }: CloudContext, cache: DeviceCac
     async ({ params: { id }, body, caller }) => {
       await changeDevice(db, id, {
         [`${body.kind}Ratio`]: body.ratio,
-        fromMs: body.valid_from,
+        fromMs: body.valid_from ?? clock.nowMs(),
         replaceLater: body.replace_later,
       });
       return changedRatios(id, caller);

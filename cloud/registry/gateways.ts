@@ -24,7 +24,7 @@ export async function rotateGateway(sql: Sql, id: string): Promise<string> {
 /** Its devices and their history stay. */
 export async function revokeGateway(sql: Sql, id: string): Promise<void> {
   const key = await gatewayKeyOf(sql, id);
-  await sql.query('update holdfast.gateways set revoked_at = coalesce(revoked_at, now()) where key = $1', [key]);
+  await sql.query('update holdfast.gateways set revoked_at = coalesce(revoked_at, holdfast.now()) where key = $1', [key]);
 }
 
 export async function isGatewayToken(sql: Sql, id: string, token: string): Promise<boolean> {

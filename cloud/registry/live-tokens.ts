@@ -1,10 +1,9 @@
 // Admits gateways to the embedded broker, and ends a connection as soon as the token it came with no longer holds.
-import type { Log } from '../../shared/log.ts';
 import type { Database } from '../db/database.ts';
 import type { GatewayLink } from '../module.ts';
 import { hashToken } from '../secrets.ts';
 import type { Workers } from '../workers/workers.ts';
-import { startChores, workersOf } from './chores.ts';
+import { startChores } from './chores.ts';
 import { isGatewayToken } from './gateways.ts';
 
 export interface LiveTokens {
@@ -14,9 +13,7 @@ export interface LiveTokens {
 
 const GATEWAYS_PER_STEP = 1000;
 
-export function watchTokens(db: Database, gateways: GatewayLink, given: Workers | Log): LiveTokens {
-  const workers = workersOf(given);
-  const { log } = workers;
+export function watchTokens(db: Database, gateways: GatewayLink, workers: Workers): LiveTokens {
   /** By gateway, the hashes of the tokens that its connections were admitted with. */
   const admitted = new Map<string, Set<string>>();
   let notices = 0;
@@ -29,7 +26,7 @@ export function watchTokens(db: Database, gateways: GatewayLink, given: Workers 
     const valid = new Map(rows.map(({ id, hash }) => [id, hash]));
     for (const id of ids) {
       if ([...(admitted.get(id) ?? [])].every((hash) => hash === valid.get(id))) continue;
-      if (gateways.reaches(id)) log.info(`Disconnecting ${id}: its token was revoked or rotated`);
+      if (gateways.reaches(id)) workers.log.info(`Disconnecting ${id}: its token was revoked or rotated`);
       gateways.disconnect(id);
       admitted.delete(id);
     }

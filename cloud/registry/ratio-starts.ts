@@ -1,27 +1,34 @@
 // A ratio set for the future changes its device when it starts, and nothing is written then. This makes it a change like any other.
 import type { CloudContext } from '../module.ts';
 import { type Rounds, startRounds } from '../rules/rounds.ts';
+import { isAhead } from '../workers/future-times.ts';
 
 const SHORTEST_WAIT_MS = 50;
-const LONGEST_WAIT_MS = 3_600_000;
+/** Timers do not follow a step of the clock. */
+const LONGEST_WAIT_MS = 60_000;
 
-// A device that ingest has locked is left for the next round, so that neither waits for the other.
-const RAISE_VERSIONS = `
-  with waiting as (
-    select d.key, r.valid_from from holdfast.ratios r join holdfast.devices d on d.key = r.device_key
-    where r.valid_from >= $1 and r.valid_from > d.updated_at
-  ), raised as (
-    update holdfast.devices set version = version + 1 where key in (
-      select key from holdfast.devices where key in (select key from waiting where valid_from <= now()) for no key update skip locked)
-  )
-  select least(min(valid_from), now()) as since, extract(epoch from min(valid_from) - now()) * 1000 as "waitMs" from waiting`;
+const RATIOS = 'holdfast.ratios r join holdfast.devices d on d.key = r.device_key';
+// One that a wrong clock started too soon has to start again.
+const IS_DUE = `(not r.started and r.valid_from <= $1 or r.started and ${isAhead('r.valid_from', '$1')})`;
+
+// A trigger raises the device's version. A device that ingest has locked is left for the next round, so that neither waits for the other.
+const NOTE_STARTS = `
+  update holdfast.ratios set started = not started where (device_key, kind, valid_from) in (
+    select r.device_key, r.kind, r.valid_from from ${RATIOS} where ${IS_DUE} and d.id = any($2::text[]) for no key update of r, d skip locked)`;
 
 /** Wake it whenever a device has changed. */
-export function watchRatioStarts({ db, log }: CloudContext): Rounds {
-  let since = new Date(0);
-  return startRounds('look for ratios that have started', log, async () => {
-    const [next] = (await db.query(RAISE_VERSIONS, [since])) as [{ since: Date; waitMs: number | null }];
-    since = next.since;
-    return Math.min(Math.max(next.waitMs ?? LONGEST_WAIT_MS, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
+export function watchRatioStarts({ db, clock, workers }: CloudContext): Rounds {
+  return startRounds('look for ratios that have started', workers, async (items) => {
+    const now = clock.now();
+    const due = await db.query<{ id: string }>(`select distinct d.id from ${RATIOS} where ${IS_DUE}`, [now]);
+    await items.run(
+      due.map(({ id }) => id),
+      (ids) => db.query(NOTE_STARTS, [now, ids]),
+    );
+    const [next] = await db.query<{ ms: number }>(
+      `select holdfast.to_ms(valid_from) as ms from ${RATIOS} where not started and d.id <> all($1::text[]) order by valid_from limit 1`,
+      [items.setAside()],
+    );
+    return next ? Math.min(Math.max(next.ms - clock.nowMs(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS) : LONGEST_WAIT_MS;
   });
 }

@@ -1,7 +1,11 @@
 // Transformer ratios set in the cloud. Readings keep their raw values, so a ratio can be set or mended for any past time.
+
 import { UsageError } from '../../shared/errors.ts';
+import { silentLog } from '../../shared/log.ts';
+import { CloudClock } from '../clock/clock.ts';
 import type { Sql } from '../db/database.ts';
 import { NotFound } from '../http/not-found.ts';
+import { AHEAD_MS } from '../workers/future-times.ts';
 
 export type RatioKind = 'ct' | 'vt';
 
@@ -35,15 +39,16 @@ export async function putRatio(
   deviceKey: number,
   { kind, ratio, fromMs, replaceLater }: { kind: RatioKind; ratio: number; fromMs?: number; replaceLater?: boolean },
 ): Promise<void> {
+  const nowMs = (await CloudClock.read(sql, silentLog)).nowMs();
+  const startMs = fromMs ?? nowMs;
   // A ratio for the past may be meant for points that the device no longer has.
-  const [facts] = await sql.query<{ id: string; applies: boolean; count: number; starts: Date }>(
+  const [facts] = await sql.query<{ id: string; applies: boolean; count: number }>(
     `select d.id, (select count(*) from holdfast.ratios where device_key = d.key) as count,
-       coalesce($2, date_trunc('milliseconds', now())) as starts,
        d.layout_key is null or exists (
          select from holdfast.device_layouts l join holdfast.layout_points p on p.layout_key = l.key
-         where l.device_key = d.key and p.${kind} and (l.key = d.layout_key or $2::timestamptz < now())) as applies
+         where l.device_key = d.key and p.${kind} and (l.key = d.layout_key or $2)) as applies
      from holdfast.devices d where d.key = $1`,
-    [deviceKey, fromMs === undefined ? null : new Date(fromMs)],
+    [deviceKey, startMs < nowMs - AHEAD_MS],
   );
   if (!facts?.applies) {
     throw new UsageError(
@@ -54,13 +59,13 @@ export async function putRatio(
   if (facts.count >= MAX_RATIOS_PER_DEVICE && !replaceLater) {
     throw new UsageError(`${facts.id} has ${MAX_RATIOS_PER_DEVICE} ratios, which is the limit. Remove one first.`);
   }
-  const identity = [deviceKey, kind, facts.starts];
+  const identity = [deviceKey, kind, new Date(startMs)];
   if (replaceLater)
     await sql.query('delete from holdfast.ratios where device_key = $1 and kind = $2 and valid_from > $3', identity);
   await sql.query(
-    `insert into holdfast.ratios (device_key, kind, valid_from, ratio) values ($1, $2, $3, $4)
+    `insert into holdfast.ratios (device_key, kind, valid_from, ratio, started) values ($1, $2, $3, $4, $5)
      on conflict (device_key, kind, valid_from) do update set ratio = excluded.ratio`,
-    [...identity, ratio],
+    [...identity, ratio, startMs <= nowMs],
   );
 }
 

@@ -8,7 +8,7 @@ const DEVICES_PER_STEP = 1000;
 /** Past this many waiting for one device, resends go uncounted. */
 const MAX_WAITING_GROUPS = 100_000;
 
-export function countResends({ db, log, metrics }: CloudContext): CloudModule {
+export function countResends({ db, workers, metrics }: CloudContext): CloudModule {
   const waiting = new Map<string, StoredBatch['duplicates']>();
   const resends = new Counter({
     name: 'holdfast_ingest_resends_total',
@@ -30,7 +30,7 @@ export function countResends({ db, log, metrics }: CloudContext): CloudModule {
     for (const id of ids) waiting.delete(id);
   }
 
-  const counting = startChores({ what: 'count resends', log, idsPerStep: DEVICES_PER_STEP, work: count });
+  const counting = startChores({ what: 'count resends', workers, idsPerStep: DEVICES_PER_STEP, work: count });
   return {
     onStored({ duplicates }) {
       for (const group of duplicates) {

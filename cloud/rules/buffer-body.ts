@@ -101,10 +101,9 @@ async function idsFor(sql: Sql, build: (idOf: IdOf) => unknown): Promise<IdOf> {
 }
 
 /** By device id, for those that have a group. The caller holds the lock that makes it the only writer. */
-export async function buildBuffers(sql: Sql, deviceIds: string[]): Promise<Map<string, string>> {
+export async function buildBuffers(sql: Sql, deviceIds: string[], now: Date): Promise<Map<string, string>> {
   const groups = await readDeviceGroups(sql, deviceIds);
   if (groups.length === 0) return new Map();
-  const now = new Date();
   const idOf = await idsFor(sql, (idOf) => groups.map((group) => groupBody(group, now, idOf)));
   const bodies = new Map<string, { ID: number }[]>();
   for (const group of groups) {

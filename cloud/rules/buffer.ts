@@ -1,7 +1,6 @@
 // Keeps `device:{device_id}` in Redis equal to what the database holds. A key is always written whole.
-import type { Log } from '../../shared/log.ts';
 import type { GuardedRedis } from '../cache/redis.ts';
-import type { Database } from '../db/database.ts';
+import type { CloudContext } from '../module.ts';
 import { startChores } from '../registry/chores.ts';
 import { buildBuffers } from './buffer-body.ts';
 import { startRounds } from './rounds.ts';
@@ -22,7 +21,7 @@ const REWRITE_EVERY_MS = 3_600_000;
 
 const keyOf = (device: string): string => `device:${device}`;
 
-export function startRuleBuffers(db: Database, redis: GuardedRedis, log: Log): RuleBuffers {
+export function startRuleBuffers({ db, clock, workers }: CloudContext, redis: GuardedRedis): RuleBuffers {
   async function write(devices: string[]): Promise<void> {
     // What is skipped here is made good when Redis is back.
     if (!redis.isUp()) return;
@@ -31,7 +30,7 @@ export function startRuleBuffers(db: Database, redis: GuardedRedis, log: Log): R
     for (let written = false; !written; ) {
       written = await db.transaction(async (tx) => {
         await tx.query('select pg_advisory_xact_lock($1)', [WRITER_LOCK]);
-        const bodies = await buildBuffers(tx, devices);
+        const bodies = await buildBuffers(tx, devices, clock.now());
         const [changes] = await tx.query<{ any: boolean }>('select pg_current_xact_id_if_assigned() is not null as any');
         if (changes?.any) return false;
         const gone = devices.filter((device) => !bodies.has(device)).map(keyOf);
@@ -46,7 +45,7 @@ export function startRuleBuffers(db: Database, redis: GuardedRedis, log: Log): R
     return (await db.query<{ id: string }>(query, values)).map(({ id }) => id);
   }
 
-  const common = { what: 'write rule buffers', log, idsPerStep: DEVICES_PER_STEP };
+  const common = { what: 'write rule buffers', workers, idsPerStep: DEVICES_PER_STEP };
   const changed = startChores({ ...common, work: write });
   // Apart from `changed`, so that a trigger does not queue behind the whole fleet.
   const swept = startChores({ ...common, work: write, restMs: (tookMs) => tookMs });
@@ -58,14 +57,14 @@ export function startRuleBuffers(db: Database, redis: GuardedRedis, log: Log): R
       );
     },
   });
-  const everything = startRounds(common.what, log, async () => {
+  const everything = startRounds(common.what, workers, async () => {
     // Removed devices too: their keys must go.
     if (redis.isUp()) (await idsOf('select id from holdfast.devices')).forEach(swept.add);
     return REWRITE_EVERY_MS;
   });
 
   let lookedThrough = '';
-  const missing = startRounds('look for missing rule buffers', log, async () => {
+  const missing = startRounds('look for missing rule buffers', workers, async () => {
     if (!redis.isUp()) return LOOK_FOR_MISSING_EVERY_MS;
     const page = await db.query<{ id: string; expected: boolean }>(
       `select id, exists (select from holdfast.device_groups g where g.device_key = d.key and g.definition is not null offset 0) as expected

@@ -114,25 +114,25 @@ async function note(touched: Set<number>, changed: Promise<{ device_key: number 
 }
 
 const ASSIGN =
-  'insert into holdfast.rule_assignments select $1, unnest($2::integer[]) on conflict do nothing returning device_key';
+  'insert into holdfast.rule_assignments select $1, unnest($2::integer[]), $3::timestamptz on conflict do nothing returning device_key';
 
-async function save(tx: Sql, { group, devices }: FleetRule, touched: Set<number>): Promise<Change> {
+async function save(tx: Sql, { group, devices }: FleetRule, touched: Set<number>, now: Date): Promise<Change> {
   const deviceKeys = await deviceKeysOf(tx, devices);
   const { definition, silence_after_ms } = storedDefinition(group);
   const hash = ruleHash(group);
   const [old] = await tx.query<{ key: number; hash: string }>('select key, hash from holdfast.fleet_rules where name = $1', [
     group.name,
   ]);
-  const values = [group.name, hash, JSON.stringify(definition), silence_after_ms];
+  const values = [group.name, hash, JSON.stringify(definition), silence_after_ms, now];
   const change = old ? (old.hash === hash ? 'unchanged' : 'updated') : 'created';
   let key = old?.key;
   if (change === 'created') {
-    const insert =
-      'insert into holdfast.fleet_rules (name, hash, definition, silence_after_ms) values ($1, $2, $3::text::jsonb, $4) returning key';
+    const insert = `insert into holdfast.fleet_rules (name, hash, definition, silence_after_ms, created_at, updated_at)
+      values ($1, $2, $3::text::jsonb, $4, $5, $5) returning key`;
     key = (await tx.query<{ key: number }>(insert, values))[0]?.key;
   } else if (change === 'updated') {
     await tx.query(
-      'update holdfast.fleet_rules set hash = $2, definition = $3::text::jsonb, silence_after_ms = $4, updated_at = now() where name = $1',
+      'update holdfast.fleet_rules set hash = $2, definition = $3::text::jsonb, silence_after_ms = $4, updated_at = $5 where name = $1',
       values,
     );
     for (const deviceKey of deviceKeys) touched.add(deviceKey);
@@ -140,7 +140,7 @@ async function save(tx: Sql, { group, devices }: FleetRule, touched: Set<number>
   const unassign =
     'delete from holdfast.rule_assignments where rule_key = $1 and device_key <> all($2::integer[]) returning device_key';
   const unassigned = await note(touched, tx.query(unassign, [key, deviceKeys]));
-  return { name: group.name, change, assigned: await note(touched, tx.query(ASSIGN, [key, deviceKeys])), unassigned };
+  return { name: group.name, change, assigned: await note(touched, tx.query(ASSIGN, [key, deviceKeys, now])), unassigned };
 }
 
 async function remove(tx: Sql, name: string, touched: Set<number>): Promise<Change> {
@@ -154,10 +154,15 @@ async function remove(tx: Sql, name: string, touched: Set<number>): Promise<Chan
 }
 
 /** Creates or replaces each rule, with its list of devices. All or nothing. `prune` removes every other fleet rule. */
-export function applyRules(db: Database, rules: FleetRule[], { prune = false, dryRun = false } = {}): Promise<Change[]> {
+export function applyRules(
+  db: Database,
+  rules: FleetRule[],
+  now: Date,
+  { prune = false, dryRun = false } = {},
+): Promise<Change[]> {
   return edit(db, dryRun, async (tx, touched) => {
     const changes: Change[] = [];
-    for (const rule of rules) changes.push(await save(tx, rule, touched));
+    for (const rule of rules) changes.push(await save(tx, rule, touched, now));
     const others = 'select name from holdfast.fleet_rules where name <> all($1::text[]) order by name';
     const pruned = prune ? await tx.query<{ name: string }>(others, [rules.map(({ group }) => group.name)]) : [];
     for (const { name } of pruned) changes.push(await remove(tx, name, touched));
@@ -174,13 +179,14 @@ export function reassignRule(
   db: Database,
   rule: string | number,
   devices: { add?: string[]; remove?: string[] },
+  now: Date,
 ): Promise<Change> {
   return edit(db, false, async (tx, touched) => {
     const { id, name } = await findRule(tx, rule);
     const unassign =
       'delete from holdfast.rule_assignments where rule_key = $1 and device_key = any($2::integer[]) returning device_key';
     const unassigned = await note(touched, tx.query(unassign, [id, await deviceKeysOf(tx, devices.remove ?? [])]));
-    const assigned = await note(touched, tx.query(ASSIGN, [id, await deviceKeysOf(tx, devices.add ?? [])]));
+    const assigned = await note(touched, tx.query(ASSIGN, [id, await deviceKeysOf(tx, devices.add ?? []), now]));
     return { name, change: 'unchanged', assigned, unassigned };
   });
 }

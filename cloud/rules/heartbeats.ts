@@ -61,7 +61,7 @@ async function storeReports(db: Database, heard: Heard[]): Promise<void> {
 }
 
 /** A reset never comes if its store was wiped or its record was lost. The gateway's word that none is active ends those alarms. */
-async function endForgottenAlarms(db: Database, calm: Calm[]): Promise<void> {
+async function endForgottenAlarms(db: Database, calm: Calm[], now: Date): Promise<void> {
   await db.transaction(async (tx) => {
     const forgotten = await tx.query<GroupOfDevice>(
       `update holdfast.group_states s set triggered = false
@@ -72,18 +72,18 @@ async function endForgottenAlarms(db: Database, calm: Calm[]): Promise<void> {
        returning g.key as "gatewayKey", d.key as "deviceKey", d.id as device, s.origin, s.name`,
       [JSON.stringify(calm)],
     );
-    for (const group of forgotten) await addTransition(tx, cloudJudged(group, 'reset', 'state_lost', new Date()));
+    for (const group of forgotten) await addTransition(tx, cloudJudged(group, 'reset', 'state_lost', now));
   });
 }
 
-export function startHeartbeatReader({ db, log }: CloudContext): {
+export function startHeartbeatReader({ db, log, clock, workers }: CloudContext): {
   hear(gateway: string, beat: Heartbeat): void;
   stop(): Promise<void>;
 } {
   // A report lists only what changed, so one that is still waiting is added to, never replaced.
   const waiting = new Map<string, Map<string, Heard>>();
   const calm = new Map<string, Calm>();
-  const common = { log, idsPerStep: GATEWAYS_PER_STEP, restMs: (): number => REST_MS };
+  const common = { workers, idsPerStep: GATEWAYS_PER_STEP, restMs: (): number => REST_MS };
   const reporting = startChores({
     ...common,
     what: 'store rule results',
@@ -103,6 +103,7 @@ export function startHeartbeatReader({ db, log }: CloudContext): {
       endForgottenAlarms(
         db,
         gateways.flatMap((gateway) => calm.get(gateway) ?? []),
+        clock.now(),
       ),
   });
 

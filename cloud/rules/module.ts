@@ -1,9 +1,11 @@
 // Wires rules, notifications and device commands into the cloud.
+
 import { startCommandSender } from '../commands/hand-over.ts';
 import { addCommandRoutes } from '../commands/routes.ts';
 import type { CloudContext, CloudModule } from '../module.ts';
 import { mailServerOf } from '../notify/channels.ts';
 import { startCourier } from '../notify/courier.ts';
+import { forgetOldDeliveries } from '../notify/deliveries.ts';
 import { addNotifyRoutes } from '../notify/routes.ts';
 import { gatherSummaries } from '../notify/summaries.ts';
 import { addAlarmRoutes } from './alarm-routes.ts';
@@ -11,18 +13,21 @@ import { startRuleBuffers } from './buffer.ts';
 import { historicalAfterMs } from './environment.ts';
 import { startHeartbeatReader } from './heartbeats.ts';
 import { ruleIngestHooks } from './hooks.ts';
+import { forgetOldOutages, JUDGE_EVERY_MS } from './listening.ts';
 import { RULES_CHANNEL } from './notices.ts';
 import { type Rounds, startRounds } from './rounds.ts';
 import { addRuleRoutes } from './rule-routes.ts';
-import { JUDGE_EVERY_MS, judgeSilences } from './silence.ts';
+import { judgeSilences } from './silence.ts';
 
-function startSilenceWatch({ api, db, log, clock, isReady }: CloudContext): Rounds {
+const FORGET_EVERY_MS = 3_600_000;
+
+function startSilenceWatch({ api, db, workers, clock, isReady }: CloudContext): Rounds {
   let able = false;
-  const rounds = startRounds('look for silent gateways', log, async () => {
+  const rounds = startRounds('look for silent gateways', workers, async (items) => {
     const wasAble = able;
     able = false;
     if (!(await isReady())) return JUDGE_EVERY_MS;
-    await judgeSilences(db, clock.now(), !wasAble);
+    await judgeSilences(db, clock.now(), !wasAble, items);
     able = true;
     return JUDGE_EVERY_MS;
   });
@@ -31,15 +36,22 @@ function startSilenceWatch({ api, db, log, clock, isReady }: CloudContext): Roun
 }
 
 export function startRules(context: CloudContext): CloudModule {
-  const { api, db, log, redis } = context;
+  const { api, db, clock, workers, redis } = context;
   // A wrong setting stops the start, not the first alarm. By then every module is known, and can be stopped.
   api.addHook('onReady', async () => {
     historicalAfterMs();
     mailServerOf(process.env);
   });
   const courier = startCourier(context);
-  const summaries = startRounds('gather summaries', log, () => gatherSummaries(db));
-  const buffers = redis && startRuleBuffers(db, redis, log);
+  const summaries = startRounds('gather summaries', workers, (items) => gatherSummaries(db, clock.now(), items));
+  const forgetting = startRounds('remove old deliveries and outages', workers, async () => {
+    const earliestMs = clock.earliestMs();
+    if (earliestMs === null) return JUDGE_EVERY_MS;
+    await forgetOldOutages(db, new Date(earliestMs));
+    return (await forgetOldDeliveries(db, new Date(earliestMs))) ? 0 : FORGET_EVERY_MS;
+  });
+  forgetting.wake();
+  const buffers = redis && startRuleBuffers(context, redis);
   const heartbeats = startHeartbeatReader(context);
   const commands = startCommandSender(context);
   const silenceWatch = startSilenceWatch(context);
@@ -64,6 +76,8 @@ export function startRules(context: CloudContext): CloudModule {
       commands.add(gateway);
     },
     stop: async () =>
-      void (await Promise.all([silenceWatch, commands, heartbeats, buffers, summaries, courier].map((part) => part?.stop()))),
+      void (await Promise.all(
+        [silenceWatch, commands, heartbeats, buffers, summaries, forgetting, courier].map((part) => part?.stop()),
+      )),
   };
 }

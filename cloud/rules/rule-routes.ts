@@ -20,7 +20,7 @@ const tags = ['Rules'];
 const params = z.object({ id: keySchema });
 const devicesSchema = z.array(deviceIdSchema);
 
-export function addRuleRoutes({ api, db }: CloudContext): void {
+export function addRuleRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/rules',
     {
@@ -74,7 +74,7 @@ export function addRuleRoutes({ api, db }: CloudContext): void {
       },
     },
     async ({ body: { devices, ...group } }) => {
-      const [change] = await applyRules(db, [{ group, devices }]);
+      const [change] = await applyRules(db, [{ group, devices }], clock.now());
       return change && { ...change, id: (await findRule(db, group.name)).id };
     },
   );
@@ -90,7 +90,7 @@ export function addRuleRoutes({ api, db }: CloudContext): void {
         response: { 200: changeSchema },
       },
     },
-    ({ params: { id }, body }) => reassignRule(db, id, body),
+    ({ params: { id }, body }) => reassignRule(db, id, body, clock.now()),
   );
   api.delete(
     '/rules/:id',

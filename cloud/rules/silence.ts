@@ -1,16 +1,17 @@
 // The one thing that a gateway cannot judge: its own silence.
+
 import { type Action, type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { suspension } from '../../shared/rules/evaluate.ts';
 import { causesOf } from '../../shared/rules/state.ts';
 import { HEARTBEAT_EVERY_MS } from '../../shared/wire/health.ts';
 import type { Database, Sql } from '../db/database.ts';
 import { publishesSql } from '../notify/queue.ts';
+import { isAhead } from '../workers/future-times.ts';
+import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
+import { HEARD_AT, noteListening, SEEN_AT } from './listening.ts';
 import { afterSilence } from './stored-definition.ts';
 import { addTransition, cloudJudged, type GroupOfDevice, type NewTransition } from './transitions.ts';
 
-export const JUDGE_EVERY_MS = 5000;
-/** A longer wait between two rounds of any replica means that none could hear. */
-const LONGEST_ROUND_MS = 3 * JUDGE_EVERY_MS;
 /** After an outage of the cloud, gateways are waiting out their backoff. */
 export const RECONNECT_GRACE_MS = 60_000;
 /** A connected gateway with nothing to send is heard only by its heartbeats. */
@@ -23,34 +24,40 @@ interface Watched extends GroupOfDevice {
 }
 
 const ms = (amount: string | number): string => `(${amount}) * interval '1 millisecond'`;
-const HEARD_AT = `greatest(w.created_at, w.last_seen_at, (select max(received_at) from holdfast.epochs e where e.gateway_key = w.key))`;
 const IDENTITY = 'w.key as "gatewayKey", d.key as "deviceKey", d.id as device';
 // Of several devices with one group, the first one speaks for the gateway, so it should be one that may.
 const SPEAKER_FIRST = `${publishesSql("(g.definition ->> 'publish_bit')::integer")} desc, d.id`;
 
+const IS_QUIET = `w.revoked_at is null and (w.disconnected_at is not null or ${SEEN_AT} < $1::timestamptz - ${ms(CONNECTED_SILENCE_MS)})`;
+const HAS_SILENCES = 'w.key in (select d.gateway_key from holdfast.silences s join holdfast.devices d on d.key = s.device_key)';
+
+// Outages overlap where the clock has stepped back and forth. The offset keeps other gateways' definitions from being read at all.
 const DUE_SQL = `
-  with quiet as materialized (
+  with outages as materialized (
+    select lower(span) as began_at, upper(span) as ended_at
+    from unnest((select range_agg(tstzrange(began_at, ended_at, '[]')) from holdfast.cloud_outages)) as span
+  ), quiet as materialized (
     select w.key, ${HEARD_AT} as heard_at, case when w.disconnected_at is null then ${CONNECTED_SILENCE_MS} else 0 end as least_ms
-    from holdfast.gateways w
-    where w.revoked_at is null and (w.disconnected_at is not null or w.last_seen_at < $1::timestamptz - ${ms(CONNECTED_SILENCE_MS)})
+    from holdfast.gateways w where w.id = any($2::text[]) and ${IS_QUIET}
   ), due as (
     select ${IDENTITY}, g.origin, g.name, g.definition, w.heard_at as "heardAt", silent.ms as "silentMs", fired.key is not null as repeat,
       dense_rank() over (order by w.key) as turn, row_number() over (order by w.key, ${SPEAKER_FIRST}) as position
     from quiet w
-    join holdfast.device_groups g on g.gateway_key = w.key and g.silence_after_ms is not null
+    cross join lateral (select * from holdfast.device_groups where gateway_key = w.key and silence_after_ms is not null offset 0) g
     join holdfast.devices d on d.key = g.device_key and d.status = 'active'
     left join holdfast.silences s on (s.device_key, s.origin, s.name) = (g.device_key, g.origin, g.name)
     left join holdfast.transitions fired on fired.key = s.transition_key
-    cross join lateral (select greatest(w.heard_at, g.created_at) as at) since
+    cross join lateral (select greatest(w.heard_at, case when not ${isAhead('g.created_at', '$1')} then g.created_at end) as at) since
     cross join lateral (
       select extract(epoch from $1 - since.at - coalesce(sum(o.ended_at - greatest(o.began_at, since.at)) + ${ms(RECONNECT_GRACE_MS)}, '0')) * 1000 as ms
-      from holdfast.cloud_outages o where o.ended_at > since.at
+      from outages o where o.ended_at > since.at
     ) silent
     where silent.ms >= greatest(g.silence_after_ms, w.least_ms)
       and g.status <> 'refused'
       and $1 between coalesce((g.definition ->> 'valid_from')::timestamptz, '-infinity')
         and coalesce((g.definition ->> 'valid_to')::timestamptz, 'infinity')
-      and (fired.key is null or ((g.definition -> 'multi_trigger')::boolean and $1 >= fired.event_time + (g.definition ->> 'cooldown')::interval))
+      and (fired.key is null or ((g.definition -> 'multi_trigger')::boolean
+        and ($1 >= fired.event_time + (g.definition ->> 'cooldown')::interval or ${isAhead('fired.event_time', '$1')})))
       and (fired.key is not null or not exists (
         select from holdfast.group_states t where (t.device_key, t.origin, t.name, t.gateway_key) = (g.device_key, g.origin, g.name, w.key) and t.triggered))
   )
@@ -59,7 +66,7 @@ const DUE_SQL = `
 const ENDED_SQL = `
   with heard as materialized (
     select w.key, w.revoked_at, ${HEARD_AT} as heard_at from holdfast.gateways w
-    where w.key in (select d.gateway_key from holdfast.silences s join holdfast.devices d on d.key = s.device_key)
+    where w.id = any($2::text[]) and ${HAS_SILENCES}
   )
   select ${IDENTITY}, s.origin, s.name, g.definition, w.heard_at > s.heard_at as back, w.revoked_at is null and d.status = 'active' as watched
   from holdfast.silences s
@@ -81,9 +88,9 @@ function oncePerGateway(): (watched: GroupOfDevice, group: Group, action: Action
   };
 }
 
-async function endSilences(tx: Sql, now: Date): Promise<void> {
+async function endSilences(tx: Sql, now: Date, gateways: string[]): Promise<void> {
   const actionOf = oncePerGateway();
-  for (const ended of await tx.query<Watched & { back: boolean; watched: boolean }>(ENDED_SQL, [now])) {
+  for (const ended of await tx.query<Watched & { back: boolean; watched: boolean }>(ENDED_SQL, [now, gateways])) {
     const group = ended.watched ? groupSchema.safeParse(ended.definition).data : undefined;
     const suspended = group && suspension(afterSilence(group, 0, now.getTime()), now.getTime());
     const reason = suspended ?? (group && ended.back ? 'gateway_back' : 'removed');
@@ -97,9 +104,9 @@ async function endSilences(tx: Sql, now: Date): Promise<void> {
   }
 }
 
-async function raiseSilences(tx: Sql, now: Date): Promise<void> {
+async function raiseSilences(tx: Sql, now: Date, gateways: string[]): Promise<void> {
   const actionOf = oncePerGateway();
-  for (const due of await tx.query<Watched & { silentMs: number; repeat: boolean }>(DUE_SQL, [now])) {
+  for (const due of await tx.query<Watched & { silentMs: number; repeat: boolean }>(DUE_SQL, [now, gateways])) {
     const group = groupSchema.parse(due.definition);
     const key = await addTransition(tx, {
       ...cloudJudged(due, 'trigger', 'gateway_silent', now),
@@ -116,25 +123,19 @@ async function raiseSilences(tx: Sql, now: Date): Promise<void> {
   }
 }
 
-/**
- * One round, by a replica that can hear gateways. `justAble` says that it could not until now: then the time since any
- * replica's last round is an outage, however short. Replicas take turns by the lock on `cloud_watch`.
- */
-export function judgeSilences(db: Database, now: Date, justAble: boolean): Promise<void> {
-  return db.transaction(async (tx) => {
-    const [watch] = await tx.query<{ checked_at: Date }>(
-      `select checked_at from holdfast.cloud_watch for update${justAble ? '' : ' skip locked'}`,
-    );
-    if (!watch) return;
-    if (justAble || now.getTime() - watch.checked_at.getTime() > LONGEST_ROUND_MS) {
-      await tx.query(
-        `with forgotten as (delete from holdfast.cloud_outages where ended_at < $2::timestamptz - interval '2 years')
-         insert into holdfast.cloud_outages values (least($1::timestamptz, $2), $2)`,
-        [watch.checked_at, now],
-      );
-    }
-    await tx.query('update holdfast.cloud_watch set checked_at = $1', [now]);
-    await endSilences(tx, now);
-    await raiseSilences(tx, now);
-  });
+/** One round, by a replica that can hear gateways. Replicas take turns by the lock on `cloud_watch`. */
+export async function judgeSilences(db: Database, now: Date, justAble: boolean, items: Items = ALL_OR_NOTHING): Promise<void> {
+  if (!(await noteListening(db, now, justAble))) return;
+  const watched = await db.query<{ id: string }>(`select id from holdfast.gateways w where ${IS_QUIET} or ${HAS_SILENCES}`, [
+    now,
+  ]);
+  await items.run(
+    watched.map(({ id }) => id),
+    (gateways) =>
+      db.transaction(async (tx) => {
+        await tx.query('select from holdfast.cloud_watch for update');
+        await endSilences(tx, now, gateways);
+        await raiseSilences(tx, now, gateways);
+      }),
+  );
 }

@@ -5,8 +5,8 @@ import { historicalAfterMs } from './environment.ts';
 import { addTransition, type Place } from './transitions.ts';
 
 /** Infinity when the time of an earlier boot is unknown. */
-async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs }: StoredEvent): Promise<number> {
-  if (clock !== 'unsynced') return Date.now() - eventMs;
+async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: StoredEvent): Promise<number> {
+  if (clock !== 'unsynced') return receivedMs - eventMs;
   // The date is not to be trusted, but within the running boot the monotonic clock still tells an age.
   const [running] = await tx.query<{ happened: Date | null }>(
     `select newest.last_alive_at + (v.mono_ms - newest.last_mono_ms) * interval '1 millisecond' as happened
@@ -14,7 +14,7 @@ async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs }: StoredEvent): Pr
      where (v.gateway_key, v.epoch_key, v.seq) = ($1, $2, $3) and newest.boot_id = $4`,
     [epoch.gatewayKey, epoch.key, seq, epoch.bootId],
   );
-  return running?.happened ? Date.now() - running.happened.getTime() : Number.POSITIVE_INFINITY;
+  return running?.happened ? receivedMs - running.happened.getTime() : Number.POSITIVE_INFINITY;
 }
 
 export async function storeAlarm(tx: Sql, event: StoredEvent, deviceKey: number, alarm: AlarmBody): Promise<void> {

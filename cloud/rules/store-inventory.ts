@@ -22,7 +22,7 @@ async function wholeList(tx: Sql, { epoch, seq }: StoredEvent, body: InventoryBo
     : null;
 }
 
-async function replaceFileGroups(tx: Sql, gatewayKey: number, items: InventoryItems<'rules'>): Promise<void> {
+async function replaceFileGroups(tx: Sql, gatewayKey: number, items: InventoryItems<'rules'>, now: Date): Promise<void> {
   const rows = items.map(({ device, name, hash, definition }) => {
     const group = groupSchema.safeParse(definition).data;
     return { device, name, hash, ...(group && storedDefinition(group)) };
@@ -34,11 +34,12 @@ async function replaceFileGroups(tx: Sql, gatewayKey: number, items: InventoryIt
        delete from holdfast.file_groups f
        where gateway_key = $1 and not exists (select from given where (given.device, given.name) = (f.device_id, f.name))
      )
-     insert into holdfast.file_groups as f (gateway_key, device_id, name, hash, definition, silence_after_ms) select $1, * from given
+     insert into holdfast.file_groups as f (gateway_key, device_id, name, hash, definition, silence_after_ms, created_at, updated_at)
+     select $1, *, $3::timestamptz, $3 from given
      on conflict (gateway_key, device_id, name) do update set
-       hash = excluded.hash, definition = excluded.definition, silence_after_ms = excluded.silence_after_ms, updated_at = now()
+       hash = excluded.hash, definition = excluded.definition, silence_after_ms = excluded.silence_after_ms, updated_at = $3
      where (f.hash, f.definition) is distinct from (excluded.hash, coalesce(excluded.definition, f.definition))`,
-    [gatewayKey, JSON.stringify(rows)],
+    [gatewayKey, JSON.stringify(rows), now],
   );
 }
 
@@ -89,7 +90,8 @@ export async function storeInventory(tx: Sql, event: StoredEvent, body: Inventor
   if (newer.length === 0) return;
   const items = [...new Map(listed.map((item) => [`${item.device}/${item.name}`, item])).values()];
   if (body.what === 'commands') return replaceRows(tx, 'declared_commands', 'idempotent boolean', gatewayKey, items);
-  if (body.what === 'rules') await replaceFileGroups(tx, gatewayKey, items as InventoryItems<'rules'>);
+  if (body.what === 'rules')
+    await replaceFileGroups(tx, gatewayKey, items as InventoryItems<'rules'>, new Date(event.receivedMs));
   else await replaceRows(tx, 'assignment_answers', 'hash text, refusal text', gatewayKey, items);
   const running = items.filter((item) => !('refusal' in item && item.refusal !== null));
   await clearStatesBeyond(tx, event, body.what === 'rules' ? 'file' : 'cloud', running, place);

@@ -50,7 +50,7 @@ export async function addTransition(tx: Sql, given: NewTransition): Promise<numb
     ],
   );
   const { key } = added as { key: number };
-  if (action) await queueMessages(tx, { key, gatewayKey, deviceKey, historical }, action);
+  if (action) await queueMessages(tx, { key, gatewayKey, deviceKey, historical, receivedMs: given.receivedMs }, action);
   return key;
 }
 

@@ -114,7 +114,9 @@ export class Isolation implements Items {
     if (size > MAX_ITEMS_LOGGED && ++this.#unlogged < size) return;
     this.#unlogged = 0;
     const others = size > 1 ? `, as are ${size - 1} more` : '';
-    workers.log.warn(`Could not ${what} for ${id}: ${messageOf(error)}. It is set aside for ${retryMs / 1000} s${others}`);
+    workers.log.warn(`Could not ${what} for ${id}: ${messageOf(error)}. It is set aside for ${retryMs / 1000} s${others}`, {
+      kind: what,
+    });
   }
 
   /** Returns whether it had been reported. */

@@ -23,7 +23,7 @@ export const lossSchema = z.object({
 
 export const conflictSchema = z.object({ epoch: z.string(), seq: z.number(), received_time: z.date() });
 
-export function addGatewayRoutes({ api, db }: CloudContext): void {
+export function addGatewayRoutes({ api, db, clock }: CloudContext): void {
   async function pageOf<Row>(
     view: string,
     order: string,
@@ -52,7 +52,7 @@ export function addGatewayRoutes({ api, db }: CloudContext): void {
       },
     },
     async ({ query }) => {
-      const gateways = await listGateways(db, query.search);
+      const gateways = await listGateways(db, query.search, clock.now());
       return { total: gateways.length, gateways: gateways.slice(query.offset, query.offset + query.limit) };
     },
   );
@@ -68,7 +68,7 @@ export function addGatewayRoutes({ api, db }: CloudContext): void {
         response: { 200: gatewayDetailSchema },
       },
     },
-    ({ params }) => gatewayDetail(db, params.id),
+    ({ params }) => gatewayDetail(db, params.id, clock.now()),
   );
 
   api.get(

@@ -15,7 +15,7 @@ const DAY_MS = 86_400_000;
 const USUAL_RANGE_MS: Record<PeriodKind, number> = { hour: DAY_MS, day: 30 * DAY_MS, month: 365 * DAY_MS };
 const ofHistory = { tags: ['Readings'], params: ofDevice };
 
-export function addHistoryRoutes({ api, db }: CloudContext): void {
+export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/latest',
     {
@@ -68,7 +68,7 @@ export function addHistoryRoutes({ api, db }: CloudContext): void {
       },
     },
     ({ params, query }) =>
-      seriesOf(db, params.id, { ...closedRange(query, DAY_MS), variables: query.variable, points: query.points }),
+      seriesOf(db, params.id, { ...closedRange(query, DAY_MS, clock.nowMs()), variables: query.variable, points: query.points }),
   );
 
   api.get(
@@ -83,8 +83,8 @@ export function addHistoryRoutes({ api, db }: CloudContext): void {
       },
     },
     ({ params, query }) => {
-      const { fromMs, toMs } = closedRange(query, DAY_MS);
-      return coverageOf(db, params.id, fromMs, toMs);
+      const { fromMs, toMs } = closedRange(query, DAY_MS, clock.nowMs());
+      return coverageOf(db, params.id, fromMs, toMs, clock.now());
     },
   );
 
@@ -104,6 +104,11 @@ export function addHistoryRoutes({ api, db }: CloudContext): void {
       },
     },
     ({ params, query: { per, tz, variable, ...range } }) =>
-      consumptionOf(db, params.id, { ...closedRange(range, USUAL_RANGE_MS[per], zoneNamed(tz)), per, tz, variables: variable }),
+      consumptionOf(db, params.id, {
+        ...closedRange(range, USUAL_RANGE_MS[per], clock.nowMs(), zoneNamed(tz)),
+        per,
+        tz,
+        variables: variable,
+      }),
   );
 }

@@ -48,8 +48,8 @@ export function openRange({ from, to }: RangeTexts, zone?: Zone): { fromMs?: num
 }
 
 /** By default it ends now, and is `usualMs` long. */
-export function closedRange(texts: RangeTexts, usualMs: number, zone?: Zone): { fromMs: number; toMs: number } {
-  const { fromMs, toMs = Date.now() } = openRange(texts, zone);
+export function closedRange(texts: RangeTexts, usualMs: number, nowMs: number, zone?: Zone): { fromMs: number; toMs: number } {
+  const { fromMs, toMs = nowMs } = openRange(texts, zone);
   if (fromMs !== undefined && fromMs >= toMs) throw new UsageError('"from" is in the future. Give "to" as well.');
   return { fromMs: fromMs ?? Math.max(0, toMs - usualMs), toMs };
 }

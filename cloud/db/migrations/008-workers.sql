@@ -35,6 +35,15 @@ begin
   return new;
 end $$;
 
+-- For silence alarms: a `last_seen_at` that lay in the future and is not believed, and when that was noticed.
+alter table holdfast.gateways add column misdated_seen_at timestamptz, add column presumed_seen_at timestamptz;
+
+-- It was asked for at a time that lay in the future. Its true age is not known, so it counts as expired.
+alter table holdfast.commands add column misdated boolean not null default false;
+
+-- When the receiver asked for the pause that `next_attempt_at` waits out.
+alter table holdfast.deliveries add column paused_at timestamptz;
+
 -- Whether the device's version has been raised for the start of this ratio.
 alter table holdfast.ratios add column started boolean not null default true;
 update holdfast.ratios r set started = false from holdfast.devices d where d.key = r.device_key and r.valid_from > d.updated_at;

@@ -113,6 +113,17 @@ export function notifySuite(cloudOf) {
       expect(await retry()).toBe(400);
     });
 
+    test('a receiver that answers 429 gets a pause for all its messages', async () => {
+      const site = await startSite(cloudOf());
+      const contact = await site.contact();
+      contact.answer = (response) => response.writeHead(429, { 'retry-after': '1800' }).end();
+      await site.gateway.send([...'abc'].map((name) => site.alarm('trigger', { name })));
+      const paused = `select d.key from holdfast.deliveries d join holdfast.contacts c on c.key = d.contact_key
+        where c.name = $1 and status = 'pending' and next_attempt_at > now() + interval '25 minutes'`;
+      await eventually(() => cloudOf().db.query(paused, [contact.name])).toHaveLength(3);
+      expect(contact.requests).toHaveLength(1);
+    });
+
     test('a receiver that never answers holds up neither acks nor other receivers', async () => {
       const site = await startSite(cloudOf());
       const [dead, alive] = [await site.contact(), await site.contact()];
@@ -135,7 +146,7 @@ export function notifySuite(cloudOf) {
       await site.gateway.send([site.alarm('trigger', { name: 'Dry run' }, at(5))], { firstSeq: 6 });
       await site.gateway.send([site.alarm('trigger', {}, at(1)), site.alarm('reset', {}, at(2))], { firstSeq: 2 });
       await db.query("update holdfast.summary_items set created_at = now() - interval '10 minutes'");
-      await gatherSummaries(db);
+      await gatherSummaries(db, new Date());
       expect(await contact.deliveries()).toEqual([]);
       await site.gateway.send(
         [site.alarm('trigger', { triggerCount: 2 }, at(3)), site.alarm('reset', { triggerCount: 2 }, at(4))],

@@ -1,0 +1,55 @@
+// When the cloud could hear gateways, and when it last heard each. Both are kept in terms of today's clock.
+import type { Database, Sql } from '../db/database.ts';
+import { AHEAD_MS, isAhead } from '../workers/future-times.ts';
+
+export const JUDGE_EVERY_MS = 5000;
+/** A longer wait between two rounds of any replica means that none could hear. */
+const LONGEST_ROUND_MS = 3 * JUDGE_EVERY_MS;
+const KEEP_OUTAGES = '2 years';
+
+/** SQL: the last heartbeat of gateway `w`. One that was dated in the future counts from when that was noticed. */
+export const SEEN_AT = 'greatest(nullif(w.last_seen_at, w.misdated_seen_at), w.presumed_seen_at)';
+/** SQL: when gateway `w` was last heard in any way. */
+export const HEARD_AT = `greatest(${SEEN_AT}, (select max(received_at) from holdfast.epochs e where e.gateway_key = w.key))`;
+
+// `last_seen_at` itself is left alone, since it may be this clock that is wrong. A row that is locked is left for the next round.
+const MEND_FUTURE_TIMES = `
+  with unreal as (
+    delete from holdfast.cloud_outages where ${isAhead('began_at', '$1')}
+  ), unended as (
+    update holdfast.cloud_outages set began_at = least(began_at, $1), ended_at = $1 where ${isAhead('ended_at', '$1')} and not ${isAhead('began_at', '$1')}
+  ), seen as (
+    update holdfast.gateways set presumed_seen_at = $1, misdated_seen_at = case when ${isAhead('last_seen_at', '$1')} then last_seen_at else misdated_seen_at end
+    where key = any(array(select key from holdfast.gateways w where ${isAhead(SEEN_AT, '$1')} for no key update skip locked))
+  )
+  update holdfast.epochs set received_at = $1
+  where key = any(array(select key from holdfast.epochs where ${isAhead('received_at', '$1')} for no key update skip locked))`;
+
+// Together with its gateway's times, or their mending would pass for a sign of life.
+const MEND_SILENCES = `
+  update holdfast.silences s set heard_at = $1 from holdfast.devices d join holdfast.gateways w on w.key = d.gateway_key
+  where d.key = s.device_key and case when ${isAhead('s.heard_at', '$1')} then not coalesce(${isAhead(HEARD_AT, '$1')}, false) end`;
+
+/**
+ * Notes that the cloud is listening. `justAble` says that this replica could not until now: then the time since any replica's
+ * last round is an outage, however short. So is a step of the clock, which keeps times from before it from looking old.
+ * Returns false when another replica is at it.
+ */
+export function noteListening(db: Database, now: Date, justAble: boolean): Promise<boolean> {
+  return db.transaction(async (tx) => {
+    const [watch] = await tx.query<{ checked_at: Date }>(
+      `select checked_at from holdfast.cloud_watch for update${justAble ? '' : ' skip locked'}`,
+    );
+    if (!watch) return false;
+    const sinceMs = now.getTime() - watch.checked_at.getTime();
+    if (justAble || sinceMs > LONGEST_ROUND_MS || sinceMs < -AHEAD_MS)
+      await tx.query('insert into holdfast.cloud_outages values (least($1::timestamptz, $2), $2)', [watch.checked_at, now]);
+    await tx.query('update holdfast.cloud_watch set checked_at = $1', [now]);
+    for (const mend of [MEND_FUTURE_TIMES, MEND_SILENCES]) await tx.query(mend, [now]);
+    return true;
+  });
+}
+
+export async function forgetOldOutages(sql: Sql, earliest: Date): Promise<void> {
+  await sql.query(`delete from holdfast.cloud_outages where ended_at < $1::timestamptz - interval '${KEEP_OUTAGES}'`, [earliest]);
+}
