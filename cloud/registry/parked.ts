@@ -4,7 +4,7 @@ import type { Database, Sql, Transaction } from '../db/database.ts';
 import type { IngestHooks } from '../ingest/hooks.ts';
 import { lockEpoch } from '../ingest/ledger.ts';
 import { MOVED_AT_SQL, PARK_REASON_SQL } from '../ingest/ownership.ts';
-import { storeRecords } from '../ingest/records.ts';
+import { storeRecordsApart } from '../ingest/salvage.ts';
 import { lockTwins } from '../ingest/twins.ts';
 
 export interface ParkedFilter {
@@ -81,7 +81,7 @@ async function replayStep(tx: Transaction, step: Step): Promise<{ lastSeq: numbe
   if (lastSeq === undefined) return null;
   const blocks = taken.map(({ block }) => decodeBlock(epoch.id, Buffer.from(block)));
   const [{ receivedMs }] = (await tx.query('select holdfast.to_ms(holdfast.now()) as "receivedMs"')) as [{ receivedMs: number }];
-  const { parked, devices } = await storeRecords({ tx, epoch, receivedMs, hooks: step.hooks }, blocks);
+  const { parked, devices } = await storeRecordsApart({ tx, epoch, receivedMs, hooks: step.hooks }, blocks);
   if (parked.length > 0) {
     await tx.query(
       `update holdfast.parked_records p set received_time = was.received::timestamptz

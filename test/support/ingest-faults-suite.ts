@@ -107,6 +107,7 @@ export function ingestFaultsSuite(cloudOf) {
     });
     expect(await seqs('parked', 'seq, reason, device_id')).toEqual([7, 41].flatMap((seq) => [seq, 'internal_error', `${id}.m`]));
     expect(errors).toEqual([expect.stringMatching(/^A bug in /)]);
+    await breaking('polls', 'seq <> 7', async () => expect(await replay()).toMatchObject({ stored: 1, still_parked: 1 }));
     await replay();
     expect(await seqs('readings', 'value')).toEqual(values);
   });

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { moveDevice } from '../../../cloud/registry/devices.ts';
 import { replayParked } from '../../../cloud/registry/parked.ts';
 import { until } from '../../../scripts/rigs/processes.ts';
-import { event, layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
+import { layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
 import { encodeBlock } from '../../../shared/codec/block.ts';
 import { startTestCloud } from '../../support/cloud.ts';
 
