@@ -1,9 +1,7 @@
 // A worker with a queue of ids.
-import { Registry } from 'prom-client';
-import type { Log } from '../../shared/log.ts';
 import { Isolation } from '../workers/isolation.ts';
 import { startLoop } from '../workers/loop.ts';
-import { Workers } from '../workers/workers.ts';
+import type { Workers } from '../workers/workers.ts';
 
 export interface Chores {
   /** Returns at once. An id that is already waiting keeps its place, so the queue is never longer than the fleet. */
@@ -12,7 +10,8 @@ export interface Chores {
   stop(): Promise<void>;
 }
 
-export type ChoreOptions = ({ workers: Workers } | { log: Log }) & {
+export interface ChoreOptions {
+  workers: Workers;
   /** Completes "Could not …" in the log, and names the worker in metrics. */
   what: string;
   idsPerStep: number;
@@ -20,18 +19,10 @@ export type ChoreOptions = ({ workers: Workers } | { log: Log }) & {
   work(ids: string[]): Promise<void>;
   /** How long to rest after a step that took `tookMs`. */
   restMs?(tookMs: number): number;
-};
-
-export function workersOf(given: Workers | Log): Workers {
-  return given instanceof Workers
-    ? given
-    : new Workers({ db: { query: () => Promise.reject() }, log: given, metrics: new Registry() });
 }
 
 /** Background work on gateways or devices, one step at a time, so that it holds at most one database connection. */
-export function startChores(options: ChoreOptions): Chores {
-  const { what, idsPerStep, work, restMs } = options;
-  const workers = workersOf('workers' in options ? options.workers : options.log);
+export function startChores({ what, workers, idsPerStep, work, restMs }: ChoreOptions): Chores {
   const waiting = new Set<string>();
   const items = new Isolation(what, workers, add);
   const loop = startLoop(what, workers, () => waiting.size > 0, step);

@@ -1,6 +1,4 @@
 // A periodic worker.
-import type { Log } from '../../shared/log.ts';
-import { workersOf } from '../registry/chores.ts';
 import { Isolation, type Items } from '../workers/isolation.ts';
 import { startLoop } from '../workers/loop.ts';
 import type { Workers } from '../workers/workers.ts';
@@ -15,8 +13,7 @@ export interface Rounds {
  * Runs `work` when woken, and again after the milliseconds that it returns. A round that fails is tried again.
  * What it does for each gateway or device goes through `items`, so that one which fails holds up no other.
  */
-export function startRounds(what: string, given: Workers | Log, work: (items: Items) => Promise<number>): Rounds {
-  const workers = workersOf(given);
+export function startRounds(what: string, workers: Workers, work: (items: Items) => Promise<number>): Rounds {
   let isDue = false;
   let cancelTimer: (() => void) | undefined;
   const items = new Isolation(what, workers, wake);
