@@ -1,7 +1,7 @@
 // How full the outbox is, how long it will last, and how much `thin` has to leave out.
 import type { Health } from '../../shared/wire/health.ts';
 import type { Outbox } from './outbox.ts';
-import { isBefore, type Position } from './position.ts';
+import { isBefore } from './position.ts';
 
 export type Fill = Pick<Health['outbox'], 'used_bytes' | 'free_bytes' | 'hours_left' | 'keep_one_in'>;
 
@@ -14,12 +14,9 @@ const RATE_MEMORY_MS = 3_600_000;
 function acknowledgedShare({ catalogue, history }: Outbox): number {
   const released = history.releases.at(-1)?.through ?? [0, 0];
   const acknowledged = catalogue.acknowledgedThrough();
-  const countAfter = ([number, seq]: Position): number =>
-    catalogue.epochs.reduce(
-      (sum, epoch) => sum + (epoch.number < number ? 0 : epoch.lastSeq - (epoch.number === number ? seq : 0)),
-      0,
-    );
-  return isBefore(released, acknowledged) ? 1 - countAfter(acknowledged) / Math.max(1, countAfter(released)) : 0;
+  return isBefore(released, acknowledged)
+    ? 1 - catalogue.recordsAfter(acknowledged) / Math.max(1, catalogue.recordsAfter(released))
+    : 0;
 }
 
 export class Gauge {
