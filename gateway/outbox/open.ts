@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
-import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
+import { messageOf, UsageError } from '../../shared/errors.ts';
 import type { StoreEvent } from '../../shared/records/events.ts';
 import { setStoreAside, storePath } from './files.ts';
 import { History } from './history.ts';
@@ -18,13 +18,7 @@ function refuseNewerStore(path: string): void {
 }
 
 export function openForWriting(dataDir: string): Store {
-  const path = storePath(dataDir);
-  try {
-    return new Store(path, 'write');
-  } catch (error) {
-    if (!/^SQLITE_IOERR_SHM/.test(codeOf(error))) throw error;
-    return new Store(path, 'alone');
-  }
+  return new Store(storePath(dataDir), 'write');
 }
 
 /** Moves a damaged store, already closed, out of the way of a new one. */

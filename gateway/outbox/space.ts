@@ -34,13 +34,14 @@ export function diskSpaceOf(path: string): DiskSpace {
 /**
  * Sizes are in units of at most 256 KiB. The WAL is checkpointed at one and keeps three. Inside the database, two are
  * a reserve for events, which no other program can take. The ballast file is two more, given up when another program
- * fills the disk so suddenly that the WAL can no longer be checkpointed.
+ * fills the disk so suddenly that the WAL can no longer be checkpointed, or has not got its space yet.
  */
 export class Space {
   readonly unitBytes: number;
   /** The file is larger than a lowered `max_size` allows. It is rewritten once little enough is left in it. */
   isOversized = false;
-  #wasTight = false;
+  /** Null before the first measurement. */
+  #wasTight: boolean | null = null;
   #hasBallast: boolean;
 
   constructor(
@@ -65,8 +66,13 @@ export class Space {
     const marginBytes = walAllowance + forSystem;
     this.isOversized = fileBytes > this.maxBytes;
     const isTight = disk.freeBytes <= marginBytes;
+    // Once each time that space returns, since a filesystem may lack shared memory for good.
+    if (this.store.isAlone && !isTight && this.#wasTight !== false) this.store.share();
     this.store.limitFile(isTight ? fileBytes : this.maxBytes - walAllowance);
-    if (isTight && !this.#wasTight) this.#checkpointAtAnyCost();
+    // SQLite deletes the WAL when its last user closes, and a new one is too short to get by on a full disk.
+    const isWalShort = walBytes < 2 * this.unitBytes;
+    if (isTight && (!this.#wasTight || isWalShort)) this.#checkpointAtAnyCost();
+    if (isWalShort && (!isTight || this.#giveUpBallast())) this.store.allocateWal(3 * this.unitBytes);
     this.#wasTight = isTight;
     const byQuota = this.maxBytes - walAllowance - (fileBytes - freeBytes);
     const byDisk = freeBytes + Math.max(0, disk.freeBytes - marginBytes);
@@ -87,7 +93,7 @@ export class Space {
     if (missing > 0) {
       // A new store also claims a unit of free pages, so there is always some room to turn over.
       const extra =
-        room.fileBytes < 3 * this.unitBytes && room.bytes > 2 * this.unitBytes
+        this.store.sizes().fileBytes < 3 * this.unitBytes && room.bytes > 2 * this.unitBytes
           ? Math.ceil(this.unitBytes / RESERVE_ROW_BYTES)
           : 0;
       this.store.write({ reserveRows: missing + extra });
@@ -115,10 +121,16 @@ export class Space {
     try {
       this.store.checkpoint();
     } catch (error) {
-      if (!this.#hasBallast) throw error;
-      rmSync(ballastPath(this.dataDir), { force: true });
-      this.#hasBallast = false;
+      if (!this.#giveUpBallast()) throw error;
       this.store.checkpoint();
     }
+  }
+
+  /** False when there is none. */
+  #giveUpBallast(): boolean {
+    if (!this.#hasBallast) return false;
+    rmSync(ballastPath(this.dataDir), { force: true });
+    this.#hasBallast = false;
+    return true;
   }
 }

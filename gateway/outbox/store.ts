@@ -1,10 +1,14 @@
 // One SQLite file of blocks and notes. All of the outbox's SQL is here.
-import { statSync } from 'node:fs';
+import { appendFileSync, statSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import Database from 'better-sqlite3';
 import { MAX_SEQ } from '../../shared/codec/block.ts';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { type Notes, type SealedNote, seal } from './notes.ts';
 import type { Position } from './position.ts';
+
+// The binding reads this as it opens its first database. A reader on a full disk needs a `file:` URI.
+process.env.SQLITE_USE_URI = '1';
 
 export const STORE_VERSION = 1;
 /** The smallest there is. A commit rewrites three or four pages, so this sets the wear on the card. */
@@ -77,30 +81,27 @@ export function pristineFirstPage(): Buffer {
 }
 
 export class Store {
-  readonly #db: Database.Database;
+  /** The disk was too full for SQLite's shared-memory file, and a writer without one shuts out every reader. */
+  isAlone = false;
+  #connection: Database.Database | null = null;
   readonly #statements = new Map<string, Database.Statement>();
-  readonly #apply: (change: Change) => void;
+  #walSettings: string[] = [];
+  #apply: ((change: Change) => void) | null = null;
+  #isClosed = false;
   #pageLimit = 0;
   #reserveRows: number | null = null;
 
-  /** `alone` needs no shared-memory file, for a disk too full to make one, and so shuts out every other reader. */
   constructor(
     readonly path: string,
-    private readonly mode: 'read' | 'write' | 'alone',
+    private readonly mode: 'read' | 'write',
   ) {
-    // No waiting for locks in the daemon: the same thread runs the buses.
-    this.#db = new Database(path, { readonly: mode === 'read', timeout: mode === 'read' ? 200 : 0 });
-    this.#apply = this.#db.transaction((change: Change) => this.#run(change)).immediate;
-    try {
-      if (mode === 'alone') this.#db.pragma('locking_mode = EXCLUSIVE');
-      // In WAL mode this library falls back to NORMAL unless told, and NORMAL loses commits in a power cut.
-      this.#db.pragma('synchronous = FULL');
-      this.#db.pragma('cache_size = -256');
-      this.#checkVersion();
-    } catch (error) {
-      this.#db.close();
-      throw error;
-    }
+    this.#connect();
+  }
+
+  /** Lets readers in again, once the disk has room for the shared-memory file. The next use opens the store anew. */
+  share(): void {
+    this.#disconnect();
+    this.isAlone = false;
   }
 
   /** One durable transaction. */
@@ -157,7 +158,7 @@ export class Store {
     return {
       fileBytes: this.#number('pragma page_count') * PAGE_BYTES,
       freeBytes: this.#number('pragma freelist_count') * PAGE_BYTES,
-      walBytes: statSync(`${this.path}-wal`, { throwIfNoEntry: false })?.size ?? 0,
+      walBytes: this.#walBytes(),
     };
   }
 
@@ -170,8 +171,22 @@ export class Store {
 
   /** The WAL keeps its size between checkpoints, so that writing to it needs no new space on the disk. */
   sizeWal(checkpointBytes: number, keptBytes: number): void {
-    this.#db.pragma(`wal_autocheckpoint = ${Math.floor(checkpointBytes / PAGE_BYTES)}`);
-    this.#db.pragma(`journal_size_limit = ${Math.floor(keptBytes)}`);
+    this.#walSettings = [
+      `wal_autocheckpoint = ${Math.floor(checkpointBytes / PAGE_BYTES)}`,
+      `journal_size_limit = ${Math.floor(keptBytes)}`,
+    ];
+    for (const setting of this.#walSettings) this.#db.pragma(setting);
+  }
+
+  /** Claims the WAL's space ahead of need, as far as the disk allows. SQLite takes the zeros for unused frames. */
+  allocateWal(bytes: number): void {
+    const walBytes = this.#walBytes();
+    try {
+      // Zeros in place of its header would be damage.
+      if (walBytes > 0 && walBytes < bytes) appendFileSync(`${this.path}-wal`, Buffer.alloc(bytes - walBytes), { flush: true });
+    } catch (error) {
+      if (!/^(ENOSPC|EDQUOT)$/.test(codeOf(error))) throw error;
+    }
   }
 
   /** False when a reader kept it from finishing. */
@@ -194,7 +209,7 @@ export class Store {
   close(): void {
     let reader: Store | undefined;
     try {
-      if (this.mode === 'write' && this.checkpoint()) {
+      if (this.mode === 'write' && this.#connection && !this.isAlone && this.checkpoint()) {
         // Any write now starts the WAL afresh, so that its old frames can never be replayed over the database.
         this.#db.pragma(`user_version = ${STORE_VERSION}`);
         reader = new Store(this.path, 'read');
@@ -202,8 +217,52 @@ export class Store {
     } catch {
       // Everything is in the WAL already.
     }
-    this.#db.close();
+    this.#disconnect();
+    this.#isClosed = true;
     reader?.close();
+  }
+
+  get #db(): Database.Database {
+    if (this.#isClosed) throw new Error('The outbox is closed');
+    return this.#connection ?? this.#connect();
+  }
+
+  #connect(): Database.Database {
+    try {
+      return this.#open(true);
+    } catch (error) {
+      if (!codeOf(error).startsWith('SQLITE_IOERR_SHM')) throw error;
+      return this.#open(false);
+    }
+  }
+
+  /** Without shared memory SQLite indexes the WAL on the heap: for a reader, only until a writer has made that file. */
+  #open(hasSharedMemory: boolean): Database.Database {
+    const isReader = this.mode === 'read';
+    const name = isReader && !hasSharedMemory ? `${pathToFileURL(this.path)}?readonly_shm=1` : this.path;
+    // No waiting for locks in the daemon: the same thread runs the buses.
+    const db = new Database(name, { readonly: isReader, timeout: isReader ? 200 : 0 });
+    this.#connection = db;
+    this.isAlone = !isReader && !hasSharedMemory;
+    try {
+      if (this.isAlone) db.pragma('locking_mode = EXCLUSIVE');
+      // In WAL mode this library falls back to NORMAL unless told, and NORMAL loses commits in a power cut.
+      db.pragma('synchronous = FULL');
+      for (const setting of ['cache_size = -256', ...this.#walSettings]) db.pragma(setting);
+      this.#checkVersion();
+    } catch (error) {
+      this.#disconnect();
+      throw error;
+    }
+    return db;
+  }
+
+  #disconnect(): void {
+    this.#connection?.close();
+    this.#connection = null;
+    this.#statements.clear();
+    this.#apply = null;
+    this.#pageLimit = 0;
   }
 
   #checkVersion(): void {
@@ -220,6 +279,7 @@ export class Store {
 
   #commit(change: Change, reserveRows: number): void {
     if (reserveRows !== 0) this.#reserveRows = null;
+    this.#apply ??= this.#db.transaction((change: Change) => this.#run(change)).immediate;
     this.#apply({ ...change, reserveRows });
   }
 
@@ -236,6 +296,10 @@ export class Store {
     }
     for (let row = 0; row < reserveRows; row++)
       this.#sql(`insert into reserve (filler) values (zeroblob(${RESERVE_ROW_BYTES}))`).run();
+  }
+
+  #walBytes(): number {
+    return statSync(`${this.path}-wal`, { throwIfNoEntry: false })?.size ?? 0;
   }
 
   #number(query: string): number {
