@@ -12,20 +12,22 @@ const FIRST_ANSWERS = 8;
 const DELAYS_PER_WINDOW = 64;
 const MIN_MARGIN_MS = 2;
 const MAX_HABITS = 4096;
-/** Shares of a line's time. Together they leave over 90% of a full line to its polls. */
-const LISTENING_SHARE = 0.04;
-const ASKING_AGAIN_SHARE = 0.02;
-const IDLE_SHARE = 0.25;
+/** Shares of a line's whole time, which together leave over 90% of a full line to its polls, and of its idle time. */
+const LISTENING_SHARES = { whole: 0.04, idle: 0.75 };
+const ASKING_AGAIN_SHARES = { whole: 0.015, idle: 0.2 };
+/** A line that never rests would never see the reply that is left over after a shift, so it is fenced this often. */
+const MAX_FRAMES_WITHOUT_REST = 512;
+const REST_MS = 100;
 const MAX_CREDIT_MS = 250;
 
 /** Bus time that accrues for one kind of precaution. */
 class Ration {
   creditMs = MAX_CREDIT_MS;
 
-  constructor(private readonly share: number) {}
+  constructor(private readonly shares: { whole: number; idle: number }) {}
 
   accrue(elapsedMs: number, idleMs: number): void {
-    this.creditMs = Math.min(MAX_CREDIT_MS, this.creditMs + this.share * elapsedMs + IDLE_SHARE * idleMs);
+    this.creditMs = Math.min(MAX_CREDIT_MS, this.creditMs + this.shares.whole * elapsedMs + this.shares.idle * idleMs);
   }
 }
 
@@ -68,9 +70,10 @@ export interface Candidate {
 export class CopyWatch {
   readonly #recent = new RecentReplies();
   readonly #habits = new Map<number, Habit>();
-  readonly #listening = new Ration(LISTENING_SHARE);
-  readonly #askingAgain = new Ration(ASKING_AGAIN_SHARE);
+  readonly #listening = new Ration(LISTENING_SHARES);
+  readonly #askingAgain = new Ration(ASKING_AGAIN_SHARES);
   #accruedAtMs = 0;
+  #framesWithoutRest = 0;
   #lastCopyMs = Number.NEGATIVE_INFINITY;
 
   makesCopies(nowMs: number): boolean {
@@ -85,6 +88,7 @@ export class CopyWatch {
     this.#listening.accrue(sentMs - this.#accruedAtMs, idleMs);
     this.#askingAgain.accrue(sentMs - this.#accruedAtMs, idleMs);
     this.#accruedAtMs = sentMs;
+    this.#framesWithoutRest = idleMs >= REST_MS ? 0 : this.#framesWithoutRest + 1;
   }
 
   /** Remembers a frame that is nobody's answer, and returns whether it had come before. */
@@ -115,7 +119,7 @@ export class CopyWatch {
     const freeUntilMs = nowMs + Math.max(MIN_MARGIN_MS, gapMs);
     if (!isEarly && seen === 'new' && habit.answers >= FIRST_ANSWERS) return freeUntilMs;
     const wantedMs = Math.max(0, trueReplyByMs - freeUntilMs);
-    const spentMs = isEarly ? wantedMs : Math.min(wantedMs, Math.max(0, this.#listening.creditMs));
+    const spentMs = isEarly || this.makesCopies(nowMs) ? wantedMs : Math.min(wantedMs, Math.max(0, this.#listening.creditMs));
     this.#listening.creditMs = Math.max(-MAX_CREDIT_MS, this.#listening.creditMs - spentMs);
     return freeUntilMs + spentMs;
   }
@@ -128,7 +132,12 @@ export class CopyWatch {
     nowMs: number,
   ): boolean {
     const repeatIsUsual = habit.answers <= Math.max(1, habit.repeatsUntil);
-    if (seen === 'same_request' ? !repeatIsUsual : seen === 'other_request' && habit.answers >= habit.overlapsUntil) return true;
+    const overlapIsUsual = habit.answers < habit.overlapsUntil && !this.makesCopies(nowMs);
+    const isSurprising = seen === 'same_request' ? !repeatIsUsual : seen !== 'new' && !overlapIsUsual;
+    if (isSurprising || this.#framesWithoutRest >= MAX_FRAMES_WITHOUT_REST) {
+      this.#framesWithoutRest = 0;
+      return true;
+    }
     const isRisky =
       isEarly ||
       isLate ||

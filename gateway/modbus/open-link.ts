@@ -1,6 +1,5 @@
-import { once } from 'node:events';
-import { connect } from 'node:net';
 import { messageOf } from '../../shared/errors.ts';
+import { connectTcp } from '../connect-tcp.ts';
 import type { Link, LinkEvents, OpenLink } from './transport.ts';
 
 // Every socket reads into this one buffer: bytes are consumed before the callback returns.
@@ -11,21 +10,14 @@ async function openSocket(host: string, port: number, events: LinkEvents, signal
     events.onBytes(INPUT, length);
     return true;
   };
-  const socket = connect({ host, port, noDelay: true, onread: { buffer: INPUT, callback } });
-  let open = false;
+  const socket = await connectTcp({ host, port, noDelay: true, onread: { buffer: INPUT, callback } }, signal);
+  let open = true;
   const lose = (reason: string): void => {
     socket.destroy();
     if (open) events.onLost(reason);
     open = false;
   };
   socket.on('error', (error) => lose(messageOf(error))).on('end', () => lose('the device closed the connection'));
-  try {
-    await once(socket, 'connect', { signal });
-  } catch (error) {
-    socket.destroy();
-    throw error;
-  }
-  open = true;
   return {
     write: (bytes) => void socket.write(bytes),
     async close(): Promise<void> {

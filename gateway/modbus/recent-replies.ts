@@ -13,8 +13,9 @@ export function hashOf(frame: Buffer): number {
   return hash || 1;
 }
 
-/** Whether a frame has come before: never, as an answer to this request, or only otherwise. */
-export type Seen = 'new' | 'same_request' | 'other_request';
+/** Whether a frame has come before: as an answer to this request, only to another, only as nobody's answer, or never. */
+export type Seen = (typeof SEEN)[number];
+const SEEN = ['same_request', 'other_request', 'stray', 'new'] as const;
 
 /** Pairs of a frame's hash and its request's, in an open-addressed table. */
 class Generation {
@@ -28,7 +29,7 @@ class Generation {
     for (; pairs[2 * slot] !== 0; slot = (slot + 1) & (SLOTS - 1)) {
       if (pairs[2 * slot] !== frame) continue;
       if (pairs[2 * slot + 1] === request) return 'same_request';
-      seen = 'other_request';
+      if (seen !== 'other_request') seen = pairs[2 * slot + 1] === NO_REQUEST ? 'stray' : 'other_request';
     }
     if (adds) {
       pairs[2 * slot] = frame;
@@ -53,7 +54,7 @@ export class RecentReplies {
     const lately = this.#newer.find(frame, request, false);
     if (lately === 'same_request') return lately;
     const earlier = this.#older.find(frame, request, false);
-    return earlier === 'new' ? lately : earlier;
+    return SEEN.indexOf(earlier) < SEEN.indexOf(lately) ? earlier : lately;
   }
 
   add(frame: number, request: number): void {

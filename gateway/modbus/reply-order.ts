@@ -97,16 +97,18 @@ export class ReplyOrder {
   quietUntilMs(timing: Timing, nowMs: number): number | null {
     const probing = this.#probing;
     if (!probing) return null;
-    probing.slowestMs = Math.max(probing.slowestMs, nowMs - timing.sentMs - timing.wireMs);
+    const delayMs = nowMs - timing.sentMs - timing.wireMs;
+    probing.slowestMs = Math.max(probing.slowestMs, delayMs);
     // A unit that was stuck sends its whole queue back to back.
     const afterQueueMs = nowMs + timing.wireMs + QUIET_MS;
     if (probing.answered >= 1 && needsPatience(probing)) return Math.max(afterQueueMs, flushedAtMs(probing, timing));
-    return probing.answered >= 2 ? afterQueueMs : null;
+    const isFasterThanWire = delayMs < -timing.gapMs;
+    return probing.answered >= (isFasterThanWire ? 1 : 2) ? afterQueueMs : null;
   }
 
   /** `request` got a frame that fits it, and the quiet has been kept. Returns whether that can have been no missing reply. */
   answered(request: Request, frame: Buffer, delayMs: number, nowMs: number, isSuspect = false): boolean {
-    const isCertain = !this.missing.explain(frame) && !isSuspect;
+    const isCertain = !isSuspect && !this.missing.explain(frame);
     const probing = this.#probing;
     if (probing && request !== probing.excused) {
       const isAlike = Math.abs(delayMs - this.delayMs) <= ALIKE.ms + ALIKE.share * Math.abs(delayMs);

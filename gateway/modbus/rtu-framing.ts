@@ -117,15 +117,15 @@ export class RtuFraming implements Framing {
       held.untilMs = nowMs + this.timing.wireMs + QUIET_MS;
       return null;
     }
-    // What did not make a frame may have been the true reply, damaged.
-    const heardMore = this.#noise + length - held.noise >= EXCEPTION_BYTES;
+    const unit = this.#unitOf(request.unit);
+    // What did not make a frame may have been the true reply, damaged. On some lines it follows every reply.
+    const heardMore = this.#noise + length - held.noise >= EXCEPTION_BYTES && !unit.wasAskedAgain(candidate);
     const isContested =
       held.hasRival ||
       this.garbled ||
       (heardMore && (candidate.isEarly || candidate.seen !== 'new')) ||
       (candidate.isEarly && nowMs < held.untilMs);
     this.#end();
-    const unit = this.#unitOf(request.unit);
     if (request !== this.#precaution)
       return unit.believes(request, candidate, isContested, this.timing, nowMs) ? candidate.frame : DOUBTFUL;
     unit.noteFence(request, candidate, nowMs);
@@ -147,6 +147,7 @@ export class RtuFraming implements Framing {
   }
 
   restart(wasUnheard: boolean): void {
+    if (this.#held) this.copies.noteStray(this.#held.candidate.frame);
     if (this.#request && !wasUnheard) this.#unitOf(this.#request.unit).order.unanswered(this.#request, this.timing, false);
     this.#end();
     this.#discard(this.#inbox.length);
@@ -217,7 +218,7 @@ export class RtuFraming implements Framing {
   #isOldAcknowledgement({ frame, seen }: Candidate): boolean {
     const functionCode = frame[1] as number;
     const isAcknowledgement = !(functionCode & EXCEPTION_FLAG) && !isRead(functionCode);
-    return isAcknowledgement && seen === 'other_request' && frame.compare(this.#sent, 0, 6, 0, 6) !== 0;
+    return isAcknowledgement && seen !== 'new' && frame.compare(this.#sent, 0, 6, 0, 6) !== 0;
   }
 
   #hold(request: Request, candidate: Candidate, nowMs: number): void {

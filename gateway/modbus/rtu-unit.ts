@@ -11,6 +11,7 @@ export class RtuUnit {
   #last: { request: Request; wasRepeat: boolean; atMs: number } | null = null;
   /** A frame that is believed if asking again brings it too. */
   #doubted: Candidate | null = null;
+  #doubtsInARow = 0;
   #doubtedLastFence = false;
 
   constructor(private readonly copies: CopyWatch) {}
@@ -34,8 +35,9 @@ export class RtuUnit {
   /** `request` was a precaution, whose values nobody wants. */
   noteFence(request: Request, candidate: Candidate, nowMs: number): void {
     const { order, copies } = this;
+    const mayBeCopy = candidate.seen !== 'new' && (candidate.isEarly || copies.makesCopies(nowMs));
     // Where copies occur, a fence's reply that has come before proves nothing until a second fence is answered.
-    this.#doubtedLastFence = !this.#doubtedLastFence && candidate.seen !== 'new' && copies.makesCopies(nowMs);
+    this.#doubtedLastFence = !this.#doubtedLastFence && mayBeCopy;
     if (order.isInStep) copies.noteBelieved(candidate);
     else {
       copies.noteStray(candidate.frame);
@@ -45,20 +47,27 @@ export class RtuUnit {
     this.#last = { request, wasRepeat: false, atMs: nowMs };
   }
 
+  wasAskedAgain({ asked }: Candidate): boolean {
+    return this.#doubted?.asked === asked;
+  }
+
   /** A frame `isContested` when something else came that may have been the true reply. */
   believes(request: Request, candidate: Candidate, isContested: boolean, timing: Timing, nowMs: number): boolean {
     const { order, copies } = this;
-    const { frame, asked, hash, seen } = candidate;
-    const wasAskedAgain = this.#doubted?.asked === asked;
-    const isConfirmed = wasAskedAgain && this.#doubted?.hash === hash;
-    // Values that flicker may never come twice in a row. Two copies in a row are unlikely on a bus that has shown none.
-    const isExempt = !isRead(request.functionCode) || (wasAskedAgain && (seen === 'new' || !copies.makesCopies(nowMs)));
+    const { frame, hash, seen } = candidate;
+    const wasAskedAgain = this.wasAskedAgain(candidate);
+    const isConfirmed = wasAskedAgain && !isContested && this.#doubted?.hash === hash;
+    // Values that flicker may never come twice in a row. Three copies in a row are unlikely on a bus that has shown none.
+    const isFlicker = !copies.makesCopies(nowMs) && (seen === 'same_request' || this.#doubtsInARow >= 2);
+    const isExempt =
+      !isRead(request.functionCode) || (wasAskedAgain && ((seen === 'new' && this.#doubtsInARow > 0) || isFlicker));
     const isDoubted =
       !isConfirmed &&
       (isContested ||
         order.missing.couldBe(frame) ||
         (!isExempt && copies.doubts(candidate, this.#mayBeShifted(request, timing, nowMs), timing.wireMs, nowMs)));
     this.#doubted = isDoubted && isRead(request.functionCode) ? candidate : null;
+    this.#doubtsInARow = isDoubted ? this.#doubtsInARow + 1 : 0;
     if (isDoubted) {
       copies.noteStray(frame);
       order.missing.add(request);

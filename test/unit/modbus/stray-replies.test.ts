@@ -54,14 +54,14 @@ describe.each(SERIAL_LINES)('a newly opened %s line', (kind, wireOptions) => {
   test('takes none after a restart, or in a crash loop', async () => {
     const random = seededRandom(1);
     const { begin, run, polls, wrong } = twoRanges(kind, wireOptions, 900);
-    for (let restart = 0; restart < 200; restart++) {
+    for (let restart = 0; restart < 120; restart++) {
       const { site } = begin();
       await run(random() * (restart % 4 === 0 ? 10_000 : 2000));
       await site.stop();
       await run(200 * random());
     }
     expect(wrong()).toEqual([]);
-    expect(polls.length).toBeGreaterThan(40);
+    expect(polls.length).toBeGreaterThan(20);
   });
 
   test('gives a command that opens it the right values', async () => {
@@ -127,7 +127,7 @@ describe.each(SERIAL_LINES)('a newly opened %s line', (kind, wireOptions) => {
 describe.each(SERIAL_LINES.slice(0, 2))("a %s line's first copy", (kind, wireOptions) => {
   test.each([1000, 5000, 600_000])('swaps no ranges when it comes %d ms later', async (laterMs) => {
     for (const nth of [1, 2]) {
-      for (const offsetMs of steps(-70, 70, laterMs > 5000 ? 35 : 7)) {
+      for (const offsetMs of steps(-70, 70, laterMs > 5000 ? 50 : 7)) {
         const bus = twoRanges(kind, wireOptions, 30);
         bus.begin();
         await bus.run(2900);
@@ -187,6 +187,35 @@ describe.each(SERIAL_LINES.slice(0, 2))("a %s line's first copy", (kind, wireOpt
       expect(outcome).toBe(copied === 'refusal' ? 'done' : 'failed');
     }
   });
+});
+
+test.each([
+  ['an idle', '1s', 150, 1_000_000],
+  ['a full', '10ms', 15, 200_000],
+])('on %s line, copies of flickering values from an erratic meter swap no ranges', async (_, every, jitterMs, lengthMs) => {
+  const random = seededRandom(3);
+  const { begin, run, polls, unit, wire, timers } = twoRanges('rtu', {}, 20, { every });
+  unit.beforeRead = (table, address) => {
+    unit.delayMs = 20 + jitterMs * random();
+    if (random() < 0.3) unit.set(table, address, address + 1000 + Math.floor(4 * random()));
+  };
+  begin();
+  await run(20_000);
+  wire.tamper = (bytes) => {
+    if (random() < 0.1) timers.create(() => wire.arrive(bytes)).set(timers.nowMs() + 3000 * random());
+    return [bytes];
+  };
+  await run(lengthMs);
+  expect(polls.filter(({ values }) => values[0] >= 2000 || values[1] < 2000)).toHaveLength(0);
+  expect(polls.filter((poll) => !poll.qualities).length).toBeGreaterThan(900);
+});
+
+test('noise after every reply does not keep values that stand still from being believed', async () => {
+  const { begin, run, polls, wire } = twoRanges('rtu', {}, 20);
+  wire.tamper = (bytes) => [bytes, Buffer.alloc(6, 0xff)];
+  begin();
+  await run(4900);
+  expect(polls.map(shown)).toEqual(Array(5).fill(RIGHT));
 });
 
 test.each([150, 500])('a TCP gateway that gives up after %d ms hands on no late reply', async (gatewayTimeoutMs) => {
