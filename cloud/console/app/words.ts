@@ -59,6 +59,7 @@ const CODES: Record<string, string> = {
   store_lost: 'the gateway’s store was wiped or replaced',
   beyond_keep_acked: 'no longer on the gateway when the cloud was restored',
   sent_under_earlier_id: 'delivered under the gateway’s earlier id',
+  sent_under_later_id: 'delivered under the gateway’s later id',
   unreadable_by_cloud: 'the cloud could not read them',
   quota_full: 'the buffer was full',
   disk_full: 'the gateway’s disk was full',
