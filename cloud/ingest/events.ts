@@ -69,7 +69,7 @@ export async function storeEvent(context: StoreContext, seq: number, event: Gate
   const parsed = parseBody(event);
   if (!parsed) return { reason: 'invalid_event', device: null };
   const { body, device } = parsed;
-  const { deviceKey = null, parkReason = null } = device === null ? {} : await claimDevice(tx, epoch, device);
+  const { deviceKey = null, parkReason = null } = device === null ? {} : await claimDevice(tx, epoch, device, event);
   if (parkReason) return { reason: parkReason, device };
   const clock = trustOf(event, epoch.confirmations);
   const eventMs = eventMsOf(event, epoch.confirmations);
