@@ -15,6 +15,8 @@ export interface Envelope {
   channel: Contact['channel'];
   address: string;
   secret: string | null;
+  /** The cloud's checked time, which is right even when the process's clock is not. */
+  nowMs?: number;
 }
 
 export interface MailServer {
@@ -59,14 +61,18 @@ async function ntfyCodeOf({ body }: Response): Promise<number | null> {
   return Number(/"code":\s*(\d+)/.exec(text)?.[1]) || null;
 }
 
-async function judge(response: Response, channel: Envelope['channel']): Promise<Failure | null> {
+async function judge(response: Response, { channel, nowMs = Date.now() }: Envelope): Promise<Failure | null> {
   const ntfyCode = channel === 'ntfy' && response.status === 429 ? await ntfyCodeOf(response) : null;
   // A body of any size costs nothing.
   await response.body?.cancel().catch(() => {});
-  return response.ok ? null : describeRefusal(response, ntfyCode);
+  return response.ok ? null : describeRefusal(response, ntfyCode, nowMs);
 }
 
-function postWebhook({ idempotencyKey, address, secret }: Envelope, message: Message, signal: AbortSignal): Promise<Response> {
+function postWebhook(
+  { idempotencyKey, address, secret, nowMs = Date.now() }: Envelope,
+  message: Message,
+  signal: AbortSignal,
+): Promise<Response> {
   const body = JSON.stringify({
     id: idempotencyKey,
     type: message.kind,
@@ -74,7 +80,7 @@ function postWebhook({ idempotencyKey, address, secret }: Envelope, message: Mes
     text: message.text,
     ...message.facts,
   });
-  const timestamp = Math.floor(Date.now() / 1000);
+  const timestamp = Math.floor(nowMs / 1000);
   const signature = createHmac('sha256', secret ?? '')
     .update(`${timestamp}.${body}`)
     .digest('hex');
@@ -144,8 +150,8 @@ export async function send(
   const timer = setTimeout(() => deadline.abort(), timeoutMs);
   try {
     const { channel } = envelope;
-    if (channel === 'webhook') return await judge(await postWebhook(envelope, message, deadline.signal), channel);
-    if (channel === 'ntfy') return await judge(await postNtfy(envelope, message, deadline.signal), channel);
+    if (channel === 'webhook') return await judge(await postWebhook(envelope, message, deadline.signal), envelope);
+    if (channel === 'ntfy') return await judge(await postNtfy(envelope, message, deadline.signal), envelope);
     if (!mail) return { reason: 'No mail server is set: give holdfast-cloud serve SMTP_URL' };
     return await sendMail(envelope, message, deadline.signal, mail);
   } catch (error) {

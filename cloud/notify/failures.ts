@@ -48,13 +48,13 @@ export function describeError(error: unknown): Failure {
   return { reason: `The receiver could not be reached (${code || 'the address is not usable'})` };
 }
 
-function retryAfterMs(header: string | null): number {
+function retryAfterMs(header: string | null, nowMs: number): number {
   if (!header) return 0;
-  return /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now() || 0;
+  return /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - nowMs || 0;
 }
 
 /** `ntfyCode` is the `code` in the body of ntfy's answer. */
-export function describeRefusal({ status, headers }: Response, ntfyCode: number | null): Failure {
+export function describeRefusal({ status, headers }: Response, ntfyCode: number | null, nowMs: number): Failure {
   if (status !== 429)
     return { reason: `The receiver answered with status ${status}${status < 400 ? '. Redirects are not followed' : ''}` };
   const bounded = (ms: number): number => Math.min(MAX_WAIT_MS, Math.max(MIN_WAIT_MS, ms));
@@ -63,11 +63,11 @@ export function describeRefusal({ status, headers }: Response, ntfyCode: number 
       reason:
         "The ntfy server's daily quota of messages is used up (status 429); ntfy.sh allows 250 without a plan. " +
         'Messages wait for its next day. For more, use the token of a paid account, or your own server',
-      waitMs: bounded(DAY_MS - (Date.now() % DAY_MS) + PAST_MIDNIGHT_MS),
+      waitMs: bounded(DAY_MS - (nowMs % DAY_MS) + PAST_MIDNIGHT_MS),
     };
   }
   return {
     reason: 'The receiver has had too many messages, and asks for a pause (status 429)',
-    waitMs: bounded(retryAfterMs(headers.get('retry-after'))),
+    waitMs: bounded(retryAfterMs(headers.get('retry-after'), nowMs)),
   };
 }

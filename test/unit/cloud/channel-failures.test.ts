@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { SMTPServer } from 'smtp-server';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { mailServerOf, send } from '../../../cloud/notify/channels.ts';
 import { createAuthority, issueServerCertificate } from '../../../cloud/tls/certificates.ts';
 import { SECRET, startReceiver } from '../../support/alarms/rig.ts';
@@ -63,12 +63,17 @@ test.each([
   ['webhook', '12:00', { 'retry-after': 'Mon, 04 Jan 2027 12:05:00 GMT' }, '', /too many messages/, 300_000],
   ['webhook', '12:00', { 'retry-after': '99999999999' }, '', /too many messages/, 3_600_000],
 ])('a 429 from %s at %s with %j %s says why, and how long to wait', async (channel, time, headers, body, reason, waitMs) => {
-  vi.useFakeTimers({ toFake: ['Date'], now: new Date(`2027-01-04T${time}Z`) });
-  testScope().defer(() => vi.useRealTimers());
+  const nowMs = Date.parse(`2027-01-04T${time}Z`);
   const receiver = await startReceiver();
   receiver.answer = (response) => response.writeHead(429, headers).end(body);
-  expect(await send(envelope(channel, `${receiver.url}/topic`), message, null)).toEqual({
+  expect(await send({ ...envelope(channel, `${receiver.url}/topic`), nowMs }, message, null)).toEqual({
     reason: expect.stringMatching(reason),
     waitMs,
   });
+});
+
+test("a webhook is signed at the cloud's checked time", async () => {
+  const receiver = await startReceiver();
+  await send({ ...envelope('webhook', receiver.url), nowMs: 1_234_567_890_000 }, message, null);
+  expect(receiver.requests[0].headers['holdfast-signature']).toMatch(/^t=1234567890,/);
 });
