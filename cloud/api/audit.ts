@@ -14,6 +14,7 @@ const countsSchema = z.object({
   lost: z.number().describe('Lost with a reason'),
   unexplained: z.number().describe('The ledger and the rows disagree'),
   conflicts: z.number(),
+  doubled: z.number().describe('Stored under an earlier gateway id too'),
   uncertain_times: z.number().describe('Stored with a clock that was never synced or corrected'),
   not_compared: z.number().describe('Taken on the word of the ledger, without a look at the rows'),
 });
@@ -28,7 +29,7 @@ const epochAuditSchema = countsSchema.extend({
 });
 
 export const auditSchema = z.object({
-  ok: z.boolean().describe('Nothing is unexplained'),
+  ok: z.boolean().describe('Nothing is unexplained or doubled'),
   totals: countsSchema,
   epochs: z.array(epochAuditSchema),
 });
@@ -37,7 +38,7 @@ type Counts = z.infer<typeof countsSchema>;
 export type EpochAudit = z.infer<typeof epochAuditSchema>;
 export type Audit = z.infer<typeof auditSchema>;
 
-interface EpochRow extends Pick<EpochAudit, 'gateway_id' | 'epoch' | 'number' | 'conflicts' | 'open_ended_loss'> {
+interface EpochRow extends Pick<EpochAudit, 'gateway_id' | 'epoch' | 'number' | 'conflicts' | 'doubled' | 'open_ended_loss'> {
   key: number;
   /** The end of the ledger or of the rows, whichever is further. */
   lastSeq: number;
@@ -93,7 +94,14 @@ const STRETCH = `
   where e.key = $1`;
 
 async function auditEpoch(sql: Sql, { key, lastSeq, ...named }: EpochRow, budget: { seqs: number }): Promise<EpochAudit> {
-  const audit: EpochAudit = { ...named, ...sumOf([]), conflicts: named.conflicts, lost_by_reason: {}, unexplained_ranges: [] };
+  const audit: EpochAudit = {
+    ...named,
+    ...sumOf([]),
+    conflicts: named.conflicts,
+    doubled: named.doubled,
+    lost_by_reason: {},
+    unexplained_ranges: [],
+  };
   let unexplained: readonly Range[] = [];
   for (let last = lastSeq, nextRowSeq = lastSeq; last >= 1; ) {
     const compare = budget.seqs > 0;
@@ -132,6 +140,7 @@ export async function auditGateways(sql: Sql, gatewayId?: string, maxCompared = 
        greatest(e.accepted_seq, upper(e.stored) - 1,
          ${TABLES.map((table) => `(select max(seq) from holdfast.${table} where ${OF_EPOCH})`).join(', ')}) as "lastSeq",
        (select count(*) from holdfast.conflicting_records where ${OF_EPOCH}) as conflicts,
+       case when e.has_twin then (select count(*) from holdfast.doubled_records where ${OF_EPOCH}) else 0 end as doubled,
        e.held_through is not null and coalesce(e.end_seq < e.accepted_seq, true) as open_ended_loss
      from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
      where $1::integer is null or g.key = $1 order by g.id desc, e.key desc`,
@@ -141,5 +150,5 @@ export async function auditGateways(sql: Sql, gatewayId?: string, maxCompared = 
   const epochs: EpochAudit[] = [];
   for (const row of rows) epochs.push(await auditEpoch(sql, row, budget));
   const totals = sumOf(epochs);
-  return { ok: totals.unexplained === 0, totals, epochs: epochs.reverse() };
+  return { ok: totals.unexplained + totals.doubled === 0, totals, epochs: epochs.reverse() };
 }

@@ -99,7 +99,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
       schema: { summary: 'Give a device to another gateway', tags, params, body: target, response: detailResponse },
     },
     async ({ params: { id }, body, caller }) => {
-      await moveDevice(db, id, body.gateway);
+      await moveDevice(db, id, body.gateway, clock.now());
       return changedDetail(id, caller, 'moved');
     },
   );
