@@ -4,7 +4,7 @@ import { UsageError } from '../../../shared/errors.ts';
 import type { Sql } from '../../db/database.ts';
 import { bySeries, calibrated, type Meanings, meaningsOf, type Point } from '../meanings.ts';
 import { type Step, stepsOf } from './counter.ts';
-import { marksAround, type PointMark } from './marks.ts';
+import { countersWithMarks, type PointMark } from './marks.ts';
 import { formatInZone, PERIOD_KINDS, type PeriodKind, periodBounds, zoneNamed } from './periods.ts';
 
 const FLAGS = ['partial', 'estimated', 'glitch', 'reset', 'jump', 'uncalibrated'] as const;
@@ -108,7 +108,7 @@ function tallyPeriods(steps: Step<PointMark>[], bounds: number[], ratios: Meanin
   });
 }
 
-export async function consumptionOf(sql: Sql, deviceId: string, query: ConsumptionQuery): Promise<Consumption> {
+export async function consumptionOf(sql: Sql, deviceId: string, query: ConsumptionQuery, nowMs: number): Promise<Consumption> {
   const zone = zoneNamed(query.tz);
   const all = await meaningsOf(sql, deviceId, query.variables);
   const meanings = { ...all, points: all.points.filter(({ counter }) => counter) };
@@ -122,9 +122,9 @@ export async function consumptionOf(sql: Sql, deviceId: string, query: Consumpti
   const bounds = periodBounds(zone, query.per, query.fromMs, query.toMs);
   const labels = bounds.map((ms) => formatInZone(zone, ms));
   const counters: Consumption['counters'] = [];
-  for (const points of groups) {
+  const around = { fromMs: bounds[0] as number, toMs: bounds.at(-1) as number, nowMs };
+  for await (const [points, marks] of countersWithMarks(sql, meanings, groups, around)) {
     const { variable, unit, current } = points[0] as Point;
-    const marks = await marksAround(sql, { ...meanings, points }, bounds[0] as number, bounds.at(-1) as number);
     const periods = tallyPeriods(stepsAcrossLayouts(marks), bounds, meanings.ratios).map(
       ({ value, leftOut, coveredMs, flags }, period) => ({
         start: labels[period] as string,

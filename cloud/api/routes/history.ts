@@ -104,11 +104,16 @@ export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
       },
     },
     ({ params, query: { per, tz, variable, ...range } }) =>
-      consumptionOf(db, params.id, {
-        ...closedRange(range, USUAL_RANGE_MS[per], clock.nowMs(), zoneNamed(tz)),
-        per,
-        tz,
-        variables: variable,
-      }),
+      consumptionOf(
+        db,
+        params.id,
+        {
+          ...closedRange(range, USUAL_RANGE_MS[per], clock.nowMs(), zoneNamed(tz)),
+          per,
+          tz,
+          variables: variable,
+        },
+        clock.nowMs(),
+      ),
   );
 }
