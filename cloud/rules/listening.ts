@@ -19,7 +19,8 @@ const MEND_FUTURE_TIMES = `
   ), unended as (
     update holdfast.cloud_outages set began_at = least(began_at, $1), ended_at = $1 where ${isAhead('ended_at', '$1')} and not ${isAhead('began_at', '$1')}
   ), seen as (
-    update holdfast.gateways set presumed_seen_at = $1, misdated_seen_at = case when ${isAhead('last_seen_at', '$1')} then last_seen_at else misdated_seen_at end
+    update holdfast.gateways set presumed_seen_at = $1,
+      misdated_seen_at = case when ${isAhead('last_seen_at', '$1')} then last_seen_at else misdated_seen_at end
     where key = any(array(select key from holdfast.gateways w where ${isAhead(SEEN_AT, '$1')} for no key update skip locked))
   )
   update holdfast.epochs set received_at = $1

@@ -69,6 +69,13 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'faketime'))('a start with t
     await until('old hours are rolled up', async () => (await count('holdfast.rollups where hourly')) > 20);
     await until('the pause is logged', () => cloud.process.output.stderr.includes('Retention is paused'));
     expect(await count('readings')).toBe(1402);
+    // While one clock is right, even a column's default goes by it.
+    if (!(isCloudAhead && isDatabaseAhead)) {
+      await until('the clocks are compared', () => count("holdfast.clock where status ->> 'state' = 'in_doubt'"));
+      await addGateway(db, 'later');
+      expect(await count(`holdfast.gateways where holdfast.to_ms(created_at) < ${Date.now() + DAY}`)).toBe(2);
+    }
+    expect((await cloud.cli('retention', 'show')).stdout).toContain('Retention is paused');
 
     await restart(false);
     await until('the one old poll is removed', () => cloud.process.output.stderr.includes('Retention removed 1 polls of site'));

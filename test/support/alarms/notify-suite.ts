@@ -5,7 +5,7 @@ import { gatherSummaries } from '../../../cloud/notify/summaries.ts';
 import { announce } from '../../../cloud/rules/notices.ts';
 import { eventually, HOUR, SECRET, startReceiver, startSite, TELL, unique } from './rig.ts';
 
-export function notifySuite(cloudOf) {
+export function notifySuite(cloudOf, replicas = 1) {
   async function hurry(contact, attempts) {
     await eventually(async () => (await contact.deliveries())[0]?.failures.length).toBeGreaterThan(0);
     const [{ id }] = await contact.deliveries();
@@ -121,7 +121,8 @@ export function notifySuite(cloudOf) {
       const paused = `select d.key from holdfast.deliveries d join holdfast.contacts c on c.key = d.contact_key
         where c.name = $1 and status = 'pending' and next_attempt_at > now() + interval '25 minutes'`;
       await eventually(() => cloudOf().db.query(paused, [contact.name])).toHaveLength(3);
-      expect(contact.requests).toHaveLength(1);
+      // Each replica may have had one attempt under way.
+      expect(contact.requests.length).toBeLessThanOrEqual(replicas);
     });
 
     test('a receiver that never answers holds up neither acks nor other receivers', async () => {

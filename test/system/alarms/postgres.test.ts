@@ -23,7 +23,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('with two r
     await startTestCloud(scope, { databaseUrl, redisUrl: redis.url });
   });
 
-  for (const suite of [inboxSuite, notifySuite, commandsSuite, silenceSuite]) suite(() => cloud);
+  for (const suite of [inboxSuite, notifySuite, commandsSuite, silenceSuite]) suite(() => cloud, 2);
 
   describe('the rule buffer', () => {
     const bufferOf = async ({ device }) => JSON.parse(await redis.client.get(`device:${device}`));
