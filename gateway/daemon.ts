@@ -219,7 +219,14 @@ export class Daemon {
       settings: () => this.#settings.value,
       health: () => healthOf(this.status()),
       news: () =>
-        `${recorder.noRoom !== null} ${this.#alarms.activeCount()} ${this.#clock.steps} ${this.#clock.trueTime?.revision} ${this.#settings.value.version} ${this.#silentDevices.size}`,
+        [
+          recorder.noRoom !== null,
+          this.#alarms.activeCount(),
+          this.#clock.steps,
+          this.#clock.trueTime?.revision,
+          this.#settings.value.version,
+          this.#silentDevices.size,
+        ].join(),
       ruleReport: (full) => this.#alarms.report(full, this.#clock.status().error_ms ?? 0),
       onInstallation: (installation) => {
         this.#installation = installation;

@@ -4,8 +4,8 @@ import { countOf, gaps, includes, intersection, type RangeSet, union } from '../
 import type { Layout } from '../../shared/records/layout.ts';
 import type { EpochFacts } from '../../shared/wire/messages.ts';
 import { offsetOf, type TrueTime } from '../clock/true-time.ts';
-import { cataloguePath, replaceFile } from './files.ts';
-import { noteLines, readNoteFile } from './note-file.ts';
+import { cataloguePath } from './files.ts';
+import { readNoteFile, saveNotes } from './note-file.ts';
 import { type Notes, withPrefix } from './notes.ts';
 import type { Position } from './position.ts';
 import { NONE_RETIRED, numbersOf, RETIRED_KEY, type Retired, readRetired, writeRetired } from './retired.ts';
@@ -260,7 +260,7 @@ export class Catalogue {
   }
 
   writeCopy(dataDir: string): void {
-    replaceFile(cataloguePath(dataDir), noteLines(this.allNotes()));
+    saveNotes(cataloguePath(dataDir), this.allNotes());
     this.copyIsStale = false;
   }
 

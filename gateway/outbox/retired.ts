@@ -1,12 +1,12 @@
 // Epochs that the cloud has whole leave the catalogue for a file that is read only when someone asks for them: an export, or a
 // cloud that was restored and has to list what it lost.
-import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { countOf, includes, intersection, type Range, type RangeSet, union } from '../../shared/ranges.ts';
 import type { EpochFacts } from '../../shared/wire/messages.ts';
 import type { TrueTime } from '../clock/true-time.ts';
 import { replaceFile, syncFolder } from './files.ts';
-import { noteLines, readNoteFile } from './note-file.ts';
+import { appendNotes, noteLines, readNoteFile } from './note-file.ts';
+import type { Notes } from './notes.ts';
 
 export const RETIRED_KEY = 'retired';
 /** Of those whose blocks are gone. The file is cut back to this once it has twice as many. */
@@ -29,7 +29,7 @@ const retiredPath = (dataDir: string): string => join(dataDir, 'retired-epochs.j
 
 type Line = [id: string, bootId: string, lastSeq: number, endKnown: boolean, trueOffsetMs: number | null, time: TrueTime | null];
 
-function linesOf(epochs: RetiredEpoch[]): string {
+function notesOf(epochs: RetiredEpoch[]): Notes {
   const lineOf = ({ id, bootId, lastSeq, endKnown, trueOffsetMs, time }: RetiredEpoch): Line => [
     id,
     bootId,
@@ -38,7 +38,7 @@ function linesOf(epochs: RetiredEpoch[]): string {
     trueOffsetMs,
     time ?? null,
   ];
-  return noteLines(new Map(epochs.map((epoch) => [String(epoch.number), lineOf(epoch)])));
+  return new Map(epochs.map((epoch) => [String(epoch.number), lineOf(epoch)]));
 }
 
 export function numbersOf(epochs: { number: number }[]): RangeSet {
@@ -60,13 +60,12 @@ export function readRetired(dataDir: string, numbers: RangeSet): RetiredEpoch[] 
 export function writeRetired(dataDir: string, before: RangeSet, added: RetiredEpoch[], heldFrom: number): RangeSet {
   const numbers = union(before, numbersOf(added));
   if (countOf(intersection(before, [[0, heldFrom - 1]])) < 2 * MAX_RELEASED_KEPT) {
-    // The newline ends whatever a power cut left of the last line.
-    appendFileSync(retiredPath(dataDir), `\n${linesOf(added)}`, { flush: true, mode: 0o640 });
+    appendNotes(retiredPath(dataDir), notesOf(added));
     if (before.length === 0) syncFolder(dataDir);
     return numbers;
   }
   const all = [...readRetired(dataDir, before), ...added].sort((a, b) => a.number - b.number);
   const kept = all.slice(Math.max(0, all.filter(({ number }) => number < heldFrom).length - MAX_RELEASED_KEPT));
-  replaceFile(retiredPath(dataDir), linesOf(kept));
+  replaceFile(retiredPath(dataDir), noteLines(notesOf(kept)));
   return numbersOf(kept);
 }

@@ -27,6 +27,7 @@ export class Greeting {
   isCloudUnaware = false;
   readonly #listed = new WeakSet<Epoch>();
   #asked: Epoch[] = [];
+  #after: string | null = null;
   #wantedFacts: RangeSet = [];
   #pressing: Epoch | null = null;
   /** For a cloud that can keep their order in no other way: every epoch, oldest first. */
@@ -123,14 +124,21 @@ export class Greeting {
   }
 
   #page(from: number, to: number): Page {
-    const { epochs, trueTimes } = this.outbox.catalogue;
+    const { epochs } = this.outbox.catalogue;
     this.#asked = epochs.slice(from, to);
+    this.#after = epochs[from - 1]?.id ?? null;
+    return this.samePage();
+  }
+
+  /** The last page, with what is known by now of its boots' times. */
+  samePage(): Page {
+    const { trueTimes } = this.outbox.catalogue;
     const timelines = [...new Set(this.#asked.map(({ bootId }) => bootId))].flatMap((bootId): [string, Timeline][] => {
       const timeline = timelineOf(trueTimes.get(bootId));
       return timeline ? [[bootId, timeline]] : [];
     });
     const card = this.#isInOrder ? undefined : this.#card();
-    return { after: epochs[from - 1]?.id ?? null, epochs: this.#asked.map(factsOf), timelines, card };
+    return { after: this.#after, epochs: this.#asked.map(factsOf), timelines, card };
   }
 
   #card(): Card {

@@ -43,9 +43,8 @@ export class Session {
   /** Why the cloud turned the hello down, if it did. */
   refusal: string | null = null;
   #greeting: Greeting;
-  /** What the hello that awaits its answer lists. */
-  #page: Page | null = null;
-  /** Those that came before the running epoch's. */
+  #isHelloOpen = false;
+  /** Ledgers that came before the running epoch's. */
   #earlyLedgers = new Map<Epoch, Ledger>();
   #helloId = 0;
   #helloAtMs = 0;
@@ -94,7 +93,7 @@ export class Session {
     this.sender?.expire();
     const undelivered = this.isAcknowledged ? (this.sender?.undelivered() ?? null) : null;
     tally.observeQueue(undelivered);
-    if (this.#page && nowMs - this.#helloAtMs >= HELLO_AGAIN_MS) this.#sayHello(this.#page, this.#helloId);
+    if (this.#isHelloOpen && nowMs - this.#helloAtMs >= HELLO_AGAIN_MS) this.#sayHello(this.#greeting.samePage(), this.#helloId);
     if (!this.sender) return;
     this.#listMore(true);
     if (this.sender.isWaitingForAck) this.#askingSinceMs ??= nowMs;
@@ -129,11 +128,11 @@ export class Session {
       if (isForThisRun && message.id === this.#helloId) this.refusal = message.reason;
       this.sender?.reject(message);
     } else if (message.type === 'welcome') {
-      if (isForThisRun && message.id === this.#helloId && this.#page) this.#welcomed(message);
+      if (isForThisRun && message.id === this.#helloId && this.#isHelloOpen) this.#welcomed(message);
     } else if (message.type === 'pong') {
       if (isForThisRun) this.#ponged(message);
     } else if (message.type === 'greet') {
-      const isForPage = this.sender !== null && this.#page !== null && message.id === this.#helloId;
+      const isForPage = this.sender !== null && this.#isHelloOpen && message.id === this.#helloId;
       if (message.id === 0 || isForPage || message.id === this.#heartbeatId || this.sender?.expects(message.id))
         this.#greetAgain();
     } else if (message.type === 'settings') {
@@ -165,13 +164,13 @@ export class Session {
   }
 
   #listMore(mayRunAhead: boolean): void {
-    const page = this.#page ? null : this.#greeting.nextPage(this.sender?.rate.batchBytes ?? 0, mayRunAhead);
+    const page = this.#isHelloOpen ? null : this.#greeting.nextPage(this.sender?.rate.batchBytes ?? 0, mayRunAhead);
     if (page) this.#sayHello(page);
   }
 
   /** A repeat keeps its id, or a slow cloud's answers would always come too late. */
   #sayHello(page: Page, id = this.parts.nextId()): void {
-    this.#page = page;
+    this.#isHelloOpen = true;
     this.#helloId = id;
     this.#helloAtMs = this.parts.monoMs();
     this.#ask({ type: 'hello', ...this.#signOfLife(id), ...page });
@@ -179,7 +178,8 @@ export class Session {
 
   #welcomed(welcome: MessageOf<'welcome'>): void {
     const { clock, settings, outbox, onInstallation } = this.parts;
-    this.refusal = this.#page = null;
+    this.refusal = null;
+    this.#isHelloOpen = false;
     if (this.sender) {
       if (welcome.knowsAfter) this.sender.learn(this.#greeting.receive(welcome));
       else this.#greetAgain();

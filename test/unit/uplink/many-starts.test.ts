@@ -3,8 +3,11 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { auditGateways } from '../../../cloud/api/audit.ts';
 import { addGateway } from '../../../cloud/registry/gateways.ts';
+import { readCatalogueCopy } from '../../../gateway/outbox/catalogue.ts';
 import { openForReading, walk } from '../../../gateway/outbox/inspect.ts';
+import { readRetired, writeRetired } from '../../../gateway/outbox/retired.ts';
 import { layoutOf } from '../../../scripts/rigs/scripted-gateway.ts';
+import { testScope } from '../../support/scope.ts';
 import { upTo, VirtualGateway } from '../../support/virtual-gateway.ts';
 import { addOfflineStarts, freshGateway, openDatabase, virtualLink } from '../../support/virtual-link.ts';
 
@@ -152,4 +155,32 @@ test('a layout goes with the last block that names it, and its number is not giv
   gateway.start();
   expect(upTo(41).filter(hasLayout)).toEqual([1, 40]);
   expect(gateway.outbox.catalogue.numberOf(layoutOf('site.new', [{ name: 'v' }]), gateway.outbox.current)).toBe(41);
+});
+
+test('a start behind many undelivered ones adds only its own lines to the copy of the catalogue', () => {
+  const gateway = freshGateway('offline');
+  addOfflineStarts(gateway, 400);
+  const path = join(gateway.dataDir, 'epochs.jsonl');
+  const before = statSync(path);
+  gateway.recorder.close();
+  gateway.start();
+  expect(statSync(path).ino).toBe(before.ino);
+  expect(statSync(path).size - before.size).toBeLessThan(1500);
+  expect(readCatalogueCopy(gateway.dataDir)).toEqual(gateway.outbox.catalogue.allNotes());
+});
+
+test('the file of retired epochs is cut back, but never by one that has blocks', () => {
+  const dataDir = testScope().folder();
+  const epochs = upTo(12_002).map((number) => ({
+    id: `${number}`,
+    number,
+    bootId: 'boot',
+    lastSeq: 1,
+    endKnown: true,
+    trueOffsetMs: null,
+  }));
+  const all = writeRetired(dataDir, [], epochs.slice(0, 12_000), 0);
+  expect(writeRetired(dataDir, all, [epochs[12_000]], 9000)).toEqual([[1, 12_001]]);
+  expect(writeRetired(dataDir, [[1, 12_001]], [epochs[12_001]], 11_001)).toEqual([[6001, 12_002]]);
+  expect(readRetired(dataDir, all)).toEqual(epochs.slice(6000, 12_000));
 });
