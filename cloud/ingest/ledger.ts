@@ -86,7 +86,12 @@ export async function markStored(tx: Transaction, epoch: Epoch, range: Range, fr
 }
 
 /** Needs the ledger's lock. The first reason given for a seq stands. Returns the epoch as it now is. */
-export async function declareLost(tx: Transaction, epoch: Epoch, seqs: RangeSet, reason: LossReason): Promise<Epoch> {
+export async function declareLost(
+  tx: Transaction,
+  epoch: Epoch,
+  seqs: RangeSet,
+  reason: LossReason | 'sent_under_later_id',
+): Promise<Epoch> {
   const last = seqs.at(-1);
   if (!last) return epoch;
   refuseIfTooFragmented(epoch.lost, last);

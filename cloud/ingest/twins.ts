@@ -15,6 +15,18 @@ const STORE_LOCK_CLASS = 0x7477696e;
 const GIVEN = `jsonb_to_recordset($2::text::jsonb) as given (id text, number integer, "bootId" text, "lastSeq" bigint, "endKnown" boolean)`;
 const IS_NEW = 'not exists (select from holdfast.epochs e where e.gateway_key = $1 and e.id = given.id)';
 const IS_SAME = '(t.id, t.boot_id, t.number) = (given.id, given."bootId", given.number)';
+/** Leaves the ledger far from its limit, whatever one more batch does to it. */
+const MAX_RANGES_FOR_TAKING_OVER = 5000;
+
+/** SQL: from the first to the last record that is parked under the epoch `key` because its device is another gateway's. */
+const foreignSpan = (gatewayKey: string, key: string): string => `coalesce((
+  select int8multirange(int8range(min(seq), max(seq), '[]')) from holdfast.parked_records
+  where (gateway_key, epoch_key) = (${gatewayKey}, ${key}) and reason = 'device_of_other_gateway' having count(*) > 0), '{}')`;
+
+/** SQL: the twins `w` give each layout number one meaning. A reading's digest covers only the number. */
+const LAYOUTS_AGREE = `not exists (
+  select from holdfast.epoch_layouts own join holdfast.epoch_layouts other using (number)
+  where own.epoch_key = w.epoch_key and other.epoch_key = w.twin_key and own.layout_key <> other.layout_key)`;
 
 /** Two clones that announce an epoch at once must see each other. One lock for each first byte keeps the locks few. */
 export async function lockNewEpochs(tx: Transaction, gatewayKey: number, epochs: EpochFacts[]): Promise<void> {
@@ -29,7 +41,8 @@ export async function lockNewEpochs(tx: Transaction, gatewayKey: number, epochs:
 export async function deliveredElsewhere(tx: Transaction, gatewayKey: number, epochs: EpochFacts[]): Promise<Set<string>> {
   const rows = await tx.query<{ id: string }>(
     `select given.id from ${GIVEN}
-     where "endKnown" and ${IS_NEW} and (select range_agg(t.stored) @> int8range(1, "lastSeq" + 1) from holdfast.epochs t where ${IS_SAME})`,
+     where "endKnown" and ${IS_NEW} and (
+       select range_agg(t.stored - ${foreignSpan('t.gateway_key', 't.key')}) @> int8range(1, "lastSeq" + 1) from holdfast.epochs t where ${IS_SAME})`,
     [gatewayKey, JSON.stringify(epochs)],
   );
   return new Set(rows.map(({ id }) => id));
@@ -50,7 +63,8 @@ export async function inheritLedgers(tx: Transaction, gatewayKey: number, epochs
   ]);
   await tx.query(
     `with inherited as (
-       select e.key, (range_agg(w.twin_stored) * int8multirange(int8range(1, given."lastSeq" + 1))) - e.stored - e.lost as seqs
+       select e.key, (range_agg(w.twin_stored - ${foreignSpan('w.twin_gateway_key', 'w.twin_key')})
+         * int8multirange(int8range(1, given."lastSeq" + 1))) - e.stored - e.lost as seqs
        from ${GIVEN} join holdfast.epochs e on e.gateway_key = $1 and e.id = given.id
        join holdfast.twin_epochs w on w.epoch_key = e.key and w.twin_is_older
        group by e.key, given."lastSeq"
@@ -79,17 +93,22 @@ export async function lockTwins(tx: Transaction, epoch: Epoch): Promise<void> {
   if (epoch.hasTwin) await tx.query(`select pg_advisory_xact_lock(${STORE_LOCK_CLASS}, hashtext($1))::text`, [epoch.id]);
 }
 
-/** The seqs of `block` whose very records are stored, or parked, under another id and not under this one. */
+/**
+ * The seqs of `block` whose very records are kept under another id and not under this one. A copy that is parked for being
+ * another gateway's does not count, since this may be that gateway.
+ */
 export async function storedByTwins(tx: Transaction, epoch: Epoch, { firstSeq, records }: Block): Promise<RangeSet> {
   if (!epoch.hasTwin) return [];
   await lockTwins(tx, epoch);
   const range: Range = [firstSeq, firstSeq + records.length - 1];
-  const copies = await tx.query<{ seq: number; digest: number }>(
-    `select r.seq, r.digest from holdfast.twin_epochs w, lateral (
-       select seq, digest from (
-         select * from holdfast.stored_digests union all select gateway_key, epoch_key, seq, digest from holdfast.parked_records
+  const mayTakeOver = epoch.stored.length + epoch.lost.length < MAX_RANGES_FOR_TAKING_OVER;
+  const copies = await tx.query<{ seq: number; digest: number; isForeign: boolean }>(
+    `select r.seq, r.digest, r.foreign_device as "isForeign" from holdfast.twin_epochs w, lateral (
+       select seq, digest, foreign_device from (
+         select *, false as foreign_device from holdfast.stored_digests
+         union all select gateway_key, epoch_key, seq, digest, reason = 'device_of_other_gateway' from holdfast.parked_records
        ) kept where (gateway_key, epoch_key) = (w.twin_gateway_key, w.twin_key) and seq between $2 and $3 offset 0
-     ) r where w.epoch_key = $1`,
+     ) r where w.epoch_key = $1 and (w.twin_is_older or ${LAYOUTS_AGREE})`,
     [epoch.key, ...range],
   );
   // Retention leaves nothing to compare with.
@@ -98,8 +117,26 @@ export async function storedByTwins(tx: Transaction, epoch: Epoch, { firstSeq, r
     [],
   );
   const expired = intersection(await claimedByTwins(tx, epoch, 'older'), gaps(kept, range));
-  const same = copies.flatMap(({ seq, digest }): Range[] =>
-    digestOf(records[seq - firstSeq] as StreamRecord) === digest ? [[seq, seq]] : [],
+  const same = copies.flatMap(({ seq, digest, isForeign }): Range[] =>
+    !(isForeign && mayTakeOver) && digestOf(records[seq - firstSeq] as StreamRecord) === digest ? [[seq, seq]] : [],
   );
   return union(same, expired).flatMap((seqs) => gaps(epoch.stored, seqs));
+}
+
+/** Removes the parked records that a twin has stored, and returns their seqs, which the ledger then no longer has as stored. */
+export async function dropParkedDoubles(tx: Transaction, epoch: Epoch): Promise<RangeSet> {
+  if (!epoch.hasTwin) return [];
+  await lockTwins(tx, epoch);
+  const [row] = await tx.query<{ seqs: string }>(
+    `with gone as (
+       delete from holdfast.parked_records p where gateway_key = $1 and epoch_key = $2 and exists (
+         select from holdfast.twin_epochs w join holdfast.stored_digests r on (r.gateway_key, r.epoch_key) = (w.twin_gateway_key, w.twin_key)
+         where w.epoch_key = $2 and r.seq = p.seq and r.digest = p.digest and ${LAYOUTS_AGREE})
+       returning seq
+     )
+     update holdfast.epochs set stored = stored - seqs from (select range_agg(int8range(seq, seq + 1)) as seqs from gone) dropped
+     where key = $2 and seqs is not null returning seqs::text`,
+    [epoch.gatewayKey, epoch.key],
+  );
+  return parseMultirange(row?.seqs ?? '{}');
 }

@@ -2,10 +2,10 @@
 import { decodeBlock } from '../../shared/codec/block.ts';
 import type { Database, Sql, Transaction } from '../db/database.ts';
 import type { IngestHooks } from '../ingest/hooks.ts';
-import { lockEpoch } from '../ingest/ledger.ts';
+import { declareLost, lockEpoch } from '../ingest/ledger.ts';
 import { MOVED_AT_SQL, PARK_REASON_SQL } from '../ingest/ownership.ts';
 import { storeRecordsApart } from '../ingest/salvage.ts';
-import { lockTwins } from '../ingest/twins.ts';
+import { dropParkedDoubles } from '../ingest/twins.ts';
 
 export interface ParkedFilter {
   gateway?: string;
@@ -36,10 +36,6 @@ const RECORDS_PER_STEP = 500;
 const MATCHING = `holdfast.parked_records p join holdfast.gateways g on g.key = p.gateway_key
   where ($1::text is null or g.id = $1) and ($2::text is null or p.device_id = $2)`;
 
-/** 0.1.0 could park under a new id what it had stored under the old one. */
-const STORED_BY_TWIN = `select from holdfast.twin_epochs w join holdfast.stored_digests r on (r.gateway_key, r.epoch_key) = (w.twin_gateway_key, w.twin_key)
-  where w.epoch_key = p.epoch_key and r.seq = p.seq and r.digest = p.digest`;
-
 export function listParked(sql: Sql, { gateway, device }: ParkedFilter): Promise<ParkedGroup[]> {
   return sql.query(
     `select g.id as gateway_id, p.device_id, p.reason,
@@ -62,7 +58,7 @@ interface Step {
 async function replayStep(tx: Transaction, step: Step): Promise<{ lastSeq: number; stored: number } | null> {
   const epoch = await lockEpoch(tx, step.gateway, step.epoch);
   if (!epoch) return null;
-  await lockTwins(tx, epoch);
+  await declareLost(tx, epoch, await dropParkedDoubles(tx, epoch), 'sent_under_later_id');
   const taken = await tx.query<{ seq: number; block: Uint8Array; received: string }>(
     `with taken as (
        delete from holdfast.parked_records where gateway_key = $1 and epoch_key = $2 and seq = any(array(
@@ -70,7 +66,6 @@ async function replayStep(tx: Transaction, step: Step): Promise<{ lastSeq: numbe
          where p.gateway_key = $1 and p.epoch_key = $2 and p.seq > $3 and ($4::text is null or p.device_id = $4)
            and (p.device_id is null or (
              select ${PARK_REASON_SQL} is null or ${MOVED_AT_SQL} is not null from holdfast.devices d where d.id = p.device_id))
-           and not (${epoch.hasTwin} and exists (${STORED_BY_TWIN}))
          order by p.seq limit ${RECORDS_PER_STEP}))
        returning seq, block, received_time::text as received
      ) select * from taken order by seq`,

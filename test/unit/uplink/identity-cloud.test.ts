@@ -1,9 +1,10 @@
 // What the cloud makes of gateways that speak as 0.1.0 does.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { auditGateways } from '../../../cloud/api/audit.ts';
 import { moveDevice } from '../../../cloud/registry/devices.ts';
 import { replayParked } from '../../../cloud/registry/parked.ts';
 import { until } from '../../../scripts/rigs/processes.ts';
-import { layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
+import { event, layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
 import { encodeBlock } from '../../../shared/codec/block.ts';
 import { startTestCloud } from '../../support/cloud.ts';
 
@@ -80,6 +81,30 @@ describe('an epoch under a second id', () => {
     expect(await values()).toEqual([1, 2, 3, 4, 5]);
   });
 
+  test.each([
+    ['is parked for', (layout) => layout],
+    ['files under a device of its own', (layout) => ({ ...layout, device: `${layout.device}-copy` })],
+  ])('does not take from the first the true records that it %s', async (_, relabel) => {
+    const { first, second, device, layouts, claim, sendAs, values } = await pair();
+    await claim();
+    layouts[0] = relabel(layouts[0]);
+    await sendAs(second, first.epoch, 3, [poll(3), poll(4)]);
+    await first.send([poll(3), poll(4)], { firstSeq: 3 });
+    expect(await replayParked(cloud.db, [], { device })).toMatchObject({ stored: 0, still_parked: 0 });
+    expect(await values()).toEqual([1, 2, 3, 4, 5]);
+    expect((await auditGateways(cloud.db, second.id)).totals.unexplained).toBe(0);
+  });
+
+  test('stores what the first sent after the move, which was parked', async () => {
+    const { first, second, device, claim, sendAs, values } = await pair();
+    await moveDevice(cloud.db, device, second.id, new Date(T + 5));
+    expect(await first.send([poll(6)], { firstSeq: 6 })).toHaveProperty('parked');
+    expect(await claim()).toMatchObject({ through: 2, ranges: [[5, 5]] });
+    await sendAs(second, first.epoch, 6, [poll(6)]);
+    expect(await replayParked(cloud.db, [], { device })).toMatchObject({ stored: 0, still_parked: 0 });
+    expect(await values()).toEqual([1, 2, 5, 6]);
+  });
+
   test('that 0.1.0 stored again shows in `doubles`, and what it parked again is not replayed', async () => {
     const { first, second, device, claim, sendAs, values } = await pair();
     await claim({ bootId: 'hidden' });
@@ -89,6 +114,7 @@ describe('an epoch under a second id', () => {
     await cloud.db.query('update holdfast.epochs set boot_id = id, has_twin = true where id = $1', [first.epoch]);
     await replayParked(cloud.db, [], { device });
     expect(await values()).toEqual([1, 1, 2, 2, 3, 5]);
+    expect(await auditGateways(cloud.db, second.id)).toMatchObject({ ok: false, totals: { doubled: 2, unexplained: 0 } });
     expect(await cloud.db.query('select * from doubles where epoch = $1 order by seq', [first.epoch])).toEqual(
       [1, 2].map((seq) => ({ gateway_id: second.id, epoch: first.epoch, seq, first_gateway_id: first.id })),
     );
@@ -104,6 +130,40 @@ describe('after a device has moved', () => {
     expect(ack.parked).toEqual({ count: 2, reason: `device_of_other_gateway: ${device}` });
     expect(await replayParked(cloud.db, [], { device })).toMatchObject({ stored: 0, still_parked: 2 });
     expect(await values()).toEqual([1, 2, 5, 98, 99]);
+  });
+
+  test('so it does with alarms and command results', async () => {
+    const { first, second, device } = await pair();
+    await moveDevice(cloud.db, device, second.id, new Date(T + 100));
+    const alarm = {
+      device,
+      origin: 'file',
+      name: 'High',
+      hash: '0123456789abcdef',
+      validityUnsynced: false,
+      transition: 'trigger',
+      repeat: false,
+      reason: 'rules',
+      causes: [],
+      action: null,
+      triggerCount: 1,
+    };
+    const result = {
+      device,
+      source: 'cli',
+      id: 'c1',
+      name: 'stop',
+      outcome: 'done',
+      verified: true,
+      attempts: 1,
+      detail: '',
+      alarm: null,
+    };
+    await first.send([99, 101].flatMap((ms) => [event('alarm', T + ms, alarm), event('command', T + ms, result)]));
+    const rows = (view) =>
+      cloud.db.query(`select seq, kind from ${view} where gateway_id = $1 and kind <> 'reading' order by seq`, [first.id]);
+    expect((await rows('records')).flatMap(Object.values)).toEqual([6, 'alarm', 7, 'command']);
+    expect((await rows('parked')).flatMap(Object.values)).toEqual([8, 'alarm', 9, 'command']);
   });
 
   test('an unsynced record goes by what the cloud heard of its boot or a later one, and never by its own date', async () => {

@@ -70,7 +70,7 @@ export function AuditCards({ gateway, query }: { gateway: GatewayDetail; query: 
   const verdict = live.data && (
     <span class="badges">
       <span class="faint">as of {formatClock(live.atMs ?? 0)}</span>
-      <Badge of={live.data.ok ? ['Every record is accounted for', 'good'] : ['Some records are unexplained', 'bad']} />
+      <Badge of={live.data.ok ? ['Every record is accounted for', 'good'] : ['Some records are unexplained or doubled', 'bad']} />
     </span>
   );
   return (
