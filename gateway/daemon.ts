@@ -14,6 +14,7 @@ import { type Machine, thisMachine } from './machine.ts';
 import type { Timer } from './modbus/timers.ts';
 import { lockDataDir } from './outbox/lock.ts';
 import type { Outbox } from './outbox/outbox.ts';
+import { outboxHandlers } from './outbox/reader.ts';
 import { Recorder } from './outbox/recorder.ts';
 import { createSite } from './poll/create-site.ts';
 import type { Poll, Site } from './poll/site.ts';
@@ -106,6 +107,7 @@ export class Daemon {
     this.handlers = {
       ...siteHandlers(this.#site, () => this.#config, ratiosOf),
       ...this.#alarms.handlers,
+      ...outboxHandlers(() => this.#recorder.outbox),
       status: () => this.status(),
     };
     this.#alarms.apply(config, this.#settings.value);

@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { examples, printResult } from '../../shared/text/command-line.ts';
 import type { ExportFormat } from '../../shared/text/export.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { History } from '../outbox/history.ts';
+import type { Reader } from '../outbox/reader.ts';
 import type { Verdict } from '../outbox/verify.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
@@ -15,9 +15,9 @@ interface ExportOptions extends CommonOptions {
   records?: boolean;
 }
 
-async function withHistory(options: CommonOptions, work: (history: History) => Promise<void>): Promise<void> {
-  const [{ findDataDir }, { openForReading }] = await Promise.all([import('../config/file.ts'), import('../outbox/inspect.ts')]);
-  const history = openForReading(findDataDir(options.config));
+async function withHistory(options: CommonOptions, work: (history: Reader) => Promise<void>): Promise<void> {
+  const [{ findDataDir }, { openReader }] = await Promise.all([import('../config/file.ts'), import('../outbox/reader.ts')]);
+  const history = await openReader(findDataDir(options.config));
   try {
     await work(history);
   } finally {
@@ -25,7 +25,7 @@ async function withHistory(options: CommonOptions, work: (history: History) => P
   }
 }
 
-async function exportHistory(history: History, options: ExportOptions): Promise<void> {
+async function exportHistory(history: Reader, options: ExportOptions): Promise<void> {
   const [{ exportRows, READING_COLUMNS, RECORD_COLUMNS }, { exportText }, { timeSchema }, { parseOption }] = await Promise.all([
     import('../outbox/export.ts'),
     import('../../shared/text/export.ts'),
@@ -73,7 +73,8 @@ export function addOutboxCommands(program: Command): void {
     .action((options: ExportOptions) => withHistory(options, (history) => exportHistory(history, options)));
   gatewayCommand(outbox, 'verify', 'check every block; exit status 1 if any is damaged').action((options: CommonOptions) =>
     withHistory(options, async (history) => {
-      const verdict = (await import('../outbox/verify.ts')).verify(history);
+      const verdict = await (await import('../outbox/verify.ts')).verify(history);
+      if (history.isThroughDaemon) console.error("The disk is full, so every block was checked, but not SQLite's own structure.");
       printResult(options, verdict, verdictForPeople);
       if (!verdict.ok) process.exitCode = 1;
     }),

@@ -7,8 +7,8 @@ import type { ClockTrust, Reading, StreamRecord } from '../../shared/records/rec
 import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
 import { CloudSettings, SETTINGS_KEY } from '../cloud-settings.ts';
 import type { Epoch } from './catalogue.ts';
-import type { History, Missing } from './history.ts';
-import { walk } from './inspect.ts';
+import type { Missing } from './history.ts';
+import type { Reader } from './reader.ts';
 import { stateIn } from './recorder.ts';
 
 export const READING_COLUMNS = [
@@ -78,15 +78,15 @@ function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs, cl
 }
 
 /** Batches of rows in stream order. `onMissing` hears of each range that has not simply aged out. */
-export function* exportRows(
-  history: History,
+export async function* exportRows(
+  history: Reader,
   selection: Selection,
   onMissing: (epoch: Epoch, missing: Missing) => void,
-): Generator<object[]> {
+): AsyncGenerator<object[]> {
   const { device, from = Number.NEGATIVE_INFINITY, to = Number.POSITIVE_INFINITY } = selection;
   const settings = new CloudSettings(stateIn(history.notes, SETTINGS_KEY).get(SETTINGS_KEY));
   const layouts = new Map<number, Layout>();
-  for (const { epoch, firstSeq, fetched } of walk(history)) {
+  for await (const { epoch, firstSeq, fetched } of history.walk()) {
     if ('lost' in fetched) {
       if (fetched.reason !== 'beyond_keep_acked') onMissing(epoch, fetched);
       continue;

@@ -1,7 +1,6 @@
 import { messageOf } from '../../shared/errors.ts';
 import type { LossReason } from '../../shared/records/events.ts';
-import type { History } from './history.ts';
-import { walk } from './inspect.ts';
+import type { Reader } from './reader.ts';
 import { isDamage } from './store.ts';
 
 export interface Verdict {
@@ -16,8 +15,8 @@ export interface Verdict {
 }
 
 /** Decodes every block, and checks that each accepted seq is in one or was given up on purpose. */
-export function verify(history: History): Verdict {
-  const { catalogue } = history;
+export async function verify(reader: Reader): Promise<Verdict> {
+  const { catalogue } = reader;
   const verdict: Verdict = {
     ok: true,
     epochs: catalogue.epochs.length,
@@ -26,7 +25,7 @@ export function verify(history: History): Verdict {
     structure: [],
   };
   try {
-    for (const { epoch, fetched } of walk(history)) {
+    for await (const { epoch, fetched } of reader.walk()) {
       if ('records' in fetched) {
         verdict.records += fetched.records.length;
       } else if (fetched.reason !== 'beyond_keep_acked') {
@@ -40,7 +39,7 @@ export function verify(history: History): Verdict {
         });
       }
     }
-    verdict.structure = history.store?.structuralProblems() ?? [];
+    verdict.structure = reader.structuralProblems();
   } catch (error) {
     if (!isDamage(error)) throw error;
     verdict.structure.push(messageOf(error));

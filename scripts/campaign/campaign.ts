@@ -1,7 +1,7 @@
 // Inflicts faults on real processes, and then compares the cloud with the campaign's own list of what was accepted.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Postgres, queryOnce, startPostgres } from '../rigs/postgres.ts';
-import type { Scope } from '../rigs/processes.ts';
+import { type Scope, until } from '../rigs/processes.ts';
 import { CloudRig } from '../rigs/site.ts';
 import { type Spread, spreadOf } from '../rigs/statistics.ts';
 import { SiteUnderTest } from './site.ts';
@@ -87,6 +87,10 @@ const FAULTS: Record<string, (parts: Parts) => Promise<void>> = {
     await site.gateway.until('it accepts readings again', ({ outbox }) => !outbox.full && outbox.accepted_seq > 50);
     await site.gateway.drained();
     site.card.unfill();
+    await until('the outbox can be read again', () => {
+      site.noteAccepted();
+      return true;
+    });
   },
 };
 

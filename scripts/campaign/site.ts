@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openForReading } from '../../gateway/outbox/inspect.ts';
+import { openReader } from '../../gateway/outbox/reader.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { type Card, insertCard } from '../rigs/card.ts';
@@ -119,15 +120,32 @@ export class SiteUnderTest {
     }
   }
 
+  /** A daemon that started on a full disk has the store to itself, and must be asked. False when it has not. */
+  async #noteAcceptedIfLocked(): Promise<boolean> {
+    const reader = await openReader(this.gateway.dataDir);
+    try {
+      if (!reader.isThroughDaemon) return false;
+      for await (const { epoch, firstSeq, fetched } of reader.walk()) {
+        if ('lost' in fetched) continue;
+        for (const [index, record] of fetched.records.entries())
+          this.accepted.set(`${epoch.id} ${firstSeq + index}`, digestOf(record));
+      }
+      return true;
+    } finally {
+      reader.close();
+    }
+  }
+
   /** Stops the daemon dead at an arbitrary instant, and notes what it had accepted by then. */
   async #freeze(): Promise<void> {
     const { epoch, outbox } = await this.gateway.status();
+    const isLocked = await this.#noteAcceptedIfLocked();
     for (let attempt = 1; ; attempt++) {
       await sleep(Math.random() * 60);
       this.gateway.process.signal('SIGSTOP');
       await sleep(20);
       try {
-        this.noteAccepted();
+        if (!isLocked) this.noteAccepted();
         break;
       } catch (error) {
         // It was stopped while holding a lock that readers need.

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { cataloguePath, storePath } from '../../../gateway/outbox/files.ts';
+import { readerOf } from '../../../gateway/outbox/reader.ts';
 import { PAGE_BYTES } from '../../../gateway/outbox/store.ts';
 import { verify } from '../../../gateway/outbox/verify.ts';
 import { UsageError } from '../../../shared/errors.ts';
@@ -37,7 +38,7 @@ function restartAndMeasure(gateway) {
   return contents;
 }
 
-test('a block with a flipped bit is lost alone', () => {
+test('a block with a flipped bit is lost alone', async () => {
   const { gateway, withSql } = stoppedGateway();
   withSql((db) => {
     const { data } = db.prepare('select data from blocks where key = (1 << 38 | 100)').get();
@@ -47,7 +48,10 @@ test('a block with a flipped bit is lost alone', () => {
   const { polls, losses } = restartAndMeasure(gateway);
   expect(losses).toEqual([[100, 100, 'corrupt_block']]);
   expect(polls).toHaveLength(301);
-  expect(verify(gateway.outbox.history)).toMatchObject({ ok: false, missing: [{ first_seq: 100, last_seq: 100 }] });
+  expect(await verify(readerOf(gateway.outbox.history))).toMatchObject({
+    ok: false,
+    missing: [{ first_seq: 100, last_seq: 100 }],
+  });
 });
 
 test('a layout with a flipped bit is taken from the copy, and without that never gives a wrong value', () => {
