@@ -4,7 +4,7 @@ import { connectPostgres } from '../../cloud/db/postgres.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools } from '../../scripts/rigs/processes.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
-import { simulate } from '../support/simulation.ts';
+import { simulate } from '../support/simulation/run.ts';
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges on PostgreSQL', () => {
   const scope = suiteScope();
@@ -14,7 +14,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges o
   });
 
   test.each([1000, 1050, 1100, 1150])('for fifty seeds from %d', async (firstSeed) => {
-    const db = connectPostgres(await postgres.createDatabase());
+    const db = connectPostgres(await postgres.createDatabase(), { connections: 1 });
     testScope().defer(() => db.close());
     await migrate(db);
     const totals = await simulate(db, firstSeed, 50);

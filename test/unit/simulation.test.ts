@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { migrate } from '../../cloud/db/migrate.ts';
 import { openPGlite } from '../../cloud/db/pglite.ts';
 import { testScope } from '../support/scope.ts';
-import { simulate } from '../support/simulation.ts';
+import { simulate } from '../support/simulation/run.ts';
 
 test('outbox, uplink and ingest converge after loss, reordering, crashes, full disks and clock jumps', async () => {
   const db = await openPGlite();

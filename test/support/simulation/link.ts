@@ -1,0 +1,73 @@
+// Between the gateway and the cloud: a broker and a network that lose, double, delay, reorder and corrupt frames.
+export class SimulatedLink {
+  isDown = false;
+  inTransit = [];
+  #connections = new Set();
+  #onFrame = null;
+
+  constructor(run) {
+    this.run = run;
+    this.lossRate = run.pick(0, 0.05, 0.3);
+  }
+
+  /** The cloud's end. */
+  listen(onFrame) {
+    this.#onFrame = onFrame;
+    const of = (gateway) => [...this.#connections].filter((connection) => connection.gateway === gateway);
+    return {
+      send: (gateway, frame) => this.#transmit(frame, (copy) => of(gateway).map((connection) => connection.onFrame?.(copy))),
+      reaches: (gateway) => of(gateway).length > 0,
+      disconnect: (gateway) => of(gateway).map(({ end }) => end()),
+      isReady: () => true,
+      close: async () => {
+        this.#onFrame = null;
+        this.dropConnections();
+      },
+    };
+  }
+
+  /** The gateway's end. `isAlive` turns false when its process has crashed. */
+  async open({ gateway, will, signal }, isAlive) {
+    if (this.isDown || !this.#onFrame || !isAlive()) throw new Error('no route to the cloud');
+    const toCloud = (frame) => this.#transmit(frame, (copy) => this.#onFrame?.(gateway, copy));
+    const connection = { gateway, isAlive };
+    const closed = new Promise((resolve) => {
+      connection.end = () => {
+        if (this.#connections.delete(connection)) toCloud(will);
+        resolve();
+      };
+    });
+    this.#connections.add(connection);
+    signal.addEventListener('abort', connection.end);
+    return {
+      publish: (frame) => this.#connections.has(connection) && toCloud(frame),
+      onFrame: (onFrame) => Object.assign(connection, { onFrame }),
+      closed,
+    };
+  }
+
+  dropConnections(which = () => true) {
+    for (const connection of this.#connections) if (which(connection)) connection.end();
+  }
+
+  /** Returns whether a frame was due. */
+  deliverOne() {
+    const { run } = this;
+    const due = this.inTransit.filter(({ atMs }) => atMs <= run.trueMs());
+    const frame = run.isFaulty ? run.pick(...due) : due[0];
+    if (!frame) return false;
+    this.inTransit.splice(this.inTransit.indexOf(frame), 1);
+    frame.arrive();
+    return true;
+  }
+
+  #transmit(frame, arrive) {
+    const { run } = this;
+    if (this.isDown || run.fault(this.lossRate)) return;
+    for (let copies = run.fault(0.1) ? 2 : 1; copies > 0; copies--) {
+      const copy = Buffer.from(frame);
+      if (run.fault(0.02)) copy[Math.floor(run.random() * copy.length)] ^= 4;
+      this.inTransit.push({ arrive: () => arrive(copy), atMs: run.trueMs() + (run.fault(0.15) ? run.random() * 9000 : 0) });
+    }
+  }
+}
