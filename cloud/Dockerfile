@@ -13,7 +13,7 @@ RUN npm run prepare \
        dist/gateway* dist/demo* bin/holdfast.js \
     && mkdir -p /image/cloud/db \
     && mv package.json LICENSE bin dist node_modules /image/ \
-    && mv cloud/db/migrations /image/cloud/db/ \
+    && mv cloud/platform/db/migrations /image/cloud/db/ \
     && mv cloud/container /image/cloud/ \
     && chmod -R a+rX /image \
     && chmod +x /image/bin/holdfast-cloud.js

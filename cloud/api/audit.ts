@@ -1,8 +1,8 @@
 // Accounts for every seq of every epoch, by comparing the ledger with the rows that are really there.
 import * as z from 'zod';
 import { countOf, type Range, union } from '../../shared/ranges.ts';
-import type { Sql } from '../db/database.ts';
-import { parseMultirange } from '../db/multirange.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { parseMultirange } from '../platform/db/multirange.ts';
 import { gatewayKeyOf } from './lookup.ts';
 
 const countsSchema = z.object({

@@ -1,7 +1,7 @@
 // The state of the fleet, as the database knows it, so that every replica gives the same answer.
 import * as z from 'zod';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { gatewayKeyOf } from './lookup.ts';
 
 const LINK_STATES = ['online', 'silent', 'offline', 'never_connected', 'revoked'] as const;

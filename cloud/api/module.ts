@@ -1,4 +1,4 @@
-import type { CloudContext, CloudModule } from '../module.ts';
+import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { startRollups } from '../rollups/worker.ts';
 import { addAdministrationRoutes } from './routes/administration.ts';
 import { addExportRoute } from './routes/export.ts';

@@ -2,8 +2,8 @@
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { qualityName } from '../../shared/records/quality.ts';
-import type { Sql } from '../db/database.ts';
-import { NotFound } from '../http/not-found.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
 import { gatewayKeyOf } from './lookup.ts';
 import { calibrated, type Meanings, meaningsOf, type Point } from './meanings.ts';
 

@@ -2,8 +2,8 @@
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { type Range, union } from '../../shared/ranges.ts';
-import type { Sql } from '../db/database.ts';
-import { parseMultirange } from '../db/multirange.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { parseMultirange } from '../platform/db/multirange.ts';
 import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
 import { HOUR_MS, isUsable, POINTS_PER_ROW, pollsWithin, UNPACKED, valueAt } from '../rollups/summarise.ts';
 import {

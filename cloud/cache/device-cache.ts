@@ -1,6 +1,6 @@
 // `device:{id}:detail`, read through and kept right. PostgreSQL is the truth; without Redis every read goes there.
 
-import type { CloudContext, CloudModule } from '../module.ts';
+import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { startChores } from '../registry/chores.ts';
 import type { DeviceFollower } from '../registry/ct-watch.ts';
 import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';

@@ -1,12 +1,12 @@
 // Compares detail keys with the database, and mends those that differ.
 
 import { isDeepStrictEqual } from 'node:util';
-import type { Clock } from '../clock/clock.ts';
-import type { Sql } from '../db/database.ts';
+import type { Clock } from '../platform/clock/clock.ts';
+import type { Sql } from '../platform/db/database.ts';
+import type { GuardedRedis } from '../platform/redis.ts';
 import { type Detail, detailSchema, readDetails } from '../registry/detail.ts';
 import { look, type Replacement, replace, type Seen } from './keys.ts';
 import type { CacheMetrics } from './metrics.ts';
-import type { GuardedRedis } from './redis.ts';
 
 export interface CacheParts {
   db: Sql;

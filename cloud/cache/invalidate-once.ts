@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { silentLog } from '../../shared/log.ts';
+import { connectRedis, REDIS_PATIENCE_MS } from '../platform/redis.ts';
 import { invalidate } from './keys.ts';
-import { connectRedis, REDIS_PATIENCE_MS } from './redis.ts';
 
 /** For a command that changed a device. If Redis is away, `serve` makes it good later. */
 export async function invalidateOnce(url: string, id: string): Promise<void> {

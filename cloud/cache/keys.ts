@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ChainableCommander } from 'ioredis';
 import { deviceIdSchema } from '../../shared/ids.ts';
-import type { GuardedRedis } from './redis.ts';
+import type { GuardedRedis } from '../platform/redis.ts';
 
 export type KeyKind = 'detail' | 'latest';
 

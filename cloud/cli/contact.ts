@@ -3,7 +3,7 @@ import { UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Contact } from '../notify/contacts.ts';
-import { newToken } from '../secrets.ts';
+import { newToken } from '../platform/secrets.ts';
 import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { checked, whilePending } from './rule-options.ts';

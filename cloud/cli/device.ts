@@ -5,7 +5,7 @@ import { ratioSchema } from '../../shared/records/layout.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import { gatewayKeyOf } from '../api/lookup.ts';
-import type { Database } from '../db/database.ts';
+import type { Database } from '../platform/db/database.ts';
 import { type Detail, type DeviceFilter, listDevices, readDetail } from '../registry/detail.ts';
 import { DEVICE_FIELDS, type DeviceFields } from '../registry/device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from '../registry/devices.ts';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { addGateway, revokeGateway, rotateGateway } from '../registry/gateways.ts';
 import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
@@ -23,7 +23,7 @@ function addIssuing(parent: Command, name: string, description: string, issue: (
     .action(async (id: string, options: EnrolOptions) => {
       const [{ credentialsOf, endpointOf }, { readTrusted }] = await Promise.all([
         import('../registry/enrolment.ts'),
-        import('../tls/supplied.ts'),
+        import('../platform/tls/supplied.ts'),
       ]);
       const given = { url: options.publicUrl, ca: options.caFile && readTrusted(options.caFile) };
       await withDatabase(options, async (db) => {
@@ -73,7 +73,7 @@ export function addGatewayCommand(program: Command): void {
     });
   cloudCommand(gateway, 'ca', "print the certificate of the cloud's own CA, for browsers and scripts to trust").action(
     async (options: DatabaseOptions) => {
-      const { ownAuthority } = await import('../tls/authority.ts');
+      const { ownAuthority } = await import('../platform/tls/authority.ts');
       const { cert } = await withDatabase(options, ownAuthority);
       printResult(options, { ca: cert }, () => cert.trimEnd());
     },

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { messageOf, UsageError } from '../../shared/errors.ts';
-import type { Database } from '../db/database.ts';
+import type { Database } from '../platform/db/database.ts';
 
 export interface DatabaseOptions {
   databaseUrl?: string;
@@ -23,7 +23,10 @@ export function databaseUrlOf({ databaseUrl }: DatabaseOptions): string {
 
 /** Connects, migrates, does the work and disconnects. */
 export async function withDatabase<T>(options: DatabaseOptions, work: (db: Database) => Promise<T>): Promise<T> {
-  const [{ connectPostgres }, { migrate }] = await Promise.all([import('../db/postgres.ts'), import('../db/migrate.ts')]);
+  const [{ connectPostgres }, { migrate }] = await Promise.all([
+    import('../platform/db/postgres.ts'),
+    import('../platform/db/migrate.ts'),
+  ]);
   const db = connectPostgres(databaseUrlOf(options));
   try {
     await migrate(db).catch((error: unknown) => {

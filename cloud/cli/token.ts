@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken, tokenNameSchema } from '../http/tokens.ts';
+import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken, tokenNameSchema } from '../access/api-tokens.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 const tokenName = parsedBy(tokenNameSchema);

@@ -1,6 +1,6 @@
 import { UsageError } from '../../shared/errors.ts';
-import type { Sql } from '../db/database.ts';
-import { AGREE_WITHIN_MS } from './judge.ts';
+import { AGREE_WITHIN_MS } from '../platform/clock/judge.ts';
+import type { Sql } from '../platform/db/database.ts';
 import type { ClockStatus } from './status.ts';
 
 /** The last verdict of `serve`. Null before it has first run. */

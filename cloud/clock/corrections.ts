@@ -3,7 +3,7 @@
 import { type Confirmations, confirmationsOf, eventMsOf, monoMsAt, type Timeline, trustOf } from '../../shared/clock/timeline.ts';
 import type { Range } from '../../shared/ranges.ts';
 import type { ClockTrust } from '../../shared/records/record.ts';
-import type { Database, Sql } from '../db/database.ts';
+import type { Database, Sql } from '../platform/db/database.ts';
 import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
 
 /** Records are in the order of their commits, and a poll is stamped up to its timeouts earlier. */

@@ -1,7 +1,7 @@
 // The cloud and a gateway check their clocks against each other in every hello and heartbeat.
 import { NEVER_ASKED_MS, type TimeCheck } from '../../shared/wire/clocks.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Clock } from './clock.ts';
+import type { Clock } from '../platform/clock/clock.ts';
 
 type Question = MessageOf<'hello'> | MessageOf<'heartbeat'>;
 

@@ -1,5 +1,5 @@
 import { ADMIN } from '../api/routes/parameters.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { confirmClocks } from './confirm.ts';
 import { clockStatusSchema } from './status.ts';
 

@@ -2,7 +2,7 @@
 
 import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import type { CommandRequest } from '../../shared/wire/settings.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { type Chores, startChores } from '../registry/chores.ts';
 import { startRounds } from '../rules/rounds.ts';
 import { isAhead } from '../workers/future-times.ts';

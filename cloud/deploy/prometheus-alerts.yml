@@ -49,7 +49,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: 'The replica {{ $labels.instance }} does not answer.'
+          summary: "The replica {{ $labels.instance }} does not answer."
       # In these three, the second part finds what a process counted before it was first scraped.
       - alert: HoldfastRecordsParked
         expr: >
@@ -94,7 +94,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: 'The clock of {{ $labels.instance }} is off by {{ $value | humanizeDuration }}. Turn NTP on there.'
+          summary: "The clock of {{ $labels.instance }} is off by {{ $value | humanizeDuration }}. Turn NTP on there."
       - alert: HoldfastDatabaseClockWrong
         expr: max(abs(last_over_time(holdfast_clock_database_error_seconds[5m]))) > 5
         for: 10m

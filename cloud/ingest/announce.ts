@@ -1,8 +1,8 @@
 // The epochs that a hello lists, and the ledgers that answer it. A gateway's epochs get their keys in stream order.
 import { countOf, intersection, type RangeSet } from '../../shared/ranges.ts';
 import { type Card, type EpochFacts, MAX_EPOCHS_PER_MESSAGE, type MessageOf } from '../../shared/wire/messages.ts';
-import type { Transaction } from '../db/database.ts';
-import { formatMultirange, parseMultirange } from '../db/multirange.ts';
+import type { Transaction } from '../platform/db/database.ts';
+import { formatMultirange, parseMultirange } from '../platform/db/multirange.ts';
 import { OutOfStep } from './faults.ts';
 import { ledgerOf } from './ledger.ts';
 import { bootTimesOf, learnTrueTime } from './true-time.ts';

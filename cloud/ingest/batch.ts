@@ -3,7 +3,7 @@ import type { Block } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
 import { countOf, gaps, type Range, union } from '../../shared/ranges.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Database, Transaction } from '../db/database.ts';
+import type { Database, Transaction } from '../platform/db/database.ts';
 import { compareWithStored } from './duplicates.ts';
 import type { StoredBatch } from './hooks.ts';
 import { registerLayouts } from './layouts.ts';

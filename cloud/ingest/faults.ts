@@ -1,8 +1,8 @@
 // Tells a failure of the database, which passes, from a fault of our own, which the same input would meet again.
 import { Malformed } from '../../shared/codec/bits.ts';
 import { codeOf } from '../../shared/errors.ts';
-import type { Database, Transaction } from '../db/database.ts';
-import { UnencodableText } from '../db/remedies.ts';
+import type { Database, Transaction } from '../platform/db/database.ts';
+import { UnencodableText } from '../platform/db/remedies.ts';
 import { Overtaken, TooFragmented } from './ledger.ts';
 
 /** The gateway took for granted an epoch or a layout that this database does not have. It has to say hello again. */

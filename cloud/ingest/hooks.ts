@@ -1,7 +1,7 @@
 import type { Block } from '../../shared/codec/block.ts';
 import type { ClockTrust, EventKind } from '../../shared/records/record.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Transaction } from '../db/database.ts';
+import type { Transaction } from '../platform/db/database.ts';
 import type { Epoch } from './ledger.ts';
 
 /** An event that has just been inserted into `holdfast.events`. Its place in the stream is (epoch.key, seq). */

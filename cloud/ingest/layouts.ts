@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Malformed } from '../../shared/codec/bits.ts';
 import { type Layout, type LayoutPoint, layoutSchema } from '../../shared/records/layout.ts';
-import type { Transaction } from '../db/database.ts';
+import type { Transaction } from '../platform/db/database.ts';
 import type { Epoch } from './ledger.ts';
 import { MOVED_AT_SQL, type Ownership, PARK_REASON_SQL, registerDevices, withMoves } from './ownership.ts';
 

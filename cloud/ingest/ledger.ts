@@ -3,8 +3,8 @@ import { type Confirmations, confirmationsOf, type Timeline } from '../../shared
 import { gaps, intersection, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
 import type { Ledger } from '../../shared/wire/messages.ts';
-import type { Transaction } from '../db/database.ts';
-import { formatMultirange, parseMultirange } from '../db/multirange.ts';
+import type { Transaction } from '../platform/db/database.ts';
+import { formatMultirange, parseMultirange } from '../platform/db/multirange.ts';
 import { claimedByTwins } from './twins.ts';
 
 export interface Epoch {

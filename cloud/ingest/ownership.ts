@@ -1,7 +1,7 @@
 // Whose records a device takes: those of its gateway, and what a former one measured before the device was moved.
 import { eventMsOf, trustOf } from '../../shared/clock/timeline.ts';
 import type { Stamp } from '../../shared/records/record.ts';
-import type { Transaction } from '../db/database.ts';
+import type { Transaction } from '../platform/db/database.ts';
 import type { Epoch } from './ledger.ts';
 
 /** SQL: when the device `d` left the gateway with key `$1`, in ms. Null unless that is all that speaks against its records. */

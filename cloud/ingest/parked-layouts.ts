@@ -1,6 +1,6 @@
 // A layout that cannot be registered is kept as it came. Without it, its parked readings could never be replayed.
 import { deviceIdSchema } from '../../shared/ids.ts';
-import type { Transaction } from '../db/database.ts';
+import type { Transaction } from '../platform/db/database.ts';
 import { ENCODING_REASON, faultOf, parkReasonOf } from './faults.ts';
 import { type ResolvedLayout, registerLayouts, resolveLayouts } from './layouts.ts';
 import type { Epoch } from './ledger.ts';

@@ -1,6 +1,6 @@
 // Hello, heartbeat and bye: which epochs a gateway has, which of them is running, and whether it is connected.
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Sql, Transaction } from '../db/database.ts';
+import type { Sql, Transaction } from '../platform/db/database.ts';
 import { type Comparison, compareEpochs } from './announce.ts';
 import { lockEpoch } from './ledger.ts';
 import { OutOfStep } from './records.ts';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import { MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
 import { type Message, UNADDRESSED } from '../../shared/wire/messages.ts';
-import { isAnswering } from '../db/database.ts';
+import { isAnswering } from '../platform/db/database.ts';
 import { answerFrame, type IngestParts } from './answer.ts';
 import { isDatabaseFailure } from './faults.ts';
 import { reportFault } from './report.ts';

@@ -2,7 +2,7 @@
 import { type Block, encodeBlock } from '../../shared/codec/block.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
-import type { Transaction } from '../db/database.ts';
+import type { Transaction } from '../platform/db/database.ts';
 import { storeEvent } from './events.ts';
 import { OutOfStep } from './faults.ts';
 import type { IngestHooks } from './hooks.ts';

@@ -1,7 +1,7 @@
 // What ingest tells the operator. Each line names its kind and its gateway, so that a flood of one hides no other.
 import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
-import { ENCODING_REMEDY, UnencodableText } from '../db/remedies.ts';
+import { ENCODING_REMEDY, UnencodableText } from '../platform/db/remedies.ts';
 import { ENCODING_REASON } from './faults.ts';
 import type { IngestHooks } from './hooks.ts';
 import type { IngestMetrics } from './metrics.ts';

@@ -1,7 +1,7 @@
 // Runs the modules' `storeEvent` hooks so that a bug in one costs no more than its event.
 import { codeOf, messageOf } from '../../shared/errors.ts';
-import type { Transaction } from '../db/database.ts';
-import { UnencodableText } from '../db/remedies.ts';
+import type { Transaction } from '../platform/db/database.ts';
+import { UnencodableText } from '../platform/db/remedies.ts';
 import { isDatabaseFailure } from './faults.ts';
 import { type IngestHooks, type StoredEvent, Unstorable } from './hooks.ts';
 

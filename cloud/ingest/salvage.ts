@@ -2,7 +2,7 @@
 import type { Block } from '../../shared/codec/block.ts';
 import { gaps, type Range } from '../../shared/ranges.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Database, Transaction } from '../db/database.ts';
+import type { Database, Transaction } from '../platform/db/database.ts';
 import { type BatchOutcome, storeBatch } from './batch.ts';
 import { faultOf, isOwnFault, OutOfStep, parkReasonOf } from './faults.ts';
 import { type Epoch, lockEpoch, markStored } from './ledger.ts';

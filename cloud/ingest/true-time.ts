@@ -2,7 +2,7 @@
 import { type Confirmations, confirmationsOf, firstDifferenceMs, type Timeline } from '../../shared/clock/timeline.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import { correctTimes } from '../clock/corrections.ts';
-import type { Transaction } from '../db/database.ts';
+import type { Transaction } from '../platform/db/database.ts';
 
 /** The years from about 2500 BC to AD 6400. PostgreSQL and JavaScript hold them all. */
 const MAX_TIME_MS = 2 ** 47;

@@ -6,8 +6,8 @@ import { gaps, intersection, type Range, type RangeSet, union } from '../../shar
 import { digestOf } from '../../shared/records/digest.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
 import type { EpochFacts } from '../../shared/wire/messages.ts';
-import type { Transaction } from '../db/database.ts';
-import { parseMultirange } from '../db/multirange.ts';
+import type { Transaction } from '../platform/db/database.ts';
+import { parseMultirange } from '../platform/db/multirange.ts';
 import type { Epoch } from './ledger.ts';
 
 const ANNOUNCE_LOCK_CLASS = 0x616e6e6f;

@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { ROLES } from '../../shared/rules/definition.ts';
 import { gatewayKeyOf } from '../api/lookup.ts';
-import type { Database, Sql } from '../db/database.ts';
-import { NotFound } from '../http/not-found.ts';
+import type { Database, Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
 
 export const contactNameSchema = z
   .string()

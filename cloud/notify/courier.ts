@@ -2,7 +2,7 @@
 
 import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { type Rounds, startRounds } from '../rules/rounds.ts';
 import { isAhead } from '../workers/future-times.ts';
 import { ATTEMPT_TIMEOUT_MS, type Envelope, mailServerOf, send } from './channels.ts';

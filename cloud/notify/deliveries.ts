@@ -1,8 +1,8 @@
 // What became of each message.
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
-import type { Sql } from '../db/database.ts';
-import { NotFound } from '../http/not-found.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
 import { announce } from '../rules/notices.ts';
 import { type Page, pageOf, whereOf } from '../rules/paging.ts';
 import { channelSchema, contactKeyOf } from './contacts.ts';

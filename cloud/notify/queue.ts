@@ -1,5 +1,5 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { type Notice, RULES_CHANNEL } from '../rules/notices.ts';
 
 interface Alarm {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { keySchema, nextSchema, pageQuery } from '../rules/paging.ts';
 import { contactNameSchema, contactSchema, listContacts, newContactSchema, removeContact, saveContact } from './contacts.ts';
 import { deliverySchema, findDelivery, listDeliveries, queueTestMessage, retryDelivery } from './deliveries.ts';

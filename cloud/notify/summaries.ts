@@ -1,5 +1,5 @@
 // Turns a gateway's historical alarms into one delivery for each contact, once its whole backlog is in.
-import type { Database } from '../db/database.ts';
+import type { Database } from '../platform/db/database.ts';
 import { announce } from '../rules/notices.ts';
 import { isAhead } from '../workers/future-times.ts';
 import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';

@@ -1,8 +1,8 @@
 // The wording of messages. A template is text with placeholders, and what fills them is never read again.
 import * as z from 'zod';
 import { plainText } from '../../shared/records/layout.ts';
-import type { Sql } from '../db/database.ts';
-import { NotFound } from '../http/not-found.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
 
 export const FIELDS = ['name', 'device', 'gateway', 'transition', 'time', 'summary'] as const;
 const PLACEHOLDER = /\{\{([^{}]*)\}\}/g;

@@ -1,7 +1,7 @@
 // Sends a gateway its settings when they change, and again whenever its heartbeat shows that it lacks them.
 import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import { NO_SETTINGS } from '../../shared/wire/settings.ts';
-import type { CloudContext, CloudModule } from '../module.ts';
+import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { startChores } from './chores.ts';
 import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
 

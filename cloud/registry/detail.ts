@@ -1,7 +1,7 @@
 // The detail body of a device: what the API answers, and what Redis holds. Its field names are a public format.
 import * as z from 'zod';
-import type { Sql } from '../db/database.ts';
-import { NotFound } from '../http/not-found.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
 
 export const CT_CONFIG_MISS = 'CT_CONFIG_MISS';
 

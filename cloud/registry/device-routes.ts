@@ -4,7 +4,7 @@ import { plainText, ratioSchema } from '../../shared/records/layout.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import { deviceKeyOf } from '../api/lookup.ts';
 import type { DeviceCache } from '../cache/device-cache.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
 import { changeOfPatch, type DeviceChange, devicePatchSchema } from './device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from './devices.ts';

@@ -1,7 +1,7 @@
 // Where gateways find this cloud, and what they must trust there.
 import { encodeEnrolment } from '../../shared/enrolment.ts';
-import type { Sql } from '../db/database.ts';
-import { coverHostOf, ownAuthority } from '../tls/authority.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { coverHostOf, ownAuthority } from '../platform/tls/authority.ts';
 
 export interface Endpoint {
   url: string;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { gatewayIdSchema } from '../../shared/ids.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { credentialsOf, endpointOf } from './enrolment.ts';
 import { addGateway, revokeGateway, rotateGateway } from './gateways.ts';
 

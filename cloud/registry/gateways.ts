@@ -1,7 +1,7 @@
 import { UsageError } from '../../shared/errors.ts';
 import { gatewayKeyOf } from '../api/lookup.ts';
-import type { Sql } from '../db/database.ts';
-import { hashToken, newToken } from '../secrets.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { hashToken, newToken } from '../platform/secrets.ts';
 
 /** Returns the gateway's token, which is not kept and cannot be shown again. */
 export async function addGateway(sql: Sql, id: string): Promise<string> {

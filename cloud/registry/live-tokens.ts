@@ -1,7 +1,7 @@
 // Admits gateways to the embedded broker, and ends a connection as soon as the token it came with no longer holds.
-import type { Database } from '../db/database.ts';
-import type { GatewayLink } from '../module.ts';
-import { hashToken } from '../secrets.ts';
+import type { Database } from '../platform/db/database.ts';
+import type { GatewayLink } from '../platform/feature.ts';
+import { hashToken } from '../platform/secrets.ts';
 import type { Workers } from '../workers/workers.ts';
 import { startChores } from './chores.ts';
 import { isGatewayToken } from './gateways.ts';

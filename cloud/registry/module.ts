@@ -1,5 +1,5 @@
 import { startDeviceCache } from '../cache/device-cache.ts';
-import type { CloudContext, CloudModule } from '../module.ts';
+import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { watchCtRatios } from './ct-watch.ts';
 import { startSettingsDelivery } from './deliver-settings.ts';
 import { addDeviceRoutes } from './device-routes.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { ruleIngestHooks } from '../rules/hooks.ts';
 import { listParked, replayParked } from './parked.ts';
 

@@ -1,5 +1,5 @@
 // A ratio set for the future changes its device when it starts, and nothing is written then. This makes it a change like any other.
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { type Rounds, startRounds } from '../rules/rounds.ts';
 import { isAhead } from '../workers/future-times.ts';
 

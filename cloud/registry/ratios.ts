@@ -2,9 +2,9 @@
 
 import { UsageError } from '../../shared/errors.ts';
 import { silentLog } from '../../shared/log.ts';
-import { CloudClock } from '../clock/clock.ts';
-import type { Sql } from '../db/database.ts';
-import { NotFound } from '../http/not-found.ts';
+import { CloudClock } from '../platform/clock/clock.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
 import { AHEAD_MS } from '../workers/future-times.ts';
 
 export type RatioKind = 'ct' | 'vt';

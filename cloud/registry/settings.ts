@@ -1,6 +1,6 @@
 // What the cloud decides for each gateway: its version, and the message that carries it.
 import { DEFAULT_COMMAND_POLICY, type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { assignedGroups } from '../rules/assigned.ts';
 
 /** Its payload is a gateway's id. */

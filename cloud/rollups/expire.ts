@@ -1,6 +1,6 @@
 // Removes old polls, and seals their rollups. The ledger's `stored` is untouched, so an old resend stays a duplicate.
-import type { Clock } from '../clock/clock.ts';
-import type { Sql } from '../db/database.ts';
+import type { Clock } from '../platform/clock/clock.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { getRetention } from './retention.ts';
 import { POLL_IN_HOUR, unsealedOf } from './roll.ts';
 import { idsFrom, type Step } from './step.ts';

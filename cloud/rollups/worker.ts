@@ -1,9 +1,9 @@
 // Keeps rollups and retention up to date in the background, in short steps, on one replica at a time.
 import { Counter, Gauge } from 'prom-client';
 import { type Log, silentLog } from '../../shared/log.ts';
-import type { Clock } from '../clock/clock.ts';
-import type { Database } from '../db/database.ts';
-import type { CloudContext, CloudModule } from '../module.ts';
+import type { Clock } from '../platform/clock/clock.ts';
+import type { Database } from '../platform/db/database.ts';
+import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { startRounds } from '../rules/rounds.ts';
 import { ALL_OR_NOTHING, type Items, itemsNamed } from '../workers/isolation.ts';
 import { expireOldHours } from './expire.ts';

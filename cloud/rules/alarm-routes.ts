@@ -3,8 +3,8 @@ import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { plainText } from '../../shared/records/layout.ts';
 import { groupNameSchema } from '../../shared/rules/definition.ts';
 import { timeSchema } from '../../shared/text/time.ts';
-import { NotFound } from '../http/not-found.ts';
-import type { CloudContext } from '../module.ts';
+import { NotFound } from '../platform/errors.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { acknowledge, alarmSchema, countAlarms, listAlarms } from './inbox.ts';
 import { keySchema, MAX_PAGE, nextSchema, pageQuery } from './paging.ts';
 

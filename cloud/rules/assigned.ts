@@ -1,5 +1,5 @@
 import type { DeviceSettings } from '../../shared/wire/settings.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 
 /** The fleet rules of a gateway's devices, by device id, as its settings carry them. */
 export async function assignedGroups(sql: Sql, gatewayKey: number): Promise<Map<string, DeviceSettings['groups']>> {

@@ -1,7 +1,7 @@
 // The JSON of `device:{device_id}`. Its field names are a public format.
 import { hex } from '../../shared/rules/bits.ts';
 import type { Action } from '../../shared/rules/definition.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { type DeviceGroup, type RuleRuntime, readDeviceGroups } from './device-groups.ts';
 
 type IdOf = (kind: 'group' | 'rule' | 'action' | 'variable' | 'template' | 'command', name: string) => number;

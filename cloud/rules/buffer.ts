@@ -1,6 +1,7 @@
 // Keeps `device:{device_id}` in Redis equal to what the database holds. A key is always written whole.
-import type { GuardedRedis } from '../cache/redis.ts';
-import type { CloudContext } from '../module.ts';
+
+import type { CloudContext } from '../platform/feature.ts';
+import type { GuardedRedis } from '../platform/redis.ts';
 import { startChores } from '../registry/chores.ts';
 import { buildBuffers } from './buffer-body.ts';
 import { startRounds } from './rounds.ts';

@@ -2,8 +2,8 @@
 import { type Group, groupSchema, type Rule } from '../../shared/rules/definition.ts';
 import type { Cause, Origin } from '../../shared/rules/events.ts';
 import { startGroup } from '../../shared/rules/state.ts';
-import type { Sql } from '../db/database.ts';
 import { publishesSql } from '../notify/queue.ts';
+import type { Sql } from '../platform/db/database.ts';
 import type { Assignment } from './fleet-rules.ts';
 
 interface Report {

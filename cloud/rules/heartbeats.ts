@@ -1,8 +1,8 @@
 // What heartbeats say about rules. Those of many gateways are stored together, after their pongs have left.
 import { type GroupReport, ruleReportSchema } from '../../shared/rules/report.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Database } from '../db/database.ts';
-import type { CloudContext } from '../module.ts';
+import type { Database } from '../platform/db/database.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { startChores } from '../registry/chores.ts';
 import { RULES_CHANNEL } from './notices.ts';
 import { addTransition, cloudJudged, type GroupOfDevice } from './transitions.ts';

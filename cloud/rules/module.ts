@@ -2,12 +2,12 @@
 
 import { startCommandSender } from '../commands/hand-over.ts';
 import { addCommandRoutes } from '../commands/routes.ts';
-import type { CloudContext, CloudModule } from '../module.ts';
 import { mailServerOf } from '../notify/channels.ts';
 import { startCourier } from '../notify/courier.ts';
 import { forgetOldDeliveries } from '../notify/deliveries.ts';
 import { addNotifyRoutes } from '../notify/routes.ts';
 import { gatherSummaries } from '../notify/summaries.ts';
+import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { addAlarmRoutes } from './alarm-routes.ts';
 import { startRuleBuffers } from './buffer.ts';
 import { historicalAfterMs } from './environment.ts';

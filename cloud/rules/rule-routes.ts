@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { groupSchema } from '../../shared/rules/definition.ts';
-import type { CloudContext } from '../module.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import {
   applyRules,
   assignmentSchema,

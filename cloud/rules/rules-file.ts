@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { readGroups } from '../../shared/rules/file.ts';
 import type { YamlFile } from '../../shared/text/yaml-file.ts';
-import type { Sql } from '../db/database.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { type FleetRule, knownDevices, noSuchDevice } from './fleet-rules.ts';
 
 // A file cut short must not read as "no rules", which --prune would act on.

@@ -4,8 +4,8 @@ import { type Action, type Group, groupSchema } from '../../shared/rules/definit
 import { suspension } from '../../shared/rules/evaluate.ts';
 import { causesOf } from '../../shared/rules/state.ts';
 import { HEARTBEAT_EVERY_MS } from '../../shared/wire/health.ts';
-import type { Database, Sql } from '../db/database.ts';
 import { publishesSql } from '../notify/queue.ts';
+import type { Database, Sql } from '../platform/db/database.ts';
 import { isAhead } from '../workers/future-times.ts';
 import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
 import { HEARD_AT, noteListening, SEEN_AT } from './listening.ts';

@@ -1,6 +1,6 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
-import type { Sql } from '../db/database.ts';
 import type { StoredEvent } from '../ingest/hooks.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { historicalAfterMs } from './environment.ts';
 import { addTransition, type Place } from './transitions.ts';
 

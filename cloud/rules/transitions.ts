@@ -1,7 +1,7 @@
 // Adds a transition to the history, and queues its messages in the same transaction.
 import type { AlarmBody } from '../../shared/rules/events.ts';
-import type { Sql } from '../db/database.ts';
 import { queueMessages } from '../notify/queue.ts';
+import type { Sql } from '../platform/db/database.ts';
 import { type Notice, RULES_CHANNEL } from './notices.ts';
 
 /** A record's position in its gateway's stream. */

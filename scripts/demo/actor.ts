@@ -1,10 +1,10 @@
 // Plays a gateway by handing frames straight to ingest, which lets it say things at times of its choosing.
 import { randomBytes } from 'node:crypto';
 import { Registry } from 'prom-client';
-import type { Database } from '../../cloud/db/database.ts';
 import { answerFrame } from '../../cloud/ingest/answer.ts';
 import { ingestMetrics } from '../../cloud/ingest/metrics.ts';
 import { Quota } from '../../cloud/ingest/quota.ts';
+import type { Database } from '../../cloud/platform/db/database.ts';
 import { ruleIngestHooks } from '../../cloud/rules/hooks.ts';
 import { DEFAULT_QUOTA_VALUES_PER_SECOND } from '../../cloud/serve.ts';
 import { encodeBlock } from '../../shared/codec/block.ts';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import type { FastifyInstance } from 'fastify';
 import * as z from 'zod';
-import { hashToken } from '../../cloud/secrets.ts';
+import { hashToken } from '../../cloud/platform/secrets.ts';
 import type { Status } from '../../gateway/status/status.ts';
 import { packagePath } from '../../shared/package.ts';
 

@@ -1,5 +1,5 @@
 // The station's past week, and a few neighbours with troubles of their own, so that the console has something to tell apart.
-import type { Database } from '../../cloud/db/database.ts';
+import type { Database } from '../../cloud/platform/db/database.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import type { Device } from '../../gateway/config/site.ts';
 import { loadProfile } from '../../gateway/profiles/profile.ts';

@@ -1,5 +1,5 @@
 // A made-up past for a gateway. Its records go through ingest like any others; only their arrival is backdated.
-import type { Database } from '../../cloud/db/database.ts';
+import type { Database } from '../../cloud/platform/db/database.ts';
 import type { LossReason } from '../../shared/records/events.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';

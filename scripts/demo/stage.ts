@@ -1,8 +1,9 @@
 // Sets up everything that the demo runs, on loopback and in a temporary folder.
-import type { Database } from '../../cloud/db/database.ts';
-import { migrate } from '../../cloud/db/migrate.ts';
-import { openPGlite } from '../../cloud/db/pglite.ts';
-import { addApiToken } from '../../cloud/http/tokens.ts';
+
+import { addApiToken } from '../../cloud/access/api-tokens.ts';
+import type { Database } from '../../cloud/platform/db/database.ts';
+import { migrate } from '../../cloud/platform/db/migrate.ts';
+import { openPGlite } from '../../cloud/platform/db/pglite.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { startCloud } from '../../cloud/serve.ts';
 import { loadConfig } from '../../gateway/config/load.ts';

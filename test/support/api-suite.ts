@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
+import { ROLES } from '../../cloud/access/api-tokens.ts';
 import { auditGateways } from '../../cloud/api/audit.ts';
-import { ROLES } from '../../cloud/http/tokens.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { event, GOOD_HEALTH, layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { packagePath } from '../../shared/package.ts';

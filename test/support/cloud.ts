@@ -1,7 +1,7 @@
-import { migrate } from '../../cloud/db/migrate.ts';
-import { openPGlite } from '../../cloud/db/pglite.ts';
-import { connectPostgres } from '../../cloud/db/postgres.ts';
-import { addApiToken } from '../../cloud/http/tokens.ts';
+import { addApiToken } from '../../cloud/access/api-tokens.ts';
+import { migrate } from '../../cloud/platform/db/migrate.ts';
+import { openPGlite } from '../../cloud/platform/db/pglite.ts';
+import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { startCloud } from '../../cloud/serve.ts';
 import { asOptions, UNUSUAL_SETTINGS } from '../../scripts/rigs/postgres.ts';

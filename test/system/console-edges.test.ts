@@ -1,7 +1,7 @@
 // The console of a real cloud, with what the demo does not have: nothing, a great deal, odd names, and no answer.
 import type { Browser } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { addApiToken, removeApiToken } from '../../cloud/http/tokens.ts';
+import { addApiToken, removeApiToken } from '../../cloud/access/api-tokens.ts';
 import { hasTools } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { goTo, openPage, startBrowser } from '../support/browser.ts';

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { connectPostgres } from '../../cloud/db/postgres.ts';
+import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools } from '../../scripts/rigs/processes.ts';
 import { startTestCloud } from '../support/cloud.ts';

@@ -166,7 +166,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
       [gateway.epoch],
     );
     const before = await auditOf(gateway);
-    const migration = readFileSync(packagePath('cloud/db/migrations/008-workers.sql'), 'utf8');
+    const migration = readFileSync(packagePath('cloud/platform/db/migrations/008-workers.sql'), 'utf8');
     await cloud.db.transaction((tx) => tx.script(migration.slice(migration.indexOf('select holdfast.add_expired_blocks('))));
     expect(await cloud.db.query(`select expired::text ${ITS_EPOCH}`, [gateway.epoch])).toEqual([{ expired: '{}' }]);
     expect([before.totals.expired, await auditOf(gateway)]).toEqual([180_000, before]);

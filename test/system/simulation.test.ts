@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { migrate } from '../../cloud/db/migrate.ts';
-import { connectPostgres } from '../../cloud/db/postgres.ts';
+import { migrate } from '../../cloud/platform/db/migrate.ts';
+import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools } from '../../scripts/rigs/processes.ts';
 import { suiteScope, testScope } from '../support/scope.ts';

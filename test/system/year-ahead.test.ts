@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { connectPostgres } from '../../cloud/db/postgres.ts';
+import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { setRetention } from '../../cloud/rollups/retention.ts';
 import { wrongClock } from '../../scripts/rigs/faketime.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { migrate } from '../../cloud/db/migrate.ts';
-import { openPGlite } from '../../cloud/db/pglite.ts';
+import { migrate } from '../../cloud/platform/db/migrate.ts';
+import { openPGlite } from '../../cloud/platform/db/pglite.ts';
 import { testScope } from '../support/scope.ts';
 import { simulate } from '../support/simulation/run.ts';
 

@@ -1,7 +1,7 @@
 // Consumption is the difference of raw counters, times the ratio of its own time.
 import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../platform/db/database.ts';
 import { bySeries, calibrated, type Meanings, meaningsOf, type Point } from '../meanings.ts';
 import { type Step, stepsOf } from './counter.ts';
 import { countersWithMarks, type PointMark } from './marks.ts';

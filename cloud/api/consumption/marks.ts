@@ -1,6 +1,6 @@
 import { countOf, union } from '../../../shared/ranges.ts';
 import { Quality } from '../../../shared/records/quality.ts';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../platform/db/database.ts';
 import { VALUES_PER_STEP } from '../../rollups/roll.ts';
 import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../../rollups/stale.ts';
 import { HOUR_MS, isUsable, marksOf, POINTS_PER_ROW, pollsWithin, valueAt } from '../../rollups/summarise.ts';

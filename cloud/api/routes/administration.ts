@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { addApiToken, listApiTokens, ROLES, removeApiToken, tokenNameSchema } from '../../http/tokens.ts';
-import type { CloudContext } from '../../module.ts';
+import { addApiToken, listApiTokens, ROLES, removeApiToken, tokenNameSchema } from '../../access/api-tokens.ts';
+import type { CloudContext } from '../../platform/feature.ts';
 import { getRetention, retentionSchema, setRetention } from '../../rollups/retention.ts';
 import { ADMIN, VIEWER } from './parameters.ts';
 

@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { messageOf } from '../../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema } from '../../../shared/ids.ts';
 import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../../shared/text/export.ts';
-import type { Sql } from '../../db/database.ts';
-import type { CloudContext } from '../../module.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import type { CloudContext } from '../../platform/feature.ts';
 import { READING_COLUMNS, readingsToExport } from '../readings.ts';
 import { openRange, rangeParameters, VIEWER } from './parameters.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { plainText } from '../../../shared/records/layout.ts';
-import type { CloudContext } from '../../module.ts';
+import type { CloudContext } from '../../platform/feature.ts';
 import { auditGateways, auditSchema } from '../audit.ts';
 import { gatewayDetail, gatewayDetailSchema, gatewaySchema, listGateways } from '../gateways.ts';
 import { gatewayKeyOf } from '../lookup.ts';

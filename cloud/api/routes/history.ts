@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { NotFound } from '../../http/not-found.ts';
-import type { CloudContext } from '../../module.ts';
+import { NotFound } from '../../platform/errors.ts';
+import type { CloudContext } from '../../platform/feature.ts';
 import { consumptionOf, consumptionSchema } from '../consumption/consumption.ts';
 import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../consumption/periods.ts';
 import { coverageOf, coverageSchema } from '../coverage.ts';

@@ -14,7 +14,7 @@ import type { parkedGroupSchema } from '../../registry/parked-routes.ts';
 import type { deviceGroupSchema } from '../../rules/group-view.ts';
 import type { alarmSchema } from '../../rules/inbox.ts';
 
-export type { Caller } from '../../http/tokens.ts';
+export type { Caller } from '../../access/api-tokens.ts';
 export type { Ratio } from '../../registry/ratios.ts';
 
 type Json<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Json<T[Key]> } : T;

@@ -1,5 +1,5 @@
 // Gateways of the reference workload, as the cloud sees them.
-import { connectPostgres } from '../../../cloud/db/postgres.ts';
+import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { addGateway } from '../../../cloud/registry/gateways.ts';
 import { VARIABLES } from '../../../gateway/simulate/electrical.ts';
 import type { Layout } from '../../../shared/records/layout.ts';

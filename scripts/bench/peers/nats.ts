@@ -2,8 +2,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { migrate } from '../../../cloud/db/migrate.ts';
-import { connectPostgres } from '../../../cloud/db/postgres.ts';
+import { migrate } from '../../../cloud/platform/db/migrate.ts';
+import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { packagePath } from '../../../shared/package.ts';
 import type { Postgres } from '../../rigs/postgres.ts';
 import { freePort, type Running, type Scope, until } from '../../rigs/processes.ts';

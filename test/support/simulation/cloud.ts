@@ -1,5 +1,5 @@
 // The real cloud, with all its hooks and workers, on the simulation's clocks, timers and link.
-import { addApiToken } from '../../../cloud/http/tokens.ts';
+import { addApiToken } from '../../../cloud/access/api-tokens.ts';
 import { startCloud } from '../../../cloud/serve.ts';
 
 const BARRIER = 'barrier';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { migrate } from '../../../cloud/db/migrate.ts';
-import { connectPostgres } from '../../../cloud/db/postgres.ts';
-import { encodingWarning } from '../../../cloud/db/remedies.ts';
+import { migrate } from '../../../cloud/platform/db/migrate.ts';
+import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
+import { encodingWarning } from '../../../cloud/platform/db/remedies.ts';
 import { replayParked } from '../../../cloud/registry/parked.ts';
 import { ruleIngestHooks } from '../../../cloud/rules/hooks.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';

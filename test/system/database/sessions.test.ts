@@ -1,7 +1,7 @@
 // Session settings, privileges and poolers, as administrators really have them.
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { migrate } from '../../../cloud/db/migrate.ts';
-import { connectPostgres } from '../../../cloud/db/postgres.ts';
+import { migrate } from '../../../cloud/platform/db/migrate.ts';
+import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { startPgBouncer } from '../../../scripts/rigs/pgbouncer.ts';
 import { asOptions, postgresTool, queryOnce, startPostgres, UNUSUAL_SETTINGS } from '../../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../../scripts/rigs/processes.ts';

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { connectPostgres } from '../../../cloud/db/postgres.ts';
+import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, mustRun, run, until } from '../../../scripts/rigs/processes.ts';
 import { suiteScope } from '../../support/scope.ts';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { latestValues } from '../../../cloud/api/latest.ts';
 import { invalidate, look, replace } from '../../../cloud/cache/keys.ts';
-import { connectRedis } from '../../../cloud/cache/redis.ts';
+import { connectRedis } from '../../../cloud/platform/redis.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../../scripts/rigs/processes.ts';
 import { startRedis } from '../../../scripts/rigs/redis.ts';

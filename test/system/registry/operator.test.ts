@@ -3,7 +3,7 @@ import { get } from 'node:https';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { createAuthority, issueServerCertificate } from '../../../cloud/tls/certificates.ts';
+import { createAuthority, issueServerCertificate } from '../../../cloud/platform/tls/certificates.ts';
 import { enroll } from '../../../gateway/config/enroll.ts';
 import { loadConfig } from '../../../gateway/config/load.ts';
 import { Simulator } from '../../../gateway/simulate/simulator.ts';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { migrate } from '../../../cloud/db/migrate.ts';
-import { connectPostgres } from '../../../cloud/db/postgres.ts';
+import { migrate } from '../../../cloud/platform/db/migrate.ts';
+import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { changeDevice } from '../../../cloud/registry/devices.ts';
 import { addGateway, revokeGateway } from '../../../cloud/registry/gateways.ts';
 import { startMosquitto } from '../../../scripts/rigs/mosquitto.ts';

@@ -1,6 +1,6 @@
 import { connectAsync } from 'mqtt';
 import { expect, test } from 'vitest';
-import { startEmbeddedBroker } from '../../../cloud/mqtt/embedded.ts';
+import { startEmbeddedBroker } from '../../../cloud/platform/mqtt/embedded.ts';
 import { layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
 import { startTestCloud } from '../../support/cloud.ts';
 import { testScope } from '../../support/scope.ts';

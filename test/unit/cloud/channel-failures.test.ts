@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import { SMTPServer } from 'smtp-server';
 import { expect, test } from 'vitest';
 import { mailServerOf, send } from '../../../cloud/notify/channels.ts';
-import { createAuthority, issueServerCertificate } from '../../../cloud/tls/certificates.ts';
+import { createAuthority, issueServerCertificate } from '../../../cloud/platform/tls/certificates.ts';
 import { SECRET, startReceiver } from '../../support/alarms/rig.ts';
 import { testScope } from '../../support/scope.ts';
 

@@ -6,11 +6,11 @@ import { join } from 'node:path';
 import { connect, createServer } from 'node:tls';
 import * as x509 from '@peculiar/x509';
 import { expect, test, vi } from 'vitest';
-import { migrate } from '../../../cloud/db/migrate.ts';
-import { openPGlite } from '../../../cloud/db/pglite.ts';
+import { migrate } from '../../../cloud/platform/db/migrate.ts';
+import { openPGlite } from '../../../cloud/platform/db/pglite.ts';
+import { ownAuthority, ownIdentity } from '../../../cloud/platform/tls/authority.ts';
+import { createAuthority, issueServerCertificate } from '../../../cloud/platform/tls/certificates.ts';
 import { endpointOf } from '../../../cloud/registry/enrolment.ts';
-import { ownAuthority, ownIdentity } from '../../../cloud/tls/authority.ts';
-import { createAuthority, issueServerCertificate } from '../../../cloud/tls/certificates.ts';
 import { hasTools, run } from '../../../scripts/rigs/processes.ts';
 import { testScope } from '../../support/scope.ts';
 

@@ -4,8 +4,8 @@ import { chownSync, existsSync, readFileSync, statSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { createAuthority, issueServerCertificate } from '../../../cloud/tls/certificates.ts';
-import { readIdentity, readTrusted } from '../../../cloud/tls/supplied.ts';
+import { createAuthority, issueServerCertificate } from '../../../cloud/platform/tls/certificates.ts';
+import { readIdentity, readTrusted } from '../../../cloud/platform/tls/supplied.ts';
 import { enroll } from '../../../gateway/config/enroll.ts';
 import { loadConfig } from '../../../gateway/config/load.ts';
 import { HOLDFAST, run } from '../../../scripts/rigs/processes.ts';

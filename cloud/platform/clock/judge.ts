@@ -1,6 +1,6 @@
 // Decides what time it is from clocks that may each be wrong: this process's, the database's and the gateways'.
 // Every clock is held as an offset from this process's monotonic time, which is what shows that one has stepped.
-import { LARGE_STEP_MS } from '../../shared/clock/timeline.ts';
+import { LARGE_STEP_MS } from '../../../shared/clock/timeline.ts';
 
 /** How far the cloud stands behind its time: not at all, by its own two clocks, or with a gateway's or the operator's word too. */
 export type Assurance = 'none' | 'likely' | 'certain';

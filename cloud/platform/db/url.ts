@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { type ConnectionOptions, rootCertificates } from 'node:tls';
 import pg from 'pg';
-import { codeOf, UsageError } from '../../shared/errors.ts';
+import { codeOf, UsageError } from '../../../shared/errors.ts';
 
 export interface Target {
   config: pg.ClientConfig;

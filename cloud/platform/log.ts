@@ -1,6 +1,6 @@
 // The cloud's log: JSON lines by pino. Only a line's own repeats can keep it out, never other lines.
 import { type DestinationStream, pino, stdTimeFunctions } from 'pino';
-import { type Log, type LogLevel, type LogSubject, SYSLOG_PRIORITY } from '../shared/log.ts';
+import { type Log, type LogLevel, type LogSubject, SYSLOG_PRIORITY } from '../../shared/log.ts';
 
 export const REPEAT_WINDOW_MS = 60_000;
 export const REPEATS_PER_WINDOW = 3;

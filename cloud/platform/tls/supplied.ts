@@ -2,7 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { messageOf, UsageError } from '../../shared/errors.ts';
+import { messageOf, UsageError } from '../../../shared/errors.ts';
 import type { TlsIdentity } from '../mqtt/transport.ts';
 
 function readPem(path: string): string {

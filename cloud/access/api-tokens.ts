@@ -1,8 +1,8 @@
 import { UsageError } from '../../shared/errors.ts';
 import { plainText } from '../../shared/records/layout.ts';
-import type { Sql } from '../db/database.ts';
-import { hashToken, newToken } from '../secrets.ts';
-import { NotFound } from './not-found.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { NotFound } from '../platform/errors.ts';
+import { hashToken, newToken } from '../platform/secrets.ts';
 
 /** Each role may do all that those before it may. */
 export const ROLES = ['viewer', 'operator', 'admin'] as const;

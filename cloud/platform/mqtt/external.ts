@@ -2,9 +2,9 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type MqttClient } from 'mqtt';
-import { messageOf } from '../../shared/errors.ts';
-import type { Log } from '../../shared/log.ts';
-import { downTopic, gatewayOfUpTopic, UP_TOPICS } from '../../shared/wire/topics.ts';
+import { messageOf } from '../../../shared/errors.ts';
+import type { Log } from '../../../shared/log.ts';
+import { downTopic, gatewayOfUpTopic, UP_TOPICS } from '../../../shared/wire/topics.ts';
 import type { Sql } from '../db/database.ts';
 import type { Transport } from './transport.ts';
 

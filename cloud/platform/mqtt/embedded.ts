@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { Aedes, type AuthenticateError, type Client } from 'aedes';
-import { gatewayIdSchema } from '../../shared/ids.ts';
-import { MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
-import { downTopic, isClientOf, upTopic } from '../../shared/wire/topics.ts';
+import { gatewayIdSchema } from '../../../shared/ids.ts';
+import { MAX_FRAME_BYTES } from '../../../shared/wire/frame.ts';
+import { downTopic, isClientOf, upTopic } from '../../../shared/wire/topics.ts';
 import { packetLimit } from './packet-limit.ts';
 import type { TlsIdentity, Transport } from './transport.ts';
 

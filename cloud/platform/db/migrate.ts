@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError } from '../../shared/errors.ts';
-import { packagePath } from '../../shared/package.ts';
+import { UsageError } from '../../../shared/errors.ts';
+import { packagePath } from '../../../shared/package.ts';
 import type { Database, Sql, Transaction } from './database.ts';
 
-const FOLDER = packagePath('cloud/db/migrations');
+const FOLDER = packagePath('cloud/platform/db/migrations');
 const LOCK_KEY = 0x686f6c64;
 
 async function isStarted(sql: Sql): Promise<boolean> {

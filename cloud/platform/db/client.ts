@@ -1,7 +1,7 @@
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import pg from 'pg';
-import { UsageError } from '../../shared/errors.ts';
+import { UsageError } from '../../../shared/errors.ts';
 import type { Target } from './url.ts';
 
 export type ClientClass = new (config?: pg.ClientConfig) => pg.Client;

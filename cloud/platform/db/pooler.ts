@@ -1,6 +1,6 @@
 // Settings and LISTEN belong to a session, so a pooler that shares sessions between clients would break both unnoticed.
 import type pg from 'pg';
-import { UsageError } from '../../shared/errors.ts';
+import { UsageError } from '../../../shared/errors.ts';
 import type { ClientClass } from './client.ts';
 
 const WAIT_FOR_SESSION_MS = 3000;

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { Gauge, type Registry } from 'prom-client';
-import type { Log } from '../../shared/log.ts';
+import type { Log } from '../../../shared/log.ts';
 import type { Database } from '../db/database.ts';
 import { whyNotWritable } from '../db/writable.ts';
 import { orAfter } from './deadline.ts';

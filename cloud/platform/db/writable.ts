@@ -1,5 +1,5 @@
 // Whether the database would take a write now. A server that is read-only or out of disk still answers `select`.
-import { codeOf, messageOf } from '../../shared/errors.ts';
+import { codeOf, messageOf } from '../../../shared/errors.ts';
 import type { Database } from './database.ts';
 
 const OVER_TEMP_FILE_LIMIT = '53400';

@@ -1,6 +1,6 @@
 // Connections that are ready for our SQL, with TLS or without as the URL's sslmode allows.
 import pg from 'pg';
-import { codeOf, messageOf } from '../../shared/errors.ts';
+import { codeOf, messageOf } from '../../../shared/errors.ts';
 import { clientClassOf } from './client.ts';
 import { refuseSharedSessions } from './pooler.ts';
 import { withRemedy } from './remedies.ts';

@@ -9,12 +9,12 @@ import type {
   RawServerDefault,
 } from 'fastify';
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
-import { messageOf, UsageError } from '../../shared/errors.ts';
-import type { Log } from '../../shared/log.ts';
-import { VERSION } from '../../shared/package.ts';
+import { messageOf, UsageError } from '../../../shared/errors.ts';
+import type { Log } from '../../../shared/log.ts';
+import { VERSION } from '../../../shared/package.ts';
+import { bearerTokenOf, type Caller, callerOf, ROLES, type Role } from '../../access/api-tokens.ts';
 import type { Sql } from '../db/database.ts';
-import { NotFound } from './not-found.ts';
-import { bearerTokenOf, type Caller, callerOf, ROLES, type Role } from './tokens.ts';
+import { NotFound } from '../errors.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {

@@ -1,5 +1,5 @@
 // Errors of the database that the operator can mend, with what to do about them.
-import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
+import { codeOf, messageOf, UsageError } from '../../../shared/errors.ts';
 import type { Sql } from './database.ts';
 
 export const ENCODING_REMEDY =

@@ -1,4 +1,4 @@
-import type { Range, RangeSet } from '../../shared/ranges.ts';
+import type { Range, RangeSet } from '../../../shared/ranges.ts';
 
 /** Reads the text of a bounded `int8multirange`, whose upper ends are exclusive. */
 export function parseMultirange(text: string): RangeSet {
