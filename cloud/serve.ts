@@ -4,6 +4,7 @@ import Fastify, { type FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
+import { watchTokens } from './access/gateway-tokens.ts';
 import { startApi } from './api/module.ts';
 import { startClockWatch } from './clock/module.ts';
 import { addClockRoutes } from './clock/routes.ts';
@@ -21,10 +22,9 @@ import { startEmbeddedBroker } from './platform/mqtt/embedded.ts';
 import { type ExternalBroker, joinExternalBroker, type SharedTransport, shareGroupOf } from './platform/mqtt/external.ts';
 import type { TlsIdentity, Transport } from './platform/mqtt/transport.ts';
 import { connectRedis } from './platform/redis.ts';
-import { watchTokens } from './registry/live-tokens.ts';
+import { type Schedule, Workers } from './platform/workers/workers.ts';
 import { startRegistry } from './registry/module.ts';
 import { startRules } from './rules/module.ts';
-import { type Schedule, Workers } from './workers/workers.ts';
 
 export interface CloudOptions {
   /** Both are migrated. They may be the same, as they are with PGlite. */

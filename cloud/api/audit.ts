@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { countOf, type Range, union } from '../../shared/ranges.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { parseMultirange } from '../platform/db/multirange.ts';
-import { gatewayKeyOf } from './lookup.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 
 const countsSchema = z.object({
   accepted: z.number().describe('The sum of the next six'),

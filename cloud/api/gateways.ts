@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { gatewayKeyOf } from './lookup.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 
 const LINK_STATES = ['online', 'silent', 'offline', 'never_connected', 'revoked'] as const;
 type LinkState = (typeof LINK_STATES)[number];

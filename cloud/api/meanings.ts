@@ -2,7 +2,7 @@
 import { calibratedValue, float32Decimal } from '../../shared/records/values.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
-import { deviceKeyOf } from './lookup.ts';
+import { deviceKeyOf } from '../platform/lookup.ts';
 
 /** One point of one layout. */
 export interface Point {

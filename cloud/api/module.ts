@@ -1,6 +1,6 @@
+import { addAdministrationRoutes } from '../access/routes.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { startRollups } from '../rollups/worker.ts';
-import { addAdministrationRoutes } from './routes/administration.ts';
 import { addExportRoute } from './routes/export.ts';
 import { addGatewayRoutes } from './routes/gateways.ts';
 import { addHistoryRoutes } from './routes/history.ts';

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { qualityName } from '../../shared/records/quality.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
-import { gatewayKeyOf } from './lookup.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 import { calibrated, type Meanings, meaningsOf, type Point } from './meanings.ts';
 
 export const readingSchema = z.object({

@@ -1,11 +1,11 @@
 // `device:{id}:detail`, read through and kept right. PostgreSQL is the truth; without Redis every read goes there.
 
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startChores } from '../registry/chores.ts';
+import type { Items } from '../platform/workers/isolation.ts';
+import { startRounds } from '../platform/workers/periodic.ts';
+import { startChores } from '../platform/workers/queue.ts';
 import type { DeviceFollower } from '../registry/ct-watch.ts';
 import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';
-import { startRounds } from '../rules/rounds.ts';
-import type { Items } from '../workers/isolation.ts';
 import { type CacheParts, DETAIL_TTL_MS, mendDetails, parseDetail } from './drift.ts';
 import { invalidate, look, replace, type Seen, scan } from './keys.ts';
 import { writeLatest } from './latest.ts';

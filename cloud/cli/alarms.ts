@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { plainText } from '../../shared/records/layout.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
+import { keySchema, type Page } from '../platform/paging.ts';
 import type { Alarm, AlarmFilter } from '../rules/inbox.ts';
-import { keySchema, type Page } from '../rules/paging.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { actor, checked, noteOlder, withPaging } from './rule-options.ts';
 

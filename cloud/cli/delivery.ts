@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Delivery, DeliveryFilter } from '../notify/deliveries.ts';
-import { keySchema } from '../rules/paging.ts';
+import { keySchema } from '../platform/paging.ts';
 import { clockOf } from './clock-of.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { noteOlder, withPaging } from './rule-options.ts';

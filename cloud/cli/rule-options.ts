@@ -5,7 +5,7 @@ import { type Command, Option } from 'commander';
 import type * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { parsedBy } from '../../shared/text/command-line.ts';
-import { keySchema, pageQuery } from '../rules/paging.ts';
+import { keySchema, pageQuery } from '../platform/paging.ts';
 
 const LOOK_EVERY_MS = 200;
 

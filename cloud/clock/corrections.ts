@@ -4,7 +4,7 @@ import { type Confirmations, confirmationsOf, eventMsOf, monoMsAt, type Timeline
 import type { Range } from '../../shared/ranges.ts';
 import type { ClockTrust } from '../../shared/records/record.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
-import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
+import { ALL_OR_NOTHING, type Items } from '../platform/workers/isolation.ts';
 
 /** Records are in the order of their commits, and a poll is stamped up to its timeouts earlier. */
 const OUT_OF_ORDER_MS = 600_000;

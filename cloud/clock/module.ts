@@ -1,8 +1,8 @@
 // Keeps the cloud's clocks compared, and shows the verdict.
 import { Gauge } from 'prom-client';
-import { VIEWER } from '../api/routes/parameters.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startRounds } from '../rules/rounds.ts';
+import { VIEWER } from '../platform/http/parameters.ts';
+import { startRounds } from '../platform/workers/periodic.ts';
 import { correctSomeTimes } from './corrections.ts';
 import { clockStatusSchema } from './status.ts';
 

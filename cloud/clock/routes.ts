@@ -1,5 +1,5 @@
-import { ADMIN } from '../api/routes/parameters.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { ADMIN } from '../platform/http/parameters.ts';
 import { confirmClocks } from './confirm.ts';
 import { clockStatusSchema } from './status.ts';
 

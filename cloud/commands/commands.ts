@@ -6,12 +6,12 @@ import { UsageError } from '../../shared/errors.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
 import { durationBetween } from '../../shared/text/units.ts';
 import { commandRequestSchema } from '../../shared/wire/settings.ts';
-import { deviceKeyOf } from '../api/lookup.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
-import { announce } from '../rules/notices.ts';
-import { type Page, pageOf, whereOf } from '../rules/paging.ts';
-import { isAhead } from '../workers/future-times.ts';
+import { deviceKeyOf } from '../platform/lookup.ts';
+import { announce } from '../platform/notices.ts';
+import { type Page, pageOf, whereOf } from '../platform/paging.ts';
+import { isAhead } from '../platform/workers/future-times.ts';
 
 const MAX_PENDING_PER_GATEWAY = 100;
 const REQUEST_LOCK = 0x636d6473;

@@ -3,9 +3,9 @@
 import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import type { CommandRequest } from '../../shared/wire/settings.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { type Chores, startChores } from '../registry/chores.ts';
-import { startRounds } from '../rules/rounds.ts';
-import { isAhead } from '../workers/future-times.ts';
+import { isAhead } from '../platform/workers/future-times.ts';
+import { startRounds } from '../platform/workers/periodic.ts';
+import { type Chores, startChores } from '../platform/workers/queue.ts';
 import { isUnexpiredSql, MAY_HAVE_FORGOTTEN_SQL } from './commands.ts';
 
 const GATEWAYS_PER_STEP = 500;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { nextSchema, pageQuery } from '../rules/paging.ts';
+import { nextSchema, pageQuery } from '../platform/paging.ts';
 import { declaredCommands, declaredSchema, findRun, listRuns, requestCommand, requestSchema, runSchema } from './commands.ts';
 
 const tags = ['Commands'];

@@ -2,9 +2,9 @@
 import * as z from 'zod';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { ROLES } from '../../shared/rules/definition.ts';
-import { gatewayKeyOf } from '../api/lookup.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 
 export const contactNameSchema = z
   .string()

@@ -3,8 +3,8 @@
 import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { type Rounds, startRounds } from '../rules/rounds.ts';
-import { isAhead } from '../workers/future-times.ts';
+import { isAhead } from '../platform/workers/future-times.ts';
+import { type Rounds, startRounds } from '../platform/workers/periodic.ts';
 import { ATTEMPT_TIMEOUT_MS, type Envelope, mailServerOf, send } from './channels.ts';
 import { compose, type DeliveryKind } from './compose.ts';
 import { channelSchema } from './contacts.ts';

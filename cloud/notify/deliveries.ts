@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
-import { announce } from '../rules/notices.ts';
-import { type Page, pageOf, whereOf } from '../rules/paging.ts';
+import { announce } from '../platform/notices.ts';
+import { type Page, pageOf, whereOf } from '../platform/paging.ts';
 import { channelSchema, contactKeyOf } from './contacts.ts';
 
 const KEEP_FINISHED = '90 days';

@@ -1,6 +1,6 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { type Notice, RULES_CHANNEL } from '../rules/notices.ts';
+import { type Notice, RULES_CHANNEL } from '../platform/notices.ts';
 
 interface Alarm {
   key: number;

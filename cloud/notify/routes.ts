@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { CloudContext } from '../platform/feature.ts';
-import { keySchema, nextSchema, pageQuery } from '../rules/paging.ts';
+import { keySchema, nextSchema, pageQuery } from '../platform/paging.ts';
 import { contactNameSchema, contactSchema, listContacts, newContactSchema, removeContact, saveContact } from './contacts.ts';
 import { deliverySchema, findDelivery, listDeliveries, queueTestMessage, retryDelivery } from './deliveries.ts';
 import {

@@ -1,8 +1,8 @@
 // Turns a gateway's historical alarms into one delivery for each contact, once its whole backlog is in.
 import type { Database } from '../platform/db/database.ts';
-import { announce } from '../rules/notices.ts';
-import { isAhead } from '../workers/future-times.ts';
-import { ALL_OR_NOTHING, type Items } from '../workers/isolation.ts';
+import { announce } from '../platform/notices.ts';
+import { isAhead } from '../platform/workers/future-times.ts';
+import { ALL_OR_NOTHING, type Items } from '../platform/workers/isolation.ts';
 
 const GATHER_LOCK = 0x73756d6d;
 const QUIET = '1 second';

@@ -2,12 +2,12 @@ import type { Registry } from 'prom-client';
 import type { Log } from '../../shared/log.ts';
 import type { Message } from '../../shared/wire/messages.ts';
 import type { IngestHooks } from '../ingest/hooks.ts';
-import type { Workers } from '../workers/workers.ts';
 import type { CloudClock } from './clock/clock.ts';
 import type { Database } from './db/database.ts';
 import type { Api } from './http/api.ts';
 import type { Transport } from './mqtt/transport.ts';
 import type { GuardedRedis } from './redis.ts';
+import type { Workers } from './workers/workers.ts';
 
 export interface GatewayLink extends Pick<Transport, 'reaches' | 'disconnect'> {
   send(gateway: string, message: Message): void;

@@ -1,7 +1,7 @@
 // Says in the log and the metrics which devices lack a CT ratio, since their values are null until someone sets one.
 import { Gauge } from 'prom-client';
 import type { CloudContext } from '../platform/feature.ts';
-import { startChores } from './chores.ts';
+import { startChores } from '../platform/workers/queue.ts';
 import { CT_CONFIG_MISS, LACKS_CT_SQL } from './detail.ts';
 
 export interface DeviceFollower {

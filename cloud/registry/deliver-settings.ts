@@ -2,7 +2,7 @@
 import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import { NO_SETTINGS } from '../../shared/wire/settings.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startChores } from './chores.ts';
+import { startChores } from '../platform/workers/queue.ts';
 import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
 
 const GATEWAYS_PER_STEP = 200;

@@ -1,7 +1,7 @@
 // Changes to devices. Each is one transaction; triggers raise the device's version and tell the other modules.
 import { UsageError } from '../../shared/errors.ts';
-import { gatewayKeyOf } from '../api/lookup.ts';
 import type { Database, Transaction } from '../platform/db/database.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 import { noSuchDevice } from './detail.ts';
 import { DEVICE_FIELDS, type DeviceChange, type DeviceFields } from './device-change.ts';
 import { deleteRatio, putRatio, type RatioKind } from './ratios.ts';

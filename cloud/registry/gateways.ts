@@ -1,6 +1,6 @@
 import { UsageError } from '../../shared/errors.ts';
-import { gatewayKeyOf } from '../api/lookup.ts';
 import type { Sql } from '../platform/db/database.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 import { hashToken, newToken } from '../platform/secrets.ts';
 
 /** Returns the gateway's token, which is not kept and cannot be shown again. */

@@ -1,7 +1,7 @@
 // A ratio set for the future changes its device when it starts, and nothing is written then. This makes it a change like any other.
 import type { CloudContext } from '../platform/feature.ts';
-import { type Rounds, startRounds } from '../rules/rounds.ts';
-import { isAhead } from '../workers/future-times.ts';
+import { isAhead } from '../platform/workers/future-times.ts';
+import { type Rounds, startRounds } from '../platform/workers/periodic.ts';
 
 const SHORTEST_WAIT_MS = 50;
 /** Timers do not follow a step of the clock. */

@@ -5,7 +5,7 @@ import { silentLog } from '../../shared/log.ts';
 import { CloudClock } from '../platform/clock/clock.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
-import { AHEAD_MS } from '../workers/future-times.ts';
+import { AHEAD_MS } from '../platform/workers/future-times.ts';
 
 export type RatioKind = 'ct' | 'vt';
 

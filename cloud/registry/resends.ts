@@ -2,7 +2,7 @@
 import { Counter } from 'prom-client';
 import type { StoredBatch } from '../ingest/hooks.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startChores } from './chores.ts';
+import { startChores } from '../platform/workers/queue.ts';
 
 const DEVICES_PER_STEP = 1000;
 /** Past this many waiting for one device, resends go uncounted. */

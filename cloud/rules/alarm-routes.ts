@@ -5,8 +5,8 @@ import { groupNameSchema } from '../../shared/rules/definition.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import { NotFound } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { keySchema, MAX_PAGE, nextSchema, pageQuery } from '../platform/paging.ts';
 import { acknowledge, alarmSchema, countAlarms, listAlarms } from './inbox.ts';
-import { keySchema, MAX_PAGE, nextSchema, pageQuery } from './paging.ts';
 
 const tags = ['Alarms'];
 const noteSchema = plainText(1000).default('');

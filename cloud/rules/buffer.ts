@@ -2,9 +2,9 @@
 
 import type { CloudContext } from '../platform/feature.ts';
 import type { GuardedRedis } from '../platform/redis.ts';
-import { startChores } from '../registry/chores.ts';
+import { startRounds } from '../platform/workers/periodic.ts';
+import { startChores } from '../platform/workers/queue.ts';
 import { buildBuffers } from './buffer-body.ts';
-import { startRounds } from './rounds.ts';
 
 export interface RuleBuffers {
   deviceChanged(id: string): void;

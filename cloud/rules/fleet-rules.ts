@@ -5,8 +5,8 @@ import { type Group, ruleHash } from '../../shared/rules/definition.ts';
 import { formatSize } from '../../shared/text/units.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
+import { announce } from '../platform/notices.ts';
 import { touchSettings } from '../registry/settings.ts';
-import { announce } from './notices.ts';
 import { storedDefinition } from './stored-definition.ts';
 
 export interface FleetRule {

@@ -4,8 +4,8 @@ import { hex } from '../../shared/rules/bits.ts';
 import { formatValue } from '../../shared/rules/causes.ts';
 import { originSchema } from '../../shared/rules/events.ts';
 import { describeRule } from '../../shared/rules/naming.ts';
-import { deviceKeyOf } from '../api/lookup.ts';
 import type { Sql } from '../platform/db/database.ts';
+import { deviceKeyOf } from '../platform/lookup.ts';
 import { type DeviceGroup, readDeviceGroups } from './device-groups.ts';
 import { definitionSchema, statusSchema } from './fleet-rules.ts';
 

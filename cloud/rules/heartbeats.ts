@@ -3,8 +3,8 @@ import { type GroupReport, ruleReportSchema } from '../../shared/rules/report.ts
 import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Database } from '../platform/db/database.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { startChores } from '../registry/chores.ts';
-import { RULES_CHANNEL } from './notices.ts';
+import { RULES_CHANNEL } from '../platform/notices.ts';
+import { startChores } from '../platform/workers/queue.ts';
 import { addTransition, cloudJudged, type GroupOfDevice } from './transitions.ts';
 
 type Heartbeat = MessageOf<'heartbeat'>;

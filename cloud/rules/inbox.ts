@@ -2,10 +2,10 @@
 import * as z from 'zod';
 import { summarise } from '../../shared/rules/causes.ts';
 import { alarmBodySchema, originSchema } from '../../shared/rules/events.ts';
-import { deviceKeyOf, gatewayKeyOf } from '../api/lookup.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
-import { type Page, pageOf, whereOf } from './paging.ts';
+import { deviceKeyOf, gatewayKeyOf } from '../platform/lookup.ts';
+import { type Page, pageOf, whereOf } from '../platform/paging.ts';
 import { REASONS } from './transitions.ts';
 
 export const alarmSchema = z.object({

@@ -1,6 +1,6 @@
 // When the cloud could hear gateways, and when it last heard each. Both are kept in terms of today's clock.
 import type { Database, Sql } from '../platform/db/database.ts';
-import { AHEAD_MS, isAhead } from '../workers/future-times.ts';
+import { AHEAD_MS, isAhead } from '../platform/workers/future-times.ts';
 
 export const JUDGE_EVERY_MS = 5000;
 /** A longer wait between two rounds of any replica means that none could hear. */

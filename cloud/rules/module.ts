@@ -8,14 +8,14 @@ import { forgetOldDeliveries } from '../notify/deliveries.ts';
 import { addNotifyRoutes } from '../notify/routes.ts';
 import { gatherSummaries } from '../notify/summaries.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import { RULES_CHANNEL } from '../platform/notices.ts';
+import { type Rounds, startRounds } from '../platform/workers/periodic.ts';
 import { addAlarmRoutes } from './alarm-routes.ts';
 import { startRuleBuffers } from './buffer.ts';
 import { historicalAfterMs } from './environment.ts';
 import { startHeartbeatReader } from './heartbeats.ts';
 import { ruleIngestHooks } from './hooks.ts';
 import { forgetOldOutages, JUDGE_EVERY_MS } from './listening.ts';
-import { RULES_CHANNEL } from './notices.ts';
-import { type Rounds, startRounds } from './rounds.ts';
 import { addRuleRoutes } from './rule-routes.ts';
 import { judgeSilences } from './silence.ts';
 

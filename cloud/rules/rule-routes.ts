@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { groupSchema } from '../../shared/rules/definition.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { keySchema } from '../platform/paging.ts';
 import {
   applyRules,
   assignmentSchema,
@@ -14,7 +15,6 @@ import {
   removeRule,
 } from './fleet-rules.ts';
 import { deviceGroupSchema, showDeviceGroups } from './group-view.ts';
-import { keySchema } from './paging.ts';
 
 const tags = ['Rules'];
 const params = z.object({ id: keySchema });

@@ -3,7 +3,7 @@ import { groupSchema } from '../../shared/rules/definition.ts';
 import { type InventoryBody, type InventoryItems, inventoryBodySchema, type Origin } from '../../shared/rules/events.ts';
 import type { StoredEvent } from '../ingest/hooks.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { announce } from './notices.ts';
+import { announce } from '../platform/notices.ts';
 import { storedDefinition } from './stored-definition.ts';
 import type { Place } from './transitions.ts';
 

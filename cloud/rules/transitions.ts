@@ -2,7 +2,7 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
 import { queueMessages } from '../notify/queue.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { type Notice, RULES_CHANNEL } from './notices.ts';
+import { type Notice, RULES_CHANNEL } from '../platform/notices.ts';
 
 /** A record's position in its gateway's stream. */
 export type Place = [epochKey: number, seq: number];

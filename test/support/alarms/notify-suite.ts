@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { MAX_ATTEMPTS } from '../../../cloud/notify/courier.ts';
 import { gatherSummaries } from '../../../cloud/notify/summaries.ts';
-import { announce } from '../../../cloud/rules/notices.ts';
+import { announce } from '../../../cloud/platform/notices.ts';
 import { eventually, HOUR, SECRET, startReceiver, startSite, TELL, unique } from './rig.ts';
 
 export function notifySuite(cloudOf, replicas = 1) {

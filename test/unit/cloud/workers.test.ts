@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { startChores } from '../../../cloud/registry/chores.ts';
-import { startRounds } from '../../../cloud/rules/rounds.ts';
-import { Workers } from '../../../cloud/workers/workers.ts';
+import { startRounds } from '../../../cloud/platform/workers/periodic.ts';
+import { startChores } from '../../../cloud/platform/workers/queue.ts';
+import { Workers } from '../../../cloud/platform/workers/workers.ts';
 
 /** Workers on virtual time, over a database that can be taken down. */
 function rig() {

@@ -1,7 +1,7 @@
 // A periodic worker.
-import { Isolation, type Items } from '../workers/isolation.ts';
-import { startLoop } from '../workers/loop.ts';
-import type { Workers } from '../workers/workers.ts';
+import { Isolation, type Items } from './isolation.ts';
+import { startLoop } from './loop.ts';
+import type { Workers } from './workers.ts';
 
 export interface Rounds {
   /** Has a round run now, or right after the one under way. */

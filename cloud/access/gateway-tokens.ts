@@ -2,9 +2,9 @@
 import type { Database } from '../platform/db/database.ts';
 import type { GatewayLink } from '../platform/feature.ts';
 import { hashToken } from '../platform/secrets.ts';
-import type { Workers } from '../workers/workers.ts';
-import { startChores } from './chores.ts';
-import { isGatewayToken } from './gateways.ts';
+import { startChores } from '../platform/workers/queue.ts';
+import type { Workers } from '../platform/workers/workers.ts';
+import { isGatewayToken } from '../registry/gateways.ts';
 
 export interface LiveTokens {
   authenticate(gateway: string, token: string): Promise<boolean>;

@@ -1,7 +1,7 @@
 // A worker with a queue of ids.
-import { Isolation } from '../workers/isolation.ts';
-import { startLoop } from '../workers/loop.ts';
-import type { Workers } from '../workers/workers.ts';
+import { Isolation } from './isolation.ts';
+import { startLoop } from './loop.ts';
+import type { Workers } from './workers.ts';
 
 export interface Chores {
   /** Returns at once. An id that is already waiting keeps its place, so the queue is never longer than the fleet. */

@@ -1,5 +1,5 @@
-import type { Sql } from '../platform/db/database.ts';
-import { NotFound } from '../platform/errors.ts';
+import type { Sql } from './db/database.ts';
+import { NotFound } from './errors.ts';
 
 export async function gatewayKeyOf(sql: Sql, id: string): Promise<number> {
   const [row] = await sql.query<{ key: number }>('select key from holdfast.gateways where id = $1', [id]);

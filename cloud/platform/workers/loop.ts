@@ -1,5 +1,5 @@
 // The loop that every background worker runs.
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../../shared/errors.ts';
 import type { Workers } from './workers.ts';
 
 export interface Loop {

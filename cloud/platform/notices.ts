@@ -1,5 +1,5 @@
 // How a commit wakes the jobs of every replica. PostgreSQL sends a notice only if its transaction commits.
-import type { Sql } from '../platform/db/database.ts';
+import type { Sql } from './db/database.ts';
 
 export const RULES_CHANNEL = 'holdfast_rules';
 

@@ -1,8 +1,8 @@
 // What all background workers of one cloud share: their timers, their metrics, and knowing whether any is busy.
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { codeOf } from '../../shared/errors.ts';
-import type { Log } from '../../shared/log.ts';
-import { isAnswering, type Sql } from '../platform/db/database.ts';
+import { codeOf } from '../../../shared/errors.ts';
+import type { Log } from '../../../shared/log.ts';
+import { isAnswering, type Sql } from '../db/database.ts';
 
 /** Calls `then` after `ms` of monotonic time, unless the function that it returns is called first. */
 export type Schedule = (ms: number, then: () => void) => () => void;

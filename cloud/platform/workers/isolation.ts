@@ -1,5 +1,5 @@
 // Finds the item that makes a step fail and sets it aside, so that a worker goes on with the rest.
-import { messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../../shared/errors.ts';
 import type { Workers } from './workers.ts';
 
 /** What a periodic worker is given for the items that it finds. */

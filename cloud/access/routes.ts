@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { addApiToken, listApiTokens, ROLES, removeApiToken, tokenNameSchema } from '../../access/api-tokens.ts';
-import type { CloudContext } from '../../platform/feature.ts';
-import { getRetention, retentionSchema, setRetention } from '../../rollups/retention.ts';
-import { ADMIN, VIEWER } from './parameters.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import { ADMIN, VIEWER } from '../platform/http/parameters.ts';
+import { getRetention, retentionSchema, setRetention } from '../rollups/retention.ts';
+import { addApiToken, listApiTokens, ROLES, removeApiToken, tokenNameSchema } from './api-tokens.ts';
 
 const tags = ['Administration'];
 const callerSchema = z.object({ name: tokenNameSchema, role: z.enum(ROLES) });
