@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { getRetention, retentionSchema, setRetention } from '../history/retention/retention.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { ADMIN, VIEWER } from '../platform/http/parameters.ts';
-import { getRetention, retentionSchema, setRetention } from '../rollups/retention.ts';
 import { addApiToken, listApiTokens, ROLES, removeApiToken, tokenNameSchema } from './api-tokens.ts';
 
 const tags = ['Administration'];

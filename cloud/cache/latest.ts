@@ -1,5 +1,5 @@
 // `device:{id}:latest`: a device's last poll, as the database has it, for as long as its stream_buffer_ttl_sec.
-import { type LatestValues, latestOfDevices } from '../api/latest.ts';
+import { type LatestValues, latestOfDevices } from '../history/queries/latest.ts';
 import type { CacheParts } from './drift.ts';
 import { look, type Replacement, replace, type Seen } from './keys.ts';
 

@@ -27,7 +27,7 @@ const variableNames = parsedBy(
 async function exportReadings(options: ExportOptions): Promise<void> {
   const { gateway, device, variable: variables, from: fromMs, to: toMs } = options;
   if (fromMs !== undefined && toMs !== undefined && fromMs >= toMs) throw new UsageError('--from must be before --to.');
-  const { READING_COLUMNS, readingsToExport } = await import('../api/readings.ts');
+  const { READING_COLUMNS, readingsToExport } = await import('../history/queries/readings.ts');
   await withDatabase(options, async (db) => {
     const pages = await readingsToExport(db, { gateway, device, variables, fromMs, toMs });
     await pipeline(exportText(options.json ? 'jsonl' : options.format, READING_COLUMNS, pages), process.stdout, { end: false });

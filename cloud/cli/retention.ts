@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
-import { getRetention, keepDaysSchema, type Retention, setRetention, whyLastHeldBack } from '../rollups/retention.ts';
+import { getRetention, keepDaysSchema, type Retention, setRetention, whyLastHeldBack } from '../history/retention/retention.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 // Only days are taken: "6m" meant as months must not remove all but six minutes.

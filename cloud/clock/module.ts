@@ -1,9 +1,9 @@
 // Keeps the cloud's clocks compared, and shows the verdict.
 import { Gauge } from 'prom-client';
+import { correctSomeTimes } from '../history/store/corrections.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { VIEWER } from '../platform/http/parameters.ts';
 import { startRounds } from '../platform/workers/periodic.ts';
-import { correctSomeTimes } from './corrections.ts';
 import { clockStatusSchema } from './status.ts';
 
 const CHECK_EVERY_MS = 5000;

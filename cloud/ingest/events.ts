@@ -5,7 +5,7 @@ import { deviceIdSchema } from '../../shared/ids.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { refusedEventSchema } from '../../shared/records/events.ts';
 import type { EventKind, GatewayEvent } from '../../shared/records/record.ts';
-import { CORRECTED } from '../clock/corrections.ts';
+import { CORRECTED } from '../history/store/corrections.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import { UnencodableText } from '../platform/db/remedies.ts';
 import { ENCODING_REASON, faultOf } from './faults.ts';

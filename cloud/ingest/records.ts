@@ -2,6 +2,7 @@
 import { type Block, encodeBlock } from '../../shared/codec/block.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
+import { copyChunks, misfit, POLLS_TARGET, type PollRow } from '../history/store/poll-rows.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import { storeEvent } from './events.ts';
 import { OutOfStep } from './faults.ts';
@@ -10,7 +11,6 @@ import type { ResolvedLayout } from './layouts.ts';
 import type { Epoch } from './ledger.ts';
 import { parkReasonAt } from './ownership.ts';
 import { resolveEvenParked } from './parked-layouts.ts';
-import { copyChunks, misfit, POLLS_TARGET, type PollRow } from './poll-rows.ts';
 import { isStorableTime } from './true-time.ts';
 
 export interface StoreContext {

@@ -1,7 +1,7 @@
 // What a gateway has learnt of its boots' true times. Records that were stored without that knowledge are dated again.
 import { type Confirmations, confirmationsOf, firstDifferenceMs, type Timeline } from '../../shared/clock/timeline.ts';
 import type { Stamp } from '../../shared/records/record.ts';
-import { correctTimes } from '../clock/corrections.ts';
+import { correctTimes } from '../history/store/corrections.ts';
 import type { Transaction } from '../platform/db/database.ts';
 
 /** The years from about 2500 BC to AD 6400. PostgreSQL and JavaScript hold them all. */

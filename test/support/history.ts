@@ -1,4 +1,4 @@
-import { rollupRound } from '../../cloud/rollups/worker.ts';
+import { rollupRound } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { until } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';

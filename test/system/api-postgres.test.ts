@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { meaningsOf } from '../../cloud/api/meanings.ts';
-import { pageOfReadings } from '../../cloud/api/readings.ts';
-import { rollupRound } from '../../cloud/rollups/worker.ts';
+import { meaningsOf } from '../../cloud/history/queries/metadata.ts';
+import { pageOfReadings } from '../../cloud/history/queries/readings.ts';
+import { rollupRound } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';

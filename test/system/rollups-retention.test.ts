@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { whyHeldBack } from '../../cloud/rollups/retention.ts';
-import { VALUES_PER_STEP } from '../../cloud/rollups/roll.ts';
-import { rollupRound } from '../../cloud/rollups/worker.ts';
+import { whyHeldBack } from '../../cloud/history/retention/retention.ts';
+import { VALUES_PER_STEP } from '../../cloud/history/rollups/roll.ts';
+import { rollupRound } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../scripts/rigs/processes.ts';

@@ -1,7 +1,7 @@
 import { describe, test } from 'vitest';
+import { setRetention } from '../../cloud/history/retention/retention.ts';
 import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
-import { setRetention } from '../../cloud/rollups/retention.ts';
 import { wrongClock } from '../../scripts/rigs/faketime.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, Scope, until } from '../../scripts/rigs/processes.ts';

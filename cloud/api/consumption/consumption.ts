@@ -1,10 +1,10 @@
 // Consumption is the difference of raw counters, times the ratio of its own time.
 import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
+import { countersWithMarks, type PointMark } from '../../history/queries/counter-samples.ts';
+import { bySeries, calibrated, type Meanings, meaningsOf, type Point } from '../../history/queries/metadata.ts';
 import type { Sql } from '../../platform/db/database.ts';
-import { bySeries, calibrated, type Meanings, meaningsOf, type Point } from '../meanings.ts';
 import { type Step, stepsOf } from './counter.ts';
-import { countersWithMarks, type PointMark } from './marks.ts';
 import { formatInZone, PERIOD_KINDS, type PeriodKind, periodBounds, zoneNamed } from './periods.ts';
 
 const FLAGS = ['partial', 'estimated', 'glitch', 'reset', 'jump', 'uncalibrated'] as const;

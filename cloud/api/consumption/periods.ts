@@ -1,6 +1,6 @@
 // Hours, days and months as the clocks of a time zone show them.
 import { UsageError } from '../../../shared/errors.ts';
-import { HOUR_MS } from '../../rollups/summarise.ts';
+import { HOUR_MS } from '../../history/rollups/summarise.ts';
 
 export const PERIOD_KINDS = ['hour', 'day', 'month'] as const;
 export type PeriodKind = (typeof PERIOD_KINDS)[number];

@@ -2,13 +2,13 @@
 import type * as z from 'zod';
 import type { auditSchema } from '../../api/audit.ts';
 import type { consumptionSchema } from '../../api/consumption/consumption.ts';
-import type { coverageSchema } from '../../api/coverage.ts';
 import type { gatewayDetailSchema, gatewaySchema } from '../../api/gateways.ts';
-import type { latestValuesSchema } from '../../api/latest.ts';
 import type { conflictSchema, lossSchema } from '../../api/routes/gateways.ts';
-import type { seriesSchema } from '../../api/series.ts';
 import type { clockStatusSchema } from '../../clock/status.ts';
 import type { declaredSchema, runSchema } from '../../commands/commands.ts';
+import type { coverageSchema } from '../../history/queries/coverage.ts';
+import type { latestValuesSchema } from '../../history/queries/latest.ts';
+import type { seriesSchema } from '../../history/queries/series.ts';
 import type { detailSchema } from '../../registry/detail.ts';
 import type { parkedGroupSchema } from '../../registry/parked-routes.ts';
 import type { deviceGroupSchema } from '../../rules/group-view.ts';

@@ -3,7 +3,7 @@ import { UsageError } from '../../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../../shared/ids.ts';
 import { parseTime } from '../../../shared/text/time.ts';
 import { whenClocksReach, type Zone } from '../../api/consumption/periods.ts';
-import { MAX_VARIABLES } from '../../api/series.ts';
+import { MAX_VARIABLES } from '../../history/queries/series.ts';
 
 export const VIEWER = { role: 'viewer' } as const;
 export const ADMIN = { role: 'admin' } as const;

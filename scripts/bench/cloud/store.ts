@@ -1,6 +1,7 @@
 // A long history, written by SQL as ingest would have written it, and rolled up by the product's own code.
+
+import { rollupRound } from '../../../cloud/history/rollups/worker.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
-import { rollupRound } from '../../../cloud/rollups/worker.ts';
 import { givenClock } from '../../rigs/given-clock.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
 import { reading, ScriptedGateway } from '../../rigs/scripted-gateway.ts';

@@ -1,7 +1,7 @@
 // A program: pulls polls from JetStream and writes the rows that Holdfast writes, into the same table, by the same COPY.
 // It acknowledges each batch after its commit. It has no ledger and no conflict check, which only makes it faster.
 
-import { copyChunks, POLLS_TARGET, type PollRow } from '../../../cloud/ingest/poll-rows.ts';
+import { copyChunks, POLLS_TARGET, type PollRow } from '../../../cloud/history/store/poll-rows.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { VARIABLES } from '../../../gateway/simulate/electrical.ts';
 import { connectNats, type NatsMessage, STREAM } from './nats-client.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { latestValues } from '../../../cloud/api/latest.ts';
 import { invalidate, look, replace } from '../../../cloud/cache/keys.ts';
+import { latestValues } from '../../../cloud/history/queries/latest.ts';
 import { connectRedis } from '../../../cloud/platform/redis.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../../scripts/rigs/processes.ts';

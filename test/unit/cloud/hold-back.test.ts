@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { holdBackForDrains } from '../../../cloud/rollups/hold-back.ts';
+import { holdBackForDrains } from '../../../cloud/history/retention/hold-back.ts';
 
 const HOUR = 3_600_000;
 

@@ -1,10 +1,17 @@
 // Dates stored records again, after their gateway has learnt better. A boot can hold millions, so it goes in bounded steps.
 
-import { type Confirmations, confirmationsOf, eventMsOf, monoMsAt, type Timeline, trustOf } from '../../shared/clock/timeline.ts';
-import type { Range } from '../../shared/ranges.ts';
-import type { ClockTrust } from '../../shared/records/record.ts';
-import type { Database, Sql } from '../platform/db/database.ts';
-import { ALL_OR_NOTHING, type Items } from '../platform/workers/isolation.ts';
+import {
+  type Confirmations,
+  confirmationsOf,
+  eventMsOf,
+  monoMsAt,
+  type Timeline,
+  trustOf,
+} from '../../../shared/clock/timeline.ts';
+import type { Range } from '../../../shared/ranges.ts';
+import type { ClockTrust } from '../../../shared/records/record.ts';
+import type { Database, Sql } from '../../platform/db/database.ts';
+import { ALL_OR_NOTHING, type Items } from '../../platform/workers/isolation.ts';
 
 /** Records are in the order of their commits, and a poll is stamped up to its timeouts earlier. */
 const OUT_OF_ORDER_MS = 600_000;

@@ -1,9 +1,9 @@
 import { addAdministrationRoutes } from '../access/routes.ts';
+import { addGatewayRoutes } from '../api/routes/gateways.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startRollups } from '../rollups/worker.ts';
-import { addExportRoute } from './routes/export.ts';
-import { addGatewayRoutes } from './routes/gateways.ts';
-import { addHistoryRoutes } from './routes/history.ts';
+import { addExportRoute } from './export-route.ts';
+import { startRollups } from './rollups/worker.ts';
+import { addHistoryRoutes } from './routes.ts';
 
 export function startApi(context: CloudContext): CloudModule {
   addGatewayRoutes(context);

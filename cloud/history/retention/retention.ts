@@ -1,7 +1,7 @@
 // How long polls are kept, and what may hold their removal back.
 import * as z from 'zod';
-import type { Clock } from '../platform/clock/clock.ts';
-import type { Sql } from '../platform/db/database.ts';
+import type { Clock } from '../../platform/clock/clock.ts';
+import type { Sql } from '../../platform/db/database.ts';
 
 const DAYS = 'must be a whole number of days, from 1 to 36500';
 export const keepDaysSchema = z.number(DAYS).int(DAYS).min(1, DAYS).max(36_500, DAYS);

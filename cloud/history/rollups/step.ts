@@ -1,4 +1,4 @@
-import type { Sql } from '../platform/db/database.ts';
+import type { Sql } from '../../platform/db/database.ts';
 
 /** One kind of bounded work on history. Its items are named by ids that an operator knows. */
 export interface Step {

@@ -1,9 +1,9 @@
 // A chart's worth of a device's history: from rollups where they are fresh and fine enough, and otherwise from polls.
 import * as z from 'zod';
-import { UsageError } from '../../shared/errors.ts';
-import { type Range, union } from '../../shared/ranges.ts';
-import type { Sql } from '../platform/db/database.ts';
-import { parseMultirange } from '../platform/db/multirange.ts';
+import { UsageError } from '../../../shared/errors.ts';
+import { type Range, union } from '../../../shared/ranges.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import { parseMultirange } from '../../platform/db/multirange.ts';
 import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
 import { HOUR_MS, isUsable, POINTS_PER_ROW, pollsWithin, UNPACKED, valueAt } from '../rollups/summarise.ts';
 import {
@@ -17,7 +17,7 @@ import {
   ratioChangesOf,
   rawValue,
   wantedIn,
-} from './meanings.ts';
+} from './metadata.ts';
 
 const column = z.array(z.number().nullable());
 

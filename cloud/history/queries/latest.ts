@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Sql } from '../platform/db/database.ts';
+import type { Sql } from '../../platform/db/database.ts';
 
 const latestValueSchema = z.object({
   value: z.number().nullable(),

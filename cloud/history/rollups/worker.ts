@@ -1,14 +1,14 @@
 // Keeps rollups and retention up to date in the background, in short steps, on one replica at a time.
 import { Counter, Gauge } from 'prom-client';
-import { type Log, silentLog } from '../../shared/log.ts';
-import type { Clock } from '../platform/clock/clock.ts';
-import type { Database } from '../platform/db/database.ts';
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { ALL_OR_NOTHING, type Items, itemsNamed } from '../platform/workers/isolation.ts';
-import { startRounds } from '../platform/workers/periodic.ts';
-import { expireOldHours } from './expire.ts';
-import { holdBackForDrains } from './hold-back.ts';
-import { whyHeldBack } from './retention.ts';
+import { type Log, silentLog } from '../../../shared/log.ts';
+import type { Clock } from '../../platform/clock/clock.ts';
+import type { Database } from '../../platform/db/database.ts';
+import type { CloudContext, CloudModule } from '../../platform/feature.ts';
+import { ALL_OR_NOTHING, type Items, itemsNamed } from '../../platform/workers/isolation.ts';
+import { startRounds } from '../../platform/workers/periodic.ts';
+import { expireOldHours } from '../retention/expire.ts';
+import { holdBackForDrains } from '../retention/hold-back.ts';
+import { whyHeldBack } from '../retention/retention.ts';
 import { rollLargeHours, rollSmallHours } from './roll.ts';
 import { noticeCorrection, noticeStored } from './stale.ts';
 import type { Step } from './step.ts';

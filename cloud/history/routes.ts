@@ -1,15 +1,15 @@
 import * as z from 'zod';
-import { NotFound } from '../../platform/errors.ts';
-import type { CloudContext } from '../../platform/feature.ts';
-import { closedRange, ofDevice, openRange, rangeParameters, VIEWER, wholeNumber } from '../../platform/http/parameters.ts';
-import { deviceKeyOf } from '../../platform/lookup.ts';
-import { consumptionOf, consumptionSchema } from '../consumption/consumption.ts';
-import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../consumption/periods.ts';
-import { coverageOf, coverageSchema } from '../coverage.ts';
-import { latestValues, latestValuesSchema } from '../latest.ts';
-import { meaningsOf } from '../meanings.ts';
-import { cursorSchema, pageOfReadings, readingSchema } from '../readings.ts';
-import { seriesOf, seriesSchema } from '../series.ts';
+import { consumptionOf, consumptionSchema } from '../api/consumption/consumption.ts';
+import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../api/consumption/periods.ts';
+import { NotFound } from '../platform/errors.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import { closedRange, ofDevice, openRange, rangeParameters, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { deviceKeyOf } from '../platform/lookup.ts';
+import { coverageOf, coverageSchema } from './queries/coverage.ts';
+import { latestValues, latestValuesSchema } from './queries/latest.ts';
+import { meaningsOf } from './queries/metadata.ts';
+import { cursorSchema, pageOfReadings, readingSchema } from './queries/readings.ts';
+import { seriesOf, seriesSchema } from './queries/series.ts';
 
 const DAY_MS = 86_400_000;
 const USUAL_RANGE_MS: Record<PeriodKind, number> = { hour: DAY_MS, day: 30 * DAY_MS, month: 365 * DAY_MS };

@@ -1,6 +1,6 @@
 // While backlogs drain, they come before rollups.
-import type { Stamp } from '../../shared/records/record.ts';
-import { LATE_AFTER_MS } from './summarise.ts';
+import type { Stamp } from '../../../shared/records/record.ts';
+import { LATE_AFTER_MS } from '../rollups/summarise.ts';
 
 /** Late records only: a large fleet stores more than this all day, and its rollups have to keep up. */
 const DRAIN_RECORDS_PER_SECOND = 20_000;

@@ -1,5 +1,5 @@
 // Makes the rollups of stale hours afresh: many small hours in one step, and a large one some points at a time.
-import type { Sql } from '../platform/db/database.ts';
+import type { Sql } from '../../platform/db/database.ts';
 import { idsFrom, type Step } from './step.ts';
 import { HOUR_MS, insertRollupsOf, POINTS_PER_ROW, startingAt } from './summarise.ts';
 

@@ -1,12 +1,12 @@
 import { Readable } from 'node:stream';
 import * as z from 'zod';
-import { messageOf } from '../../../shared/errors.ts';
-import { deviceIdSchema, gatewayIdSchema } from '../../../shared/ids.ts';
-import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../../shared/text/export.ts';
-import type { Sql } from '../../platform/db/database.ts';
-import type { CloudContext } from '../../platform/feature.ts';
-import { openRange, rangeParameters, VIEWER } from '../../platform/http/parameters.ts';
-import { READING_COLUMNS, readingsToExport } from '../readings.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
+import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
+import type { Sql } from '../platform/db/database.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import { openRange, rangeParameters, VIEWER } from '../platform/http/parameters.ts';
+import { READING_COLUMNS, readingsToExport } from './queries/readings.ts';
 
 const MEDIA_TYPES: Record<ExportFormat, string> = {
   csv: 'text/csv; charset=utf-8',

@@ -1,11 +1,11 @@
 // Readings as rows of `holdfast.polls`, in PostgreSQL's binary COPY format.
-import { eventMsOf, trustOf } from '../../shared/clock/timeline.ts';
-import { digestOf } from '../../shared/records/digest.ts';
-import { hasValue } from '../../shared/records/quality.ts';
-import type { Reading } from '../../shared/records/record.ts';
-import { scaledValue } from '../../shared/records/values.ts';
-import type { ResolvedLayout } from './layouts.ts';
-import type { Epoch } from './ledger.ts';
+import { eventMsOf, trustOf } from '../../../shared/clock/timeline.ts';
+import { digestOf } from '../../../shared/records/digest.ts';
+import { hasValue } from '../../../shared/records/quality.ts';
+import type { Reading } from '../../../shared/records/record.ts';
+import { scaledValue } from '../../../shared/records/values.ts';
+import type { ResolvedLayout } from '../../ingest/layouts.ts';
+import type { Epoch } from '../../ingest/ledger.ts';
 
 export const POLLS_TARGET = `holdfast.polls (seq, event_time, received_time, digest, gateway_key, epoch_key, device_key, layout_key,
   singles, doubles, qualities, original_time, mono_ms, corrected)`;

@@ -1,7 +1,7 @@
 // Which hours have polls that their rollups lack. Ingest writes nothing for this: it follows from the ledger.
-import { type Range, type RangeSet, union } from '../../shared/ranges.ts';
-import type { Sql } from '../platform/db/database.ts';
-import { parseMultirange } from '../platform/db/multirange.ts';
+import { type Range, type RangeSet, union } from '../../../shared/ranges.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import { parseMultirange } from '../../platform/db/multirange.ts';
 import { idsFrom, type Step } from './step.ts';
 import { HOUR_MS } from './summarise.ts';
 

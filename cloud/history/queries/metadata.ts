@@ -1,8 +1,8 @@
 // What the raw numbers of a device mean: its layouts, and the ratio of any moment.
-import { calibratedValue, float32Decimal } from '../../shared/records/values.ts';
-import type { Sql } from '../platform/db/database.ts';
-import { NotFound } from '../platform/errors.ts';
-import { deviceKeyOf } from '../platform/lookup.ts';
+import { calibratedValue, float32Decimal } from '../../../shared/records/values.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import { NotFound } from '../../platform/errors.ts';
+import { deviceKeyOf } from '../../platform/lookup.ts';
 
 /** One point of one layout. */
 export interface Point {

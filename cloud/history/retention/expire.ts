@@ -1,9 +1,9 @@
 // Removes old polls, and seals their rollups. The ledger's `stored` is untouched, so an old resend stays a duplicate.
-import type { Clock } from '../platform/clock/clock.ts';
-import type { Sql } from '../platform/db/database.ts';
+import type { Clock } from '../../platform/clock/clock.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import { POLL_IN_HOUR, unsealedOf } from '../rollups/roll.ts';
+import { idsFrom, type Step } from '../rollups/step.ts';
 import { getRetention } from './retention.ts';
-import { POLL_IN_HOUR, unsealedOf } from './roll.ts';
-import { idsFrom, type Step } from './step.ts';
 
 /** Enough for a whole hour of most gateways, whose seqs then expire as one range. */
 const VALUES_PER_STEP = 2_000_000;

@@ -1,11 +1,11 @@
 // Readings a page at a time, by keyset: no page holds a transaction open, and a late one costs no more than the first.
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
-import { qualityName } from '../../shared/records/quality.ts';
-import type { Sql } from '../platform/db/database.ts';
-import { NotFound } from '../platform/errors.ts';
-import { gatewayKeyOf } from '../platform/lookup.ts';
-import { calibrated, type Meanings, meaningsOf, type Point } from './meanings.ts';
+import { qualityName } from '../../../shared/records/quality.ts';
+import type { Sql } from '../../platform/db/database.ts';
+import { NotFound } from '../../platform/errors.ts';
+import { gatewayKeyOf } from '../../platform/lookup.ts';
+import { calibrated, type Meanings, meaningsOf, type Point } from './metadata.ts';
 
 export const readingSchema = z.object({
   gateway_id: z.string(),
