@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Audit, EpochAudit } from '../api/audit.ts';
+import type { Audit, EpochAudit } from '../reports/audit.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 const COLUMNS = ['accepted', 'stored', 'expired', 'parked', 'pending', 'lost', 'unexplained'] as const;
@@ -46,7 +46,7 @@ export function addAuditCommand(program: Command): void {
     .argument('[gateway]', 'only this gateway', parsedBy(gatewayIdSchema))
     .addHelpText('after', examples('holdfast-cloud audit', 'holdfast-cloud audit pump-07 --json'))
     .action(async (gateway: string | undefined, options: DatabaseOptions) => {
-      const { auditGateways } = await import('../api/audit.ts');
+      const { auditGateways } = await import('../reports/audit.ts');
       const audit = await withDatabase(options, (db) => auditGateways(db, gateway));
       printResult(options, audit, describe);
       if (!audit.ok) process.exitCode = 1;

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { consumptionOf, consumptionSchema } from '../api/consumption/consumption.ts';
-import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../api/consumption/periods.ts';
 import { NotFound } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { closedRange, ofDevice, openRange, rangeParameters, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
+import { consumptionOf, consumptionSchema } from '../reports/consumption/consumption.ts';
+import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../reports/consumption/periods.ts';
 import { coverageOf, coverageSchema } from './queries/coverage.ts';
 import { latestValues, latestValuesSchema } from './queries/latest.ts';
 import { meaningsOf } from './queries/metadata.ts';

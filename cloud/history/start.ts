@@ -1,6 +1,6 @@
 import { addAdministrationRoutes } from '../access/routes.ts';
-import { addGatewayRoutes } from '../api/routes/gateways.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import { addGatewayRoutes } from '../reports/gateway-routes.ts';
 import { addExportRoute } from './export-route.ts';
 import { startRollups } from './rollups/worker.ts';
 import { addHistoryRoutes } from './routes.ts';

@@ -1,16 +1,16 @@
 // The API's answers, typed by the server's own schemas, so that a change on either side fails the type check.
 import type * as z from 'zod';
-import type { auditSchema } from '../../api/audit.ts';
-import type { consumptionSchema } from '../../api/consumption/consumption.ts';
-import type { gatewayDetailSchema, gatewaySchema } from '../../api/gateways.ts';
-import type { conflictSchema, lossSchema } from '../../api/routes/gateways.ts';
 import type { clockStatusSchema } from '../../clock/status.ts';
 import type { declaredSchema, runSchema } from '../../commands/commands.ts';
 import type { coverageSchema } from '../../history/queries/coverage.ts';
 import type { latestValuesSchema } from '../../history/queries/latest.ts';
 import type { seriesSchema } from '../../history/queries/series.ts';
 import type { detailSchema } from '../../registry/detail.ts';
+import type { gatewayDetailSchema, gatewaySchema } from '../../registry/gateway-status.ts';
 import type { parkedGroupSchema } from '../../registry/parked-routes.ts';
+import type { auditSchema } from '../../reports/audit.ts';
+import type { consumptionSchema } from '../../reports/consumption/consumption.ts';
+import type { conflictSchema, lossSchema } from '../../reports/gateway-routes.ts';
 import type { deviceGroupSchema } from '../../rules/group-view.ts';
 import type { alarmSchema } from '../../rules/inbox.ts';
 

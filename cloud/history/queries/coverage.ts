@@ -1,8 +1,8 @@
 // Why a chart looks as it does: for each moment of a range, whether it was measured, and if not, why not.
 import * as z from 'zod';
-import { linkStateOf, type Presence } from '../../api/gateways.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { deviceKeyOf } from '../../platform/lookup.ts';
+import { linkStateOf, type Presence } from '../../registry/gateway-status.ts';
 import { countsBeside, formatHours, staleHours } from '../rollups/stale.ts';
 import { HOUR_MS, POLL_STATES, pollsWithin, statesOf } from '../rollups/summarise.ts';
 

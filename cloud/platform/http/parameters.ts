@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../../shared/ids.ts';
 import { parseTime } from '../../../shared/text/time.ts';
-import { whenClocksReach, type Zone } from '../../api/consumption/periods.ts';
 import { MAX_VARIABLES } from '../../history/queries/series.ts';
+import { whenClocksReach, type Zone } from '../../reports/consumption/periods.ts';
 
 export const VIEWER = { role: 'viewer' } as const;
 export const ADMIN = { role: 'admin' } as const;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { stepsOf } from '../../../cloud/api/consumption/counter.ts';
-import { formatInZone, periodBounds, zoneNamed } from '../../../cloud/api/consumption/periods.ts';
+import { stepsOf } from '../../../cloud/reports/consumption/counter.ts';
+import { formatInZone, periodBounds, zoneNamed } from '../../../cloud/reports/consumption/periods.ts';
 
 const HOUR = 3_600_000;
 

@@ -1,8 +1,8 @@
 // What the cloud makes of gateways that speak as 0.1.0 does.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { auditGateways } from '../../../cloud/api/audit.ts';
 import { moveDevice } from '../../../cloud/registry/devices.ts';
 import { replayParked } from '../../../cloud/registry/parked.ts';
+import { auditGateways } from '../../../cloud/reports/audit.ts';
 import { until } from '../../../scripts/rigs/processes.ts';
 import { event, layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
 import { encodeBlock } from '../../../shared/codec/block.ts';

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { auditGateways } from '../../../cloud/api/audit.ts';
 import { addGateway } from '../../../cloud/registry/gateways.ts';
+import { auditGateways } from '../../../cloud/reports/audit.ts';
 import { readCatalogueCopy } from '../../../gateway/outbox/catalogue.ts';
 import { openForReading, walk } from '../../../gateway/outbox/inspect.ts';
 import { readRetired, writeRetired } from '../../../gateway/outbox/retired.ts';

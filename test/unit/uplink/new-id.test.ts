@@ -1,9 +1,9 @@
 import { cpSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { auditGateways } from '../../../cloud/api/audit.ts';
 import { moveDevice } from '../../../cloud/registry/devices.ts';
 import { addGateway } from '../../../cloud/registry/gateways.ts';
 import { replayParked } from '../../../cloud/registry/parked.ts';
+import { auditGateways } from '../../../cloud/reports/audit.ts';
 import { seededRandom } from '../../../gateway/simulate/random.ts';
 import { testScope } from '../../support/scope.ts';
 import { upTo } from '../../support/virtual-gateway.ts';

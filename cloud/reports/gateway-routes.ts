@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { plainText } from '../../../shared/records/layout.ts';
-import type { CloudContext } from '../../platform/feature.ts';
-import { ofGateway, VIEWER, wholeNumber } from '../../platform/http/parameters.ts';
-import { gatewayKeyOf } from '../../platform/lookup.ts';
-import { auditGateways, auditSchema } from '../audit.ts';
-import { gatewayDetail, gatewayDetailSchema, gatewaySchema, listGateways } from '../gateways.ts';
+import { plainText } from '../../shared/records/layout.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import { ofGateway, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
+import { gatewayDetail, gatewayDetailSchema, gatewaySchema, listGateways } from '../registry/gateway-status.ts';
+import { auditGateways, auditSchema } from './audit.ts';
 
 const MAX_RECORDS_COMPARED = 2_000_000;
 const tags = ['Gateways'];
