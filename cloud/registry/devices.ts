@@ -2,10 +2,10 @@
 import { UsageError } from '../../shared/errors.ts';
 import type { Database, Transaction } from '../platform/db/database.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
+import { settingsContent, touchSettings } from '../settings/settings.ts';
 import { noSuchDevice } from './detail.ts';
 import { DEVICE_FIELDS, type DeviceChange, type DeviceFields } from './device-change.ts';
 import { deleteRatio, putRatio, type RatioKind } from './ratios.ts';
-import { settingsContent, touchSettings } from './settings.ts';
 
 interface Locked {
   key: number;

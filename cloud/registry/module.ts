@@ -1,11 +1,11 @@
 import { startDeviceCache } from '../cache/device-cache.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import { startSettingsDelivery } from '../settings/deliver.ts';
+import { watchRatioStarts } from '../settings/ratio-starts.ts';
 import { watchCtRatios } from './ct-watch.ts';
-import { startSettingsDelivery } from './deliver-settings.ts';
 import { addDeviceRoutes } from './device-routes.ts';
 import { addGatewayRoutes } from './gateway-routes.ts';
 import { addParkedRoutes } from './parked-routes.ts';
-import { watchRatioStarts } from './ratio-starts.ts';
 import { countResends } from './resends.ts';
 
 export function startRegistry(context: CloudContext, driftCheckEveryMs?: number): CloudModule[] {

@@ -6,7 +6,7 @@ import { formatSize } from '../../shared/text/units.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
 import { announce } from '../platform/notices.ts';
-import { touchSettings } from '../registry/settings.ts';
+import { touchSettings } from '../settings/settings.ts';
 import { storedDefinition } from './stored-definition.ts';
 
 export interface FleetRule {
