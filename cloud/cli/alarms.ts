@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { plainText } from '../../shared/records/layout.ts';
 import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
+import type { Alarm, AlarmFilter } from '../alarms/inbox.ts';
 import { keySchema, type Page } from '../platform/paging.ts';
-import type { Alarm, AlarmFilter } from '../rules/inbox.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 import { actor, checked, noteOlder, withPaging } from './rule-options.ts';
 
@@ -35,7 +35,7 @@ function alarmTable(alarms: Alarm[]): string {
 }
 
 async function list(options: ListOptions): Promise<void> {
-  const { listAlarms } = await import('../rules/inbox.ts');
+  const { listAlarms } = await import('../alarms/inbox.ts');
   const inbox = options.all || (options.active && !options.unacknowledged) ? undefined : true;
   const acknowledged = options.unacknowledged ? false : undefined;
   const { items, next } = await withDatabase(options, (db) => listAlarms(db, { ...options, inbox, acknowledged }));
@@ -64,7 +64,7 @@ export function addAlarmsCommand(program: Command): void {
     .option('--note <text>', 'what was found or done', parsedBy(plainText(1000)))
     .action(async (given: string[], options: DatabaseOptions & { note?: string }) => {
       const ids = checked(z.array(keySchema), given, (at) => `"${given[Number(at)]}" is not an id`);
-      const { acknowledge } = await import('../rules/inbox.ts');
+      const { acknowledge } = await import('../alarms/inbox.ts');
       printResult(options, await withDatabase(options, (db) => acknowledge(db, ids, actor(), options.note ?? '')), alarmTable);
     });
 }

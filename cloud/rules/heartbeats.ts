@@ -1,11 +1,11 @@
 // What heartbeats say about rules. Those of many gateways are stored together, after their pongs have left.
 import { type GroupReport, ruleReportSchema } from '../../shared/rules/report.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
+import { addTransition, cloudJudged, type GroupOfDevice } from '../alarms/transitions.ts';
 import type { Database } from '../platform/db/database.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { RULES_CHANNEL } from '../platform/notices.ts';
 import { startChores } from '../platform/workers/queue.ts';
-import { addTransition, cloudJudged, type GroupOfDevice } from './transitions.ts';
 
 type Heartbeat = MessageOf<'heartbeat'>;
 

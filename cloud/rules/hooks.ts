@@ -1,9 +1,9 @@
 // What rules and commands do inside ingest's transaction: a few quick statements, and no network.
 import * as z from 'zod';
 import { alarmBodySchema, commandBodySchema, inventoryBodySchema } from '../../shared/rules/events.ts';
+import { storeAlarm } from '../alarms/store-alarm.ts';
 import { storeCommandResult } from '../commands/store-result.ts';
 import { type IngestHooks, Unstorable } from '../ingest/hooks.ts';
-import { storeAlarm } from './store-alarm.ts';
 import { storeInventory } from './store-inventory.ts';
 
 const isInventorySchema = z.object({ what: z.enum(inventoryBodySchema.options.map(({ shape }) => shape.what.value)) });

@@ -1,5 +1,8 @@
 // Wires rules, notifications and device commands into the cloud.
 
+import { forgetOldOutages, JUDGE_EVERY_MS } from '../alarms/listening.ts';
+import { addAlarmRoutes } from '../alarms/routes.ts';
+import { judgeSilences } from '../alarms/silence.ts';
 import { startCommandSender } from '../commands/hand-over.ts';
 import { addCommandRoutes } from '../commands/routes.ts';
 import { mailServerOf } from '../notify/channels.ts';
@@ -10,14 +13,11 @@ import { gatherSummaries } from '../notify/summaries.ts';
 import type { CloudContext, CloudModule } from '../platform/feature.ts';
 import { RULES_CHANNEL } from '../platform/notices.ts';
 import { type Rounds, startRounds } from '../platform/workers/periodic.ts';
-import { addAlarmRoutes } from './alarm-routes.ts';
 import { startRuleBuffers } from './buffer.ts';
 import { historicalAfterMs } from './environment.ts';
 import { startHeartbeatReader } from './heartbeats.ts';
 import { ruleIngestHooks } from './hooks.ts';
-import { forgetOldOutages, JUDGE_EVERY_MS } from './listening.ts';
 import { addRuleRoutes } from './rule-routes.ts';
-import { judgeSilences } from './silence.ts';
 
 const FORGET_EVERY_MS = 3_600_000;
 

@@ -1,11 +1,11 @@
 // Mirrors what a gateway says it runs: the groups in its file, what became of the cloud's, and its commands.
 import { groupSchema } from '../../shared/rules/definition.ts';
 import { type InventoryBody, type InventoryItems, inventoryBodySchema, type Origin } from '../../shared/rules/events.ts';
+import type { Place } from '../alarms/transitions.ts';
 import type { StoredEvent } from '../ingest/hooks.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { announce } from '../platform/notices.ts';
 import { storedDefinition } from './stored-definition.ts';
-import type { Place } from './transitions.ts';
 
 type Item = InventoryBody['items'][number];
 

@@ -1,5 +1,6 @@
 // The API's answers, typed by the server's own schemas, so that a change on either side fails the type check.
 import type * as z from 'zod';
+import type { alarmSchema } from '../../alarms/inbox.ts';
 import type { clockStatusSchema } from '../../clock/status.ts';
 import type { declaredSchema, runSchema } from '../../commands/commands.ts';
 import type { coverageSchema } from '../../history/queries/coverage.ts';
@@ -12,7 +13,6 @@ import type { auditSchema } from '../../reports/audit.ts';
 import type { consumptionSchema } from '../../reports/consumption/consumption.ts';
 import type { conflictSchema, lossSchema } from '../../reports/gateway-routes.ts';
 import type { deviceGroupSchema } from '../../rules/group-view.ts';
-import type { alarmSchema } from '../../rules/inbox.ts';
 
 export type { Caller } from '../../access/api-tokens.ts';
 export type { Ratio } from '../../registry/ratios.ts';

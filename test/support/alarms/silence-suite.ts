@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
-import { CONNECTED_SILENCE_MS, judgeSilences, RECONNECT_GRACE_MS } from '../../../cloud/rules/silence.ts';
+import { CONNECTED_SILENCE_MS, judgeSilences, RECONNECT_GRACE_MS } from '../../../cloud/alarms/silence.ts';
 import { eventually, OVER, startSite } from './rig.ts';
 
 const MINUTE = 60_000;

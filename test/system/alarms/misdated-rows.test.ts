@@ -1,6 +1,6 @@
 // A clock that was wrong, in this version or an earlier one, has left its times in the database.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { judgeSilences } from '../../../cloud/rules/silence.ts';
+import { judgeSilences } from '../../../cloud/alarms/silence.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../../scripts/rigs/processes.ts';
 import { eventually, HOUR, startSite } from '../../support/alarms/rig.ts';
