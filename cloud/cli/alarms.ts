@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import * as z from 'zod';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { plainText } from '../../shared/records/layout.ts';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Alarm, AlarmFilter } from '../alarms/inbox.ts';
 import { keySchema, type Page } from '../platform/paging.ts';

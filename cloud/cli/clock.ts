@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { confirmClocks, storedClockStatus } from '../clock/confirm.ts';
 import type { ClockStatus } from '../clock/status.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';

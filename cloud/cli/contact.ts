@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Contact } from '../notify/contacts.ts';
 import { newToken } from '../platform/secrets.ts';

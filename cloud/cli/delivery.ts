@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Delivery, DeliveryFilter } from '../notify/deliveries.ts';
 import { keySchema } from '../platform/paging.ts';

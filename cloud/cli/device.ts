@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { ratioSchema } from '../../shared/records/layout.ts';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import type { Database } from '../platform/db/database.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';

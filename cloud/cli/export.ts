@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../shared/ids.ts';
-import { examples, parsedBy } from '../../shared/text/command-line.ts';
+import { examples, parsedBy } from '../../shared/process/command-line.ts';
 import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { gatewayIdSchema } from '../../shared/ids.ts';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { addGateway, revokeGateway, rotateGateway } from '../registry/gateways.ts';

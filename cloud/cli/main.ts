@@ -1,7 +1,7 @@
 import { setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
-import { examples, runProgram } from '../../shared/text/command-line.ts';
+import { examples, runProgram } from '../../shared/process/command-line.ts';
 import { addDataCommands } from './data-commands.ts';
 import { addRegistryCommands } from './registry-commands.ts';
 import { addRuleCommands } from './rule-commands.ts';

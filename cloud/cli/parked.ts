@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import type { ParkedFilter } from '../registry/parked.ts';
 import { listedParked } from './device-text.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';

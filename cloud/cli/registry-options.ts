@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { cloudUrlSchema } from '../../shared/enrolment.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { parsedBy } from '../../shared/text/command-line.ts';
+import { parsedBy } from '../../shared/process/command-line.ts';
 
 export interface RedisOptions {
   redisUrl?: string;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { getRetention, keepDaysSchema, type Retention, setRetention, whyLastHeldBack } from '../history/retention/retention.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 

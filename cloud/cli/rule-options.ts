@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, Option } from 'commander';
 import type * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
-import { parsedBy } from '../../shared/text/command-line.ts';
+import { parsedBy } from '../../shared/process/command-line.ts';
 import { keySchema, pageQuery } from '../platform/paging.ts';
 
 const LOOK_EVERY_MS = 200;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Change } from '../rules/fleet-rules.ts';
 import { clockOf } from './clock-of.ts';
@@ -27,7 +27,7 @@ function readText(path: string): string {
 
 async function apply(path: string, options: DatabaseOptions & { prune?: boolean; dryRun?: boolean }): Promise<void> {
   const [{ YamlFile }, { missingAudience, readFleetRules }, { applyRules }] = await Promise.all([
-    import('../../shared/text/yaml-file.ts'),
+    import('../../shared/config/yaml-file.ts'),
     import('../rules/rules-file.ts'),
     import('../rules/fleet-rules.ts'),
   ]);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { isLoopback } from '../../shared/loopback.ts';
-import { stopRequested } from '../../shared/text/signals.ts';
+import { stopRequested } from '../../shared/process/signals.ts';
 import { INGEST_WORKERS } from '../ingest/queue.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { connectPostgres } from '../platform/db/postgres.ts';

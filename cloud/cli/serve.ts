@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
-import { examples, parsedBy } from '../../shared/text/command-line.ts';
+import { examples, parsedBy } from '../../shared/process/command-line.ts';
 import { durationBetween } from '../../shared/text/units.ts';
 import { cloudCommand, type DatabaseOptions } from './options.ts';
 import { publicUrlOption, type RedisOptions, redisOption } from './registry-options.ts';

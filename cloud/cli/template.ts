@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Template } from '../notify/templates.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';

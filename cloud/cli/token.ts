@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { examples, parsedBy, printResult } from '../../shared/text/command-line.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken, tokenNameSchema } from '../access/api-tokens.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';

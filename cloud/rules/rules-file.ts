@@ -1,7 +1,7 @@
 // The file that `rules apply` reads: a `rules:` list as in a gateway's file, with fleet-wide device ids.
 import * as z from 'zod';
+import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { readGroups } from '../../shared/rules/file.ts';
-import type { YamlFile } from '../../shared/text/yaml-file.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { type FleetRule, knownDevices, noSuchDevice } from './fleet-rules.ts';
 

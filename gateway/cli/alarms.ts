@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatValue, summarise } from '../../shared/rules/causes.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
 import type { SavedGroup } from '../rules/saved.ts';

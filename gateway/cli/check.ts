@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Config } from '../config/load.ts';
 import type { PredictedLoad } from '../poll/load.ts';
@@ -45,7 +45,7 @@ export function addCheckCommand(program: Command): void {
     .action(async (options: CommonOptions) => {
       const { loadConfig } = await import('../config/load.ts');
       const { predictLoad } = await import('../poll/load.ts');
-      const { InvalidFile } = await import('../../shared/text/yaml-file.ts');
+      const { InvalidFile } = await import('../../shared/config/yaml-file.ts');
       try {
         const config = loadConfig(options.config);
         const buses = predictLoad(config);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { CommandBody } from '../../shared/rules/events.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
 import type { Config } from '../config/load.ts';
 import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

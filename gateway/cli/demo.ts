@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
-import { examples } from '../../shared/text/command-line.ts';
+import { examples } from '../../shared/process/command-line.ts';
 
 const PROGRAM = packagePath('dist/demo.js');
 const SHORTEST_MS = 1000;

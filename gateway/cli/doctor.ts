@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Config } from '../config/load.ts';
 import { type Finding, problem } from '../doctor/finding.ts';

@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 export function addEnrollCommand(program: Command): void {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { StarterOptions } from '../commission/starter-file.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 

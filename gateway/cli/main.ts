@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
-import { examples, runProgram } from '../../shared/text/command-line.ts';
+import { examples, runProgram } from '../../shared/process/command-line.ts';
 import { addDemoCommand } from './demo.ts';
 import { addDoctorCommand } from './doctor.ts';
 import { addEnrollCommand } from './enroll.ts';

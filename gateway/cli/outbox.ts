@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { ExportFormat } from '../../shared/text/export.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Reader } from '../outbox/reader.ts';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { codeOf, UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { ORDERS } from '../modbus/registers.ts';
 import type { ImportOptions } from '../profiles/import.ts';
@@ -34,7 +34,7 @@ async function list(options: CommonOptions): Promise<void> {
 async function show(reference: string, options: CommonOptions): Promise<void> {
   const { loadProfile } = await import('../profiles/profile.ts');
   const { readUserFile } = await import('../config/user-file.ts');
-  const { YamlFile } = await import('../../shared/text/yaml-file.ts');
+  const { YamlFile } = await import('../../shared/config/yaml-file.ts');
   const { name, path } = loadProfile(reference);
   const text = readUserFile(path);
   printResult(options, { name, ...(new YamlFile(path, text).valueAt([]) as object) }, () => text.trimEnd());

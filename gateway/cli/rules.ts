@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { messageOf, UsageError } from '../../shared/errors.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { summarise } from '../../shared/rules/causes.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Replay, ReplayOptions } from '../rules/replay/replay.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

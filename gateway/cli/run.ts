@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { standardErrorLog } from '../../shared/log.ts';
-import { examples } from '../../shared/text/command-line.ts';
-import { stopRequested } from '../../shared/text/signals.ts';
+import { examples } from '../../shared/process/command-line.ts';
+import { stopRequested } from '../../shared/process/signals.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 async function run({ config: path }: CommonOptions): Promise<void> {

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { SiteUpdate } from '../commission/ask-site.ts';
 import type { BusOptions } from '../commission/choose-bus.ts';
 import type { ScanResult } from '../commission/scan.ts';

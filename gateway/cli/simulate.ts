@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../../shared/text/command-line.ts';
+import { examples } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Serving, SimulateOptions } from '../simulate/serve.ts';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/text/command-line.ts';
+import { examples, printResult } from '../../shared/process/command-line.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 const WATCH_EVERY_MS = 1000;

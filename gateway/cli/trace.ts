@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples } from '../../shared/text/command-line.ts';
+import { examples } from '../../shared/process/command-line.ts';
 import type { TracedFrame } from '../commission/workbench.ts';
 import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
 import { formatFrame } from './bus-options.ts';

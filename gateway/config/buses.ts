@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
-import type { YamlFile } from '../../shared/text/yaml-file.ts';
 import { addressOf, DEFAULT_LINE_SETTINGS, type LineSettings, PARITIES, type Transport } from '../modbus/transport.ts';
 import { readFields } from './fields.ts';
 import { pauseSchema, timeoutSchema, wholeNumber } from './points.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { VALUE_TYPES, type ValueType } from '../../shared/records/layout.ts';
-import type { YamlFile, YamlPath } from '../../shared/text/yaml-file.ts';
 import { integerRange, ORDERS, type Order, REGISTERS_OF } from '../modbus/registers.ts';
 import { addressSchema } from './points.ts';
 

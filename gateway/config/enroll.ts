@@ -13,9 +13,9 @@ import {
 import { dirname, join, parse, resolve } from 'node:path';
 import { type Document, isMap, parseDocument } from 'yaml';
 import * as z from 'zod';
+import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { decodeEnrolment } from '../../shared/enrolment.ts';
 import { codeOf, UsageError } from '../../shared/errors.ts';
-import { YamlFile } from '../../shared/text/yaml-file.ts';
 
 export interface Enrolled {
   id: string;

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
+import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { YamlFile } from '../../shared/text/yaml-file.ts';
 import { readUserFile } from './user-file.ts';
 
 export function openConfig(path: string): YamlFile {

@@ -1,5 +1,6 @@
 // The syntax of a point and of a meter's limits, which a device in the configuration shares with a profile file.
 import * as z from 'zod';
+import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
 import { variableSchema } from '../../shared/ids.ts';
 import {
   type LayoutPoint,
@@ -10,7 +11,6 @@ import {
   type ValueType,
 } from '../../shared/records/layout.ts';
 import { durationBetween } from '../../shared/text/units.ts';
-import type { YamlFile, YamlPath } from '../../shared/text/yaml-file.ts';
 import { integerRange, ORDERS, type Order, REGISTERS_OF } from '../modbus/registers.ts';
 import { holdsBits, MAX_READ_REGISTERS, TABLES, type Table } from '../modbus/request.ts';
 

@@ -1,6 +1,6 @@
+import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { type Group, ruleHash } from '../../shared/rules/definition.ts';
 import { readGroups } from '../../shared/rules/file.ts';
-import type { YamlFile } from '../../shared/text/yaml-file.ts';
 import { findDevice } from '../commands/target.ts';
 import { misfits } from '../rules/fit.ts';
 import type { Device } from './site.ts';

@@ -1,10 +1,10 @@
 import { basename } from 'node:path';
 import * as z from 'zod';
+import { InvalidFile, type YamlFile, type YamlPath } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { type Layout, type LayoutPoint, MAX_POINTS, ratioSchema } from '../../shared/records/layout.ts';
 import { durationBetween } from '../../shared/text/units.ts';
-import { InvalidFile, type YamlFile, type YamlPath } from '../../shared/text/yaml-file.ts';
 import { loadProfile, type Profile } from '../profiles/profile.ts';
 import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
 import { readCommands, type WriteCommand } from './commands.ts';

@@ -1,10 +1,10 @@
 import { readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import * as z from 'zod';
+import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
 import { scaleSchema } from '../../shared/records/layout.ts';
-import { YamlFile } from '../../shared/text/yaml-file.ts';
 import { readFields } from '../config/fields.ts';
 import {
   addressSchema,

@@ -1,10 +1,10 @@
 // A YAML file that says which units a simulator has, and what happens to them when.
 import { dirname } from 'node:path';
 import * as z from 'zod';
+import { YamlFile, type YamlPath } from '../../shared/config/yaml-file.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { VALUE_TYPES } from '../../shared/records/layout.ts';
 import { durationBetween, durationSchema } from '../../shared/text/units.ts';
-import { YamlFile, type YamlPath } from '../../shared/text/yaml-file.ts';
 import { unitListSchema } from '../commission/option-values.ts';
 import { readFields } from '../config/fields.ts';
 import { addressSchema, pauseSchema, wholeNumber } from '../config/points.ts';

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { Argument, Command } from 'commander';
 import * as z from 'zod';
 import { packagePath } from '../../shared/package.ts';
-import { parsedBy, runProgram } from '../../shared/text/command-line.ts';
+import { parsedBy, runProgram } from '../../shared/process/command-line.ts';
 import { mustRun, Scope } from '../rigs/processes.ts';
 import { type Figure, formatFigures, isMet, ratiosOf, type Settings } from './figure.ts';
 import { peerVersions } from './peers/install.ts';

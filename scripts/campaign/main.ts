@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
-import { parsedBy, printResult, runProgram } from '../../shared/text/command-line.ts';
+import { parsedBy, printResult, runProgram } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { CARD_TOOLS } from '../rigs/card.ts';
 import { postgresTool } from '../rigs/postgres.ts';

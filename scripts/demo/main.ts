@@ -1,7 +1,7 @@
 // The program behind `holdfast demo`. Its argument is how many milliseconds to run; the parent lets go of it to end it sooner.
 import { setFlagsFromString } from 'node:v8';
 import { messageOf } from '../../shared/errors.ts';
-import { stopRequested } from '../../shared/text/signals.ts';
+import { stopRequested } from '../../shared/process/signals.ts';
 import { Scope } from '../rigs/processes.ts';
 import { setStage } from './stage.ts';
 import { STATION_ID } from './station.ts';

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import * as z from 'zod';
-import { examples, parsedBy, runProgram } from '../../shared/text/command-line.ts';
+import { examples, parsedBy, runProgram } from '../../shared/process/command-line.ts';
 import { buildDeb } from './deb.ts';
 import { ARCHITECTURES, type Architecture, downloadRuntime, NODE_VERSION, OFFICIAL_RELEASES } from './node-runtime.ts';
 

@@ -1,7 +1,7 @@
 // The `rules:` list of a YAML file: groups, each with the devices it is for.
 import * as z from 'zod';
+import type { YamlFile, YamlPath } from '../config/yaml-file.ts';
 import { deviceIdSchema } from '../ids.ts';
-import type { YamlFile, YamlPath } from '../text/yaml-file.ts';
 import { type Group, groupSchema, type Rule, ruleSchema } from './definition.ts';
 
 export const MAX_GROUPS = 5000;

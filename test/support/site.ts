@@ -1,9 +1,9 @@
 import { stringify } from 'yaml';
 import { readSite } from '../../gateway/config/site.ts';
 import { createSite } from '../../gateway/poll/create-site.ts';
+import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { qualityName } from '../../shared/records/quality.ts';
 import { scaledValue } from '../../shared/records/values.ts';
-import { YamlFile } from '../../shared/text/yaml-file.ts';
 
 /** `buses` and `devices`, as YAML text or as the object it stands for. */
 export function siteConfig(given, folder = '.') {

@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readSite } from '../../../gateway/config/site.ts';
+import { YamlFile } from '../../../shared/config/yaml-file.ts';
 import { layoutSchema } from '../../../shared/records/layout.ts';
-import { YamlFile } from '../../../shared/text/yaml-file.ts';
 import { testScope } from '../../support/scope.ts';
 import { siteConfig } from '../../support/site.ts';
 

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { readRules } from '../../../gateway/config/rules.ts';
 import { replayRules } from '../../../gateway/rules/replay/replay.ts';
-import { YamlFile } from '../../../shared/text/yaml-file.ts';
+import { YamlFile } from '../../../shared/config/yaml-file.ts';
 import { siteConfig } from '../../support/site.ts';
 import { START, times } from './rig.ts';
 

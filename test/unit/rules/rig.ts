@@ -2,11 +2,11 @@
 import { onTestFinished, vi } from 'vitest';
 import { readRules } from '../../../gateway/config/rules.ts';
 import { createAlarms } from '../../../gateway/rules/alarms.ts';
+import { YamlFile } from '../../../shared/config/yaml-file.ts';
 import { silentLog } from '../../../shared/log.ts';
 import { Quality } from '../../../shared/records/quality.ts';
 import { groupSchema, groupSyntax, ruleHash } from '../../../shared/rules/definition.ts';
 import { alarmBodySchema, commandBodySchema, inventoryBodySchema } from '../../../shared/rules/events.ts';
-import { YamlFile } from '../../../shared/text/yaml-file.ts';
 import { DEFAULT_COMMAND_POLICY, NO_SETTINGS } from '../../../shared/wire/settings.ts';
 
 export const START = Date.UTC(2027, 0, 1);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { readRules } from '../../../gateway/config/rules.ts';
+import { YamlFile } from '../../../shared/config/yaml-file.ts';
 import { groupSchema, groupSyntax, ruleHash } from '../../../shared/rules/definition.ts';
 import { shortHash } from '../../../shared/rules/hash.ts';
-import { YamlFile } from '../../../shared/text/yaml-file.ts';
 import { bit, devices, gap, lasting, over, step } from './rig.ts';
 
 function read(text) {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { YamlFile } from '../../../shared/text/yaml-file.ts';
+import { YamlFile } from '../../../shared/config/yaml-file.ts';
 
 const CLEAN = '# site\nid: 007\noutbox:\n  max_size: 1GiB\n';
 const read = (text) => new YamlFile('f', text).valueAt([]);

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import * as z from 'zod';
-import { YamlFile } from '../../../shared/text/yaml-file.ts';
+import { YamlFile } from '../../../shared/config/yaml-file.ts';
 
 const read = (text) => new YamlFile('f', text).valueAt([]);
 const lines = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join('\n');
