@@ -2,8 +2,8 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { catchUpWithSleep } from './clock/monotonic.ts';
 import { isNtpSynchronized, readBootId } from './clock/system.ts';
+import { systemTimers, type Timers } from './clock/timers.ts';
 import { openLink } from './modbus/open-link.ts';
-import { systemTimers, type Timers } from './modbus/timers.ts';
 import type { OpenLink } from './modbus/transport.ts';
 import { type DiskSpace, diskSpaceOf } from './outbox/space.ts';
 import { type OpenUplink, openUplink } from './uplink/connect.ts';

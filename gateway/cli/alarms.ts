@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatValue, summarise } from '../../shared/rules/causes.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import type { SavedGroup } from '../rules/saved.ts';
 import type { AlarmsView, AlarmView, RuleView } from '../rules/view.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

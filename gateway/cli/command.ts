@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { CommandBody } from '../../shared/rules/events.ts';
 import type { Config } from '../config/load.ts';
-import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 async function runCommand(config: Config, params: { device: string; name: string }): Promise<CommandBody> {

@@ -12,12 +12,15 @@ async function run({ config: path }: CommonOptions): Promise<void> {
   process.on('SIGHUP', () => {
     reloads = reloads.then(() => reload());
   });
-  const { beFrugalUntilBusy, collectGarbage } = await import('../frugality.ts');
+  const { beFrugalUntilBusy, collectGarbage } = await import('../platform/memory.ts');
   beFrugalUntilBusy();
   const { loadConfig } = await import('../config/load.ts');
   const config = loadConfig(path);
   collectGarbage();
-  const [{ Daemon }, { feedWatchdog, notifySystemd }] = await Promise.all([import('../daemon.ts'), import('../systemd.ts')]);
+  const [{ Daemon }, { feedWatchdog, notifySystemd }] = await Promise.all([
+    import('../daemon.ts'),
+    import('../platform/systemd.ts'),
+  ]);
   const log = standardErrorLog();
   // Readings are for the service's user and group alone.
   process.umask(process.umask(0o027) | 0o027);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { examples } from '../../shared/process/command-line.ts';
 import type { TracedFrame } from '../commission/workbench.ts';
-import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import { formatFrame } from './bus-options.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 

@@ -1,8 +1,8 @@
 import { silentLog } from '../../shared/log.ts';
 import type { Ratios } from '../../shared/records/values.ts';
-import { CloudSettings, SETTINGS_KEY } from '../cloud-settings.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
-import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
+import { CloudSettings, SETTINGS_KEY } from '../settings/settings.ts';
 import { siteHandlers } from './handlers.ts';
 import type { ReadResult } from './read.ts';
 import type { ScanProgress } from './scan.ts';

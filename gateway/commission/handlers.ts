@@ -1,6 +1,6 @@
 import type { Ratios } from '../../shared/records/values.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
-import type { ControlHandlers } from '../control/socket.ts';
+import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Site } from '../poll/site.ts';
 import type { Workbench } from './workbench.ts';
 

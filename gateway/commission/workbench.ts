@@ -5,8 +5,8 @@ import { UsageError } from '../../shared/errors.ts';
 import type { Ratios } from '../../shared/records/values.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
 import type { Bus, Device, SiteConfig } from '../config/site.ts';
-import type { ControlCall } from '../control/socket.ts';
 import type { Access, Line, Tracer } from '../modbus/line.ts';
+import type { ControlCall } from '../platform/control-socket.ts';
 import { DeviceReader, type DeviceReading, type Readable } from '../poll/device-reader.ts';
 import type { Site } from '../poll/site.ts';
 

@@ -1,13 +1,13 @@
 import { messageOf } from '../../shared/errors.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { formatDuration } from '../../shared/text/units.ts';
+import { NEVER, type Timer, type Timers } from '../clock/timers.ts';
 import { Codec } from './codec.ts';
 import { CopyWatch } from './copy-watch.ts';
 import { type Answer, DOUBTFUL, type Framing, QUIET_MS, type Timing } from './framing.ts';
 import { failure, isRead, NO_DATA, type Reply, type Request, unitAnswered } from './request.ts';
 import { RtuFraming } from './rtu-framing.ts';
 import { TcpFraming } from './tcp-framing.ts';
-import { NEVER, type Timer, type Timers } from './timers.ts';
 import { addressOf, frameGapMs, type LineSettings, type Link, type OpenLink, type Transport, wireTimeMs } from './transport.ts';
 
 export interface Access {

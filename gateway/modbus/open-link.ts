@@ -1,5 +1,5 @@
 import { messageOf } from '../../shared/errors.ts';
-import { connectTcp } from '../connect-tcp.ts';
+import { connectTcp } from '../platform/connect-tcp.ts';
 import type { Link, LinkEvents, OpenLink } from './transport.ts';
 
 // Every socket reads into this one buffer: bytes are consumed before the callback returns.

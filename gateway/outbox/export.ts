@@ -5,7 +5,7 @@ import type { Layout } from '../../shared/records/layout.ts';
 import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
 import type { ClockTrust, Reading, StreamRecord } from '../../shared/records/record.ts';
 import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
-import { CloudSettings, SETTINGS_KEY } from '../cloud-settings.ts';
+import { CloudSettings, SETTINGS_KEY } from '../settings/settings.ts';
 import type { Epoch } from './catalogue.ts';
 import type { Missing } from './history.ts';
 import type { Reader } from './reader.ts';

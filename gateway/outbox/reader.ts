@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { decodeBlock, encodeBlock } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
-import { askDaemon, type ControlHandlers, DaemonNotRunning } from '../control/socket.ts';
+import { askDaemon, type ControlHandlers, DaemonNotRunning } from '../platform/control-socket.ts';
 import { Catalogue, type Epoch } from './catalogue.ts';
 import type { Fetched, History, Missing } from './history.ts';
 import { openForReading, walk } from './inspect.ts';

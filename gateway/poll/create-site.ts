@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Log } from '../../shared/log.ts';
+import { systemTimers, type Timers } from '../clock/timers.ts';
 import { wireOf } from '../config/buses.ts';
 import type { Device } from '../config/site.ts';
 import { Line } from '../modbus/line.ts';
 import { openLink as openRealLink } from '../modbus/open-link.ts';
-import { systemTimers, type Timers } from '../modbus/timers.ts';
 import type { OpenLink } from '../modbus/transport.ts';
 import { type BusHost, BusOwner } from './bus-owner.ts';
 import { CounterMemory, type SavedState } from './counter-memory.ts';

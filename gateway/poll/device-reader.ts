@@ -1,9 +1,9 @@
 import { Quality } from '../../shared/records/quality.ts';
 import type { Values } from '../../shared/records/record.ts';
+import type { Timers } from '../clock/timers.ts';
 import type { Device } from '../config/site.ts';
 import type { Line } from '../modbus/line.ts';
 import { Exception, type Reply, unitAnswered } from '../modbus/request.ts';
-import type { Timers } from '../modbus/timers.ts';
 import type { Transport } from '../modbus/transport.ts';
 import { CounterWatch } from './counter-watch.ts';
 import { type PlannedRead, Planner, type Span } from './planner.ts';

@@ -1,10 +1,10 @@
 import { messageOf } from '../../shared/errors.ts';
 import { Quality } from '../../shared/records/quality.ts';
+import type { Timers } from '../clock/timers.ts';
 import type { Device, WriteCommand } from '../config/site.ts';
 import type { Line } from '../modbus/line.ts';
 import { bitAt, REGISTERS_OF, writeRegisters } from '../modbus/registers.ts';
 import { Exception, type Reply, type Request, readRequest } from '../modbus/request.ts';
-import type { Timers } from '../modbus/timers.ts';
 import type { WritePolicy, WriteResult } from './site.ts';
 
 type Attempt = Omit<WriteResult, 'attempts'> & { worthRepeating: boolean; wasReadBack?: true };

@@ -10,7 +10,7 @@ import { type CommandRequest, DEFAULT_COMMAND_POLICY, NO_SETTINGS, type Settings
 import { createCloudCommands } from '../commands/from-cloud.ts';
 import { createRunner, newIntent } from '../commands/runner.ts';
 import { commandOf, findDevice, type Target } from '../commands/target.ts';
-import type { ControlHandlers } from '../control/socket.ts';
+import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Poll, WritePolicy } from '../poll/site.ts';
 import { createActions, type InForce, type PlannedWrite } from './actions.ts';
 import { type AssignedGroup, assignGroups, type RuleConfig } from './assigned.ts';

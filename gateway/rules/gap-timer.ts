@@ -1,4 +1,4 @@
-import { NEVER, type Timers } from '../modbus/timers.ts';
+import { NEVER, type Timers } from '../clock/timers.ts';
 
 export interface GapTimer {
   /** Makes sure of a call no later than this monotonic time. Infinity asks for nothing. */

@@ -1,8 +1,8 @@
 import type { Log } from '../../shared/log.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { Ratios } from '../../shared/records/values.ts';
+import type { Timers } from '../clock/timers.ts';
 import type { Device } from '../config/site.ts';
-import type { Timers } from '../modbus/timers.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { Site } from '../poll/site.ts';
 

@@ -1,9 +1,10 @@
 // The slaves' side of one connection or serial line: it takes bytes, and sends replies with their delays and faults.
+
+import { NEVER, type Timer, type Timers } from '../clock/timers.ts';
 import { hasValidCrc, sealFrame } from '../modbus/crc.ts';
 import { Inbox } from '../modbus/framing.ts';
 import { EXCEPTION_FLAG, Exception, isRead } from '../modbus/request.ts';
 import { MBAP_BYTES, toTcpFrame } from '../modbus/tcp-framing.ts';
-import { NEVER, type Timer, type Timers } from '../modbus/timers.ts';
 import { characterMs, frameGapMs, type LineSettings } from '../modbus/transport.ts';
 import { exceptionFrame, type Fault, type SimulatedUnit } from './unit.ts';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { realpathSync } from 'node:fs';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
-import { systemTimers, type Timers } from '../modbus/timers.ts';
+import { systemTimers, type Timers } from '../clock/timers.ts';
 import { DEFAULT_LINE_SETTINGS, type LineSettings } from '../modbus/transport.ts';
 import { loadProfile, type Profile } from '../profiles/profile.ts';
 import { SimulatedMeter } from './meter.ts';

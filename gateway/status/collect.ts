@@ -2,11 +2,11 @@ import { eventMsOf } from '../../shared/clock/timeline.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { Clock } from '../clock/clock.ts';
-import type { CloudSettings } from '../cloud-settings.ts';
 import type { Device } from '../config/site.ts';
 import type { History } from '../outbox/history.ts';
 import type { Recorder } from '../outbox/recorder.ts';
 import type { Site } from '../poll/site.ts';
+import type { CloudSettings } from '../settings/settings.ts';
 import type { Calibration, LinkStatus, OutboxStatus, Status } from './status.ts';
 import { warningsOf } from './warnings.ts';
 

@@ -1,5 +1,5 @@
 import { findDataDir } from '../config/file.ts';
-import { askDaemon, DaemonNotRunning } from '../control/socket.ts';
+import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import type { Status } from './status.ts';
 
 /** From the daemon if it runs, and else from its files. */

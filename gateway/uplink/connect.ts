@@ -6,8 +6,8 @@ import { type IClientOptions, MqttClient } from 'mqtt';
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import { clientId, downTopic, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
-import { connectTcp } from '../connect-tcp.ts';
-import { doneWithBuffer } from '../frugality.ts';
+import { connectTcp } from '../platform/connect-tcp.ts';
+import { doneWithBuffer } from '../platform/memory.ts';
 
 export interface ConnectOptions extends Pick<IClientOptions, 'clientId' | 'will'> {
   gateway: string;

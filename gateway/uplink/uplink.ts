@@ -1,8 +1,8 @@
 // Keeps a connection to the cloud, and runs a session on it. Nothing else in the gateway ever waits for this.
 import { encodeFrame } from '../../shared/wire/frame.ts';
+import { sleep } from '../clock/timers.ts';
 import type { CloudConfig } from '../config/load.ts';
 import type { Machine } from '../machine.ts';
-import { sleep } from '../modbus/timers.ts';
 import type { LinkStatus } from '../status/status.ts';
 import { explainFailure } from './connect.ts';
 import { Rejections } from './rejections.ts';

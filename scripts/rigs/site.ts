@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { askDaemon } from '../../gateway/control/socket.ts';
+import { askDaemon } from '../../gateway/platform/control-socket.ts';
 import type { Status } from '../../gateway/status/status.ts';
 import { type Finished, freePort, HOLDFAST, HOLDFAST_CLOUD, mustRun, type Running, run, type Scope, until } from './processes.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { systemTimers } from '../../../gateway/modbus/timers.ts';
+import { systemTimers } from '../../../gateway/clock/timers.ts';
 import { Simulator } from '../../../gateway/simulate/simulator.ts';
 import { freePort, until } from '../../../scripts/rigs/processes.ts';
 import { testScope } from '../../support/scope.ts';

@@ -1,6 +1,6 @@
-import type { Ratios } from '../shared/records/values.ts';
-import { type DeviceSettings, NO_SETTINGS, type Settings } from '../shared/wire/settings.ts';
-import type { Device } from './config/site.ts';
+import type { Ratios } from '../../shared/records/values.ts';
+import { type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
+import type { Device } from '../config/site.ts';
 
 export const SETTINGS_KEY = 'settings';
 

@@ -1,4 +1,4 @@
-import { monotonicMs } from '../clock/monotonic.ts';
+import { monotonicMs } from './monotonic.ts';
 
 export interface Timer {
   /** Replaces any earlier setting. Infinity turns it off. */

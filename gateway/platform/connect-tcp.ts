@@ -2,7 +2,7 @@
 // 250 ms, so a slow link with one working address never connects.
 import dns, { type LookupAddress } from 'node:dns';
 import { connect, isIP, type Socket, type TcpNetConnectOpts } from 'node:net';
-import { codeOf } from '../shared/errors.ts';
+import { codeOf } from '../../shared/errors.ts';
 
 /** The head start of each attempt over the next. */
 const STAGGER_MS = 250;
