@@ -50,7 +50,7 @@ await Promise.all([
     chunkNames: 'cloud-[name]-[hash]',
     packages: 'external',
   }),
-  build({ ...forNode, entryPoints: { demo: 'scripts/demo/main.ts' }, chunkNames: 'demo-[name]-[hash]', packages: 'external' }),
+  build({ ...forNode, entryPoints: { demo: 'demo/main.ts' }, chunkNames: 'demo-[name]-[hash]', packages: 'external' }),
   build({
     ...forBrowser,
     entryPoints: inConsole('main.tsx', 'main.css', 'index.html', 'icon.svg'),

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { Browser } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { addApiToken } from '../../cloud/access/api-tokens.ts';
-import { type Stage, setStage } from '../../scripts/demo/stage.ts';
+import { type Stage, setStage } from '../../demo/stage.ts';
 import { hasTools, until } from '../../scripts/rigs/processes.ts';
 import { goTo, openPage, startBrowser } from '../support/browser.ts';
 import { suiteScope } from '../support/scope.ts';

@@ -1,7 +1,7 @@
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { verdictOn } from '../../scripts/demo/verdict.ts';
+import { verdictOn } from '../../demo/verdict.ts';
 import { HOLDFAST, run, until } from '../../scripts/rigs/processes.ts';
 import { packagePath } from '../../shared/package.ts';
 import { testScope } from '../support/scope.ts';

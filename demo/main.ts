@@ -1,8 +1,8 @@
 // The program behind `holdfast demo`. Its argument is how many milliseconds to run; the parent lets go of it to end it sooner.
 import { setFlagsFromString } from 'node:v8';
-import { messageOf } from '../../shared/errors.ts';
-import { stopRequested } from '../../shared/process/signals.ts';
-import { Scope } from '../rigs/processes.ts';
+import { Scope } from '../scripts/rigs/processes.ts';
+import { messageOf } from '../shared/errors.ts';
+import { stopRequested } from '../shared/process/signals.ts';
 import { setStage } from './stage.ts';
 import { STATION_ID } from './station.ts';
 import { runTour } from './tour.ts';

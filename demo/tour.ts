@@ -1,6 +1,6 @@
 // What the terminal shows: readings arriving, a cut link, and the queue as it grows and drains.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { latestValues } from '../../cloud/history/queries/latest.ts';
+import { latestValues } from '../cloud/history/queries/latest.ts';
 import type { Switches } from './controls.ts';
 import type { Stage } from './stage.ts';
 import { STATION_ID } from './station.ts';

@@ -1,6 +1,6 @@
 // What the simulated devices measure. The history and the live meters draw on the same loads, so one runs into the other.
-import { Feeder, VARIABLES } from '../../gateway/simulate/electrical.ts';
-import { seededRandom } from '../../gateway/simulate/random.ts';
+import { Feeder, VARIABLES } from '../gateway/simulate/electrical.ts';
+import { seededRandom } from '../gateway/simulate/random.ts';
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;

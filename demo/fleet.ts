@@ -1,12 +1,12 @@
 // The station's past week, and a few neighbours with troubles of their own, so that the console has something to tell apart.
-import type { Database } from '../../cloud/platform/db/database.ts';
-import { addGateway } from '../../cloud/registry/gateways.ts';
-import type { Device } from '../../gateway/config/site.ts';
-import { loadProfile } from '../../gateway/profiles/profile.ts';
-import { messageOf } from '../../shared/errors.ts';
-import type { Log } from '../../shared/log.ts';
-import type { Scope } from '../rigs/processes.ts';
-import { layoutOf } from '../rigs/scripted-gateway.ts';
+import type { Database } from '../cloud/platform/db/database.ts';
+import { addGateway } from '../cloud/registry/gateways.ts';
+import type { Device } from '../gateway/config/site.ts';
+import { loadProfile } from '../gateway/profiles/profile.ts';
+import type { Scope } from '../scripts/rigs/processes.ts';
+import { layoutOf } from '../scripts/rigs/scripted-gateway.ts';
+import { messageOf } from '../shared/errors.ts';
+import type { Log } from '../shared/log.ts';
 import type { Actor, HealthChanges } from './actor.ts';
 import { type Incident, type PastDevice, playPast } from './history.ts';
 import { DAY_MS, electricalLoad, HOUR_MS, type Load, MINUTE_MS } from './loads.ts';

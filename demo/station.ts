@@ -1,6 +1,6 @@
 // The pumping station that the demo's real gateway measures: its configuration, and the simulated devices behind it.
-import { Simulator } from '../../gateway/simulate/simulator.ts';
-import type { Scope } from '../rigs/processes.ts';
+import { Simulator } from '../gateway/simulate/simulator.ts';
+import type { Scope } from '../scripts/rigs/processes.ts';
 import { electricalLoad, type Load, pumpLoad } from './loads.ts';
 
 export const STATION_ID = 'pump-07';

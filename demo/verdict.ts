@@ -1,4 +1,4 @@
-import { formatTable } from '../../shared/text/table.ts';
+import { formatTable } from '../shared/text/table.ts';
 
 /** Compares two lists of `epoch seq digest`. A record whose content differs is both missing and unexpected. */
 export function verdictOn(accepted: string[], stored: string[]): { ok: boolean; text: string } {

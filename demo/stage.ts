@@ -1,16 +1,16 @@
 // Sets up everything that the demo runs, on loopback and in a temporary folder.
 
-import { addApiToken } from '../../cloud/access/api-tokens.ts';
-import type { Database } from '../../cloud/platform/db/database.ts';
-import { migrate } from '../../cloud/platform/db/migrate.ts';
-import { openPGlite } from '../../cloud/platform/db/pglite.ts';
-import { addGateway } from '../../cloud/registry/gateways.ts';
-import { startCloud } from '../../cloud/serve.ts';
-import { loadConfig } from '../../gateway/config/load.ts';
-import { silentLog, standardErrorLog } from '../../shared/log.ts';
-import { startLink } from '../rigs/link.ts';
-import type { Scope } from '../rigs/processes.ts';
-import { GatewayRig, identityOf } from '../rigs/site.ts';
+import { addApiToken } from '../cloud/access/api-tokens.ts';
+import type { Database } from '../cloud/platform/db/database.ts';
+import { migrate } from '../cloud/platform/db/migrate.ts';
+import { openPGlite } from '../cloud/platform/db/pglite.ts';
+import { addGateway } from '../cloud/registry/gateways.ts';
+import { startCloud } from '../cloud/serve.ts';
+import { loadConfig } from '../gateway/config/load.ts';
+import { startLink } from '../scripts/rigs/link.ts';
+import type { Scope } from '../scripts/rigs/processes.ts';
+import { GatewayRig, identityOf } from '../scripts/rigs/site.ts';
+import { silentLog, standardErrorLog } from '../shared/log.ts';
 import { type Controls, type Switches, serveControls } from './controls.ts';
 import { playStationPast, startNeighbours } from './fleet.ts';
 import { STATION_ID, startStation } from './station.ts';

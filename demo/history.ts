@@ -1,10 +1,10 @@
 // A made-up past for a gateway. Its records go through ingest like any others; only their arrival is backdated.
-import type { Database } from '../../cloud/platform/db/database.ts';
-import type { LossReason } from '../../shared/records/events.ts';
-import type { Layout } from '../../shared/records/layout.ts';
-import type { StreamRecord } from '../../shared/records/record.ts';
-import type { AlarmBody } from '../../shared/rules/events.ts';
-import { event } from '../rigs/scripted-gateway.ts';
+import type { Database } from '../cloud/platform/db/database.ts';
+import { event } from '../scripts/rigs/scripted-gateway.ts';
+import type { LossReason } from '../shared/records/events.ts';
+import type { Layout } from '../shared/records/layout.ts';
+import type { StreamRecord } from '../shared/records/record.ts';
+import type { AlarmBody } from '../shared/rules/events.ts';
 import { Actor } from './actor.ts';
 import type { Load } from './loads.ts';
 import { OVERVOLTAGE } from './station.ts';
