@@ -11,9 +11,9 @@ RUN npm run prepare \
     && npm prune --omit=dev --ignore-scripts \
     && rm -r node_modules/better-sqlite3 node_modules/serialport node_modules/@serialport node_modules/@electric-sql \
        dist/gateway* dist/demo* bin/holdfast.js \
-    && mkdir -p /image/cloud/db \
+    && mkdir -p /image/cloud/platform/db \
     && mv package.json LICENSE bin dist node_modules /image/ \
-    && mv cloud/platform/db/migrations /image/cloud/db/ \
+    && mv cloud/platform/db/migrations /image/cloud/platform/db/ \
     && mv cloud/container /image/cloud/ \
     && chmod -R a+rX /image \
     && chmod +x /image/bin/holdfast-cloud.js

@@ -1,0 +1,37 @@
+// Fails on an import against the direction of the folders. The map in docs/architecture.md gives that direction, so it cannot go stale.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+/** The top folders that each may import, beside itself. */
+const MAY_IMPORT: Record<string, string[]> = {
+  shared: [],
+  gateway: ['shared'],
+  cloud: ['shared'],
+  demo: ['shared', 'gateway', 'cloud'],
+};
+const MAP = 'docs/architecture.md';
+const MAP_ROW = /^\| `((?:shared|gateway|cloud)\/[^`]+)` \|/gm;
+const RELATIVE_IMPORT = /(?:from |import\(?\s*)'(\.[^']+\.tsx?)'/g;
+
+const topOf = (path: string): string => path.slice(0, path.indexOf('/'));
+const order = [...readFileSync(MAP, 'utf8').matchAll(MAP_ROW)].map((row) => row[1] as string);
+const rowOf = (path: string): number => order.findIndex((entry) => path.startsWith(entry));
+
+function faultsOf(file: string): string[] {
+  const top = topOf(file);
+  if (top !== 'demo' && rowOf(file) < 0) return [`${file} is in no folder that ${MAP} lists`];
+  return [...readFileSync(file, 'utf8').matchAll(RELATIVE_IMPORT)]
+    .map((found) => join(dirname(file), found[1] as string))
+    .filter((target) => (topOf(target) === top ? rowOf(target) > rowOf(file) : !MAY_IMPORT[top]?.includes(topOf(target))))
+    .map((target) => `${file} imports ${target}, against the direction in ${MAP}`);
+}
+
+const sources = Object.keys(MAY_IMPORT)
+  .flatMap((top) => readdirSync(top, { recursive: true, encoding: 'utf8' }).map((name) => join(top, name)))
+  .filter((file) => /\.tsx?$/.test(file));
+const faults = [
+  ...order.filter((entry) => !existsSync(entry)).map((entry) => `${MAP} lists ${entry}, which does not exist`),
+  ...sources.flatMap(faultsOf),
+];
+for (const fault of faults) console.error(fault);
+process.exitCode = faults.length > 0 ? 1 : 0;
