@@ -14,7 +14,7 @@ import { IngestQueue } from './ingest/queue.ts';
 import { Quota } from './ingest/quota.ts';
 import { type ClockSources, CloudClock } from './platform/clock/clock.ts';
 import type { Database } from './platform/db/database.ts';
-import type { CloudModule, GatewayLink } from './platform/feature.ts';
+import type { Feature, GatewayLink } from './platform/feature.ts';
 import { API_PREFIX, setUpApi } from './platform/http/api.ts';
 import { serveHealth } from './platform/http/health.ts';
 import { serveMetrics } from './platform/http/metrics.ts';
@@ -71,7 +71,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const counters = ingestMetrics(metrics);
   const workers = new Workers({ db, log, metrics, schedule: options.schedule });
   const redis = options.redisUrl ? connectRedis(options.redisUrl, log) : null;
-  const modules: CloudModule[] = [];
+  const modules: Feature[] = [];
   const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
 
   let transport: (Transport & Partial<SharedTransport> & { port?: number }) | undefined;

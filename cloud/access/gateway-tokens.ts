@@ -2,7 +2,7 @@
 import type { Database } from '../platform/db/database.ts';
 import type { GatewayLink } from '../platform/feature.ts';
 import { hashToken } from '../platform/secrets.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 import type { Workers } from '../platform/workers/workers.ts';
 import { isGatewayToken } from '../registry/gateways.ts';
 
@@ -32,7 +32,7 @@ export function watchTokens(db: Database, gateways: GatewayLink, workers: Worker
     }
   }
 
-  const checks = startChores({ what: 'check tokens', workers, idsPerStep: GATEWAYS_PER_STEP, work: endOutdated });
+  const checks = startQueueWorker({ what: 'check tokens', workers, idsPerStep: GATEWAYS_PER_STEP, work: endOutdated });
   db.listen('holdfast_gateway_token', (gateway) => {
     notices++;
     for (const id of gateway === null ? admitted.keys() : [gateway]) if (admitted.has(id)) checks.add(id);

@@ -1,9 +1,9 @@
 // `device:{id}:detail`, read through and kept right. PostgreSQL is the truth; without Redis every read goes there.
 
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import type { CloudContext, Feature } from '../platform/feature.ts';
 import type { Items } from '../platform/workers/isolation.ts';
-import { startRounds } from '../platform/workers/periodic.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import { startPeriodicWorker } from '../platform/workers/periodic.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 import type { DeviceFollower } from '../registry/ct-watch.ts';
 import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';
 import { type CacheParts, DETAIL_TTL_MS, mendDetails, parseDetail } from './drift.ts';
@@ -11,7 +11,7 @@ import { invalidate, look, replace, type Seen, scan } from './keys.ts';
 import { writeLatest } from './latest.ts';
 import { cacheMetrics } from './metrics.ts';
 
-export interface DeviceCache extends DeviceFollower, Pick<CloudModule, 'onStored'> {
+export interface DeviceCache extends DeviceFollower, Pick<Feature, 'onStored'> {
   /** Throws NotFound. */
   read(id: string): Promise<Detail>;
   /** Call after committing a change, so that the caller's next read shows it. */
@@ -87,9 +87,9 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
   }
 
   const common = { what: 'update the device cache', workers, idsPerStep: DEVICES_PER_STEP };
-  const sweeping = startRounds('check the device cache', workers, (items) => sweep(items).then(() => driftCheckEveryMs));
-  const refreshing = startChores({ ...common, work: (ids) => rewrite(ids, { activeOnly: false }) });
-  const changing = startChores({
+  const sweeping = startPeriodicWorker('check the device cache', workers, (items) => sweep(items).then(() => driftCheckEveryMs));
+  const refreshing = startQueueWorker({ ...common, work: (ids) => rewrite(ids, { activeOnly: false }) });
+  const changing = startQueueWorker({
     ...common,
     async work(ids) {
       await forget(ids);
@@ -97,7 +97,7 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
       for (const id of ids) following.add(id);
     },
   });
-  const following = startChores({
+  const following = startQueueWorker({
     ...common,
     restMs: (tookMs) => tookMs * REST_PER_WORK,
     async work(ids) {

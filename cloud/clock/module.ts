@@ -1,15 +1,15 @@
 // Keeps the cloud's clocks compared, and shows the verdict.
 import { Gauge } from 'prom-client';
 import { correctSomeTimes } from '../history/store/corrections.ts';
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import type { CloudContext, Feature } from '../platform/feature.ts';
 import { VIEWER } from '../platform/http/parameters.ts';
-import { startRounds } from '../platform/workers/periodic.ts';
+import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { clockStatusSchema } from './status.ts';
 
 const CHECK_EVERY_MS = 5000;
 const CORRECTION_REST_MS = 20;
 
-export function startClockWatch({ api, db, clock, workers, metrics }: CloudContext): CloudModule {
+export function startClockWatch({ api, db, clock, workers, metrics }: CloudContext): Feature {
   const gauge = (name: string, help: string, read: () => number): Gauge =>
     new Gauge({
       name,
@@ -34,8 +34,8 @@ export function startClockWatch({ api, db, clock, workers, metrics }: CloudConte
   const schema = { tags: ['Administration'], summary: "Whether the cloud's clocks agree", response: { 200: clockStatusSchema } };
   api.get('/clock', { config: VIEWER, schema }, () => clock.status());
 
-  const checks = startRounds('compare clocks', workers, () => clock.check().then(() => CHECK_EVERY_MS));
-  const corrections = startRounds('correct times', workers, async (items) =>
+  const checks = startPeriodicWorker('compare clocks', workers, () => clock.check().then(() => CHECK_EVERY_MS));
+  const corrections = startPeriodicWorker('correct times', workers, async (items) =>
     (await correctSomeTimes(db, items)) ? CORRECTION_REST_MS : CHECK_EVERY_MS,
   );
   checks.wake();

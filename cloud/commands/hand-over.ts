@@ -4,8 +4,8 @@ import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import type { CommandRequest } from '../../shared/wire/settings.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
-import { startRounds } from '../platform/workers/periodic.ts';
-import { type Chores, startChores } from '../platform/workers/queue.ts';
+import { startPeriodicWorker } from '../platform/workers/periodic.ts';
+import { type QueueWorker, startQueueWorker } from '../platform/workers/queue.ts';
 import { isUnexpiredSql, MAY_HAVE_FORGOTTEN_SQL } from './commands.ts';
 
 const GATEWAYS_PER_STEP = 500;
@@ -34,7 +34,7 @@ const HANDED_BEFORE = `
 const MARK_MISDATED = `update holdfast.commands set misdated = true where outcome is null and not misdated and ${isAhead('requested_at', '$1')}`;
 
 /** Add a gateway's id whenever it may have commands waiting. */
-export function startCommandSender({ db, clock, workers, gateways }: CloudContext): Chores {
+export function startCommandSender({ db, clock, workers, gateways }: CloudContext): QueueWorker {
   // The mark is committed before anything is sent, so a command without it has certainly not run.
   // Earlier ones go along, in order: "start" must not overtake a "stop" that was lost on its way.
   async function send(ids: string[]): Promise<void> {
@@ -47,8 +47,8 @@ export function startCommandSender({ db, clock, workers, gateways }: CloudContex
     for (const { key: _key, gateway, ...request } of due) gateways.send(gateway, { type: 'command', ...UNADDRESSED, request });
   }
 
-  const sending = startChores({ what: 'send commands', workers, idsPerStep: GATEWAYS_PER_STEP, work: send });
-  const mending = startRounds('look for commands dated in the future', workers, () =>
+  const sending = startQueueWorker({ what: 'send commands', workers, idsPerStep: GATEWAYS_PER_STEP, work: send });
+  const mending = startPeriodicWorker('look for commands dated in the future', workers, () =>
     db.query(MARK_MISDATED, [clock.now()]).then(() => MEND_EVERY_MS),
   );
   mending.wake();

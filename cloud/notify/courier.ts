@@ -4,7 +4,7 @@ import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
-import { type Rounds, startRounds } from '../platform/workers/periodic.ts';
+import { type PeriodicWorker, startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { ATTEMPT_TIMEOUT_MS, type Envelope, mailServerOf, send } from './channels.ts';
 import { compose, type DeliveryKind } from './compose.ts';
 import { channelSchema } from './contacts.ts';
@@ -72,7 +72,7 @@ const MEND_FUTURE_SQL = `
   where status = 'pending' and ${isAhead('next_attempt_at', '$1')} and ${isAhead(`coalesce(paused_at, next_attempt_at - ${LONGEST_WAIT_SQL})`, '$1')}
   returning key`;
 
-export function startCourier({ db, log, metrics, clock, workers }: CloudContext): Rounds {
+export function startCourier({ db, log, metrics, clock, workers }: CloudContext): PeriodicWorker {
   const inFlight = new Map<number, Promise<void>>();
   const attempts = new Counter({
     name: 'holdfast_delivery_attempts_total',
@@ -117,7 +117,7 @@ export function startCourier({ db, log, metrics, clock, workers }: CloudContext)
     if (failure.waitMs) await db.query(PAUSE_SQL, [leased.contactKey, failure.waitMs, clock.now()]);
   }
 
-  const rounds = startRounds('deliver messages', workers, async () => {
+  const rounds = startPeriodicWorker('deliver messages', workers, async () => {
     for (const leased of await db.query<Leased>(LEASE_SQL, [[...inFlight.keys()], MAX_IN_FLIGHT - inFlight.size, clock.now()])) {
       const delivering = deliver(leased)
         .catch((error: unknown) => log.warn(`A message to ${leased.contact} waits for its lease to end: ${messageOf(error)}`))
@@ -133,7 +133,7 @@ export function startCourier({ db, log, metrics, clock, workers }: CloudContext)
     const waitMs = (next?.dueMs ?? Number.POSITIVE_INFINITY) - clock.nowMs();
     return Math.min(Math.max(waitMs, SHORTEST_WAIT_MS), IDLE_WAIT_MS);
   });
-  const mending = startRounds('look for deliveries dated in the future', workers, async () => {
+  const mending = startPeriodicWorker('look for deliveries dated in the future', workers, async () => {
     if ((await db.query(MEND_FUTURE_SQL, [clock.now()])).length > 0) rounds.wake();
     return MEND_EVERY_MS;
   });

@@ -15,7 +15,7 @@ export interface GatewayLink extends Pick<Transport, 'reaches' | 'disconnect'> {
   isShared: boolean;
 }
 
-/** What a module beside ingest is given. */
+/** What a feature is given. */
 export interface CloudContext {
   /** Not the connections that ingest uses, so nothing done here can hold up an ack. */
   db: Database;
@@ -32,6 +32,6 @@ export interface CloudContext {
   isReady(): Promise<boolean>;
 }
 
-export interface CloudModule extends IngestHooks {
+export interface Feature extends IngestHooks {
   stop?(): void | Promise<void>;
 }

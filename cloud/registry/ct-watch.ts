@@ -1,7 +1,7 @@
 // Says in the log and the metrics which devices lack a CT ratio, since their values are null until someone sets one.
 import { Gauge } from 'prom-client';
 import type { CloudContext } from '../platform/feature.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 import { CT_CONFIG_MISS, LACKS_CT_SQL } from './detail.ts';
 
 export interface DeviceFollower {
@@ -42,6 +42,6 @@ export function watchCtRatios({ db, log, metrics, clock, workers }: CloudContext
     );
   }
 
-  const checks = startChores({ what: 'check CT ratios', workers, idsPerStep: DEVICES_PER_STEP, work: check });
+  const checks = startQueueWorker({ what: 'check CT ratios', workers, idsPerStep: DEVICES_PER_STEP, work: check });
   return { onDeviceChange: (id) => checks.add(id ?? EVERY_DEVICE), stop: checks.stop };
 }

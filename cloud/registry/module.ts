@@ -1,5 +1,5 @@
 import { startDeviceCache } from '../cache/device-cache.ts';
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import type { CloudContext, Feature } from '../platform/feature.ts';
 import { startSettingsDelivery } from '../settings/deliver.ts';
 import { watchRatioStarts } from '../settings/ratio-starts.ts';
 import { watchCtRatios } from './ct-watch.ts';
@@ -8,7 +8,7 @@ import { addGatewayRoutes } from './gateway-routes.ts';
 import { addParkedRoutes } from './parked-routes.ts';
 import { countResends } from './resends.ts';
 
-export function startRegistry(context: CloudContext, driftCheckEveryMs?: number): CloudModule[] {
+export function startRegistry(context: CloudContext, driftCheckEveryMs?: number): Feature[] {
   const cache = startDeviceCache(context, driftCheckEveryMs);
   const ctWatch = watchCtRatios(context);
   const ratioStarts = watchRatioStarts(context);

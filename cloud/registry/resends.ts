@@ -1,14 +1,14 @@
 // Sorts resent readings by each device's duplicate window. Either kind is stored once; this only counts them.
 import { Counter } from 'prom-client';
 import type { StoredBatch } from '../ingest/hooks.ts';
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import type { CloudContext, Feature } from '../platform/feature.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 
 const DEVICES_PER_STEP = 1000;
 /** Past this many waiting for one device, resends go uncounted. */
 const MAX_WAITING_GROUPS = 100_000;
 
-export function countResends({ db, workers, metrics }: CloudContext): CloudModule {
+export function countResends({ db, workers, metrics }: CloudContext): Feature {
   const waiting = new Map<string, StoredBatch['duplicates']>();
   const resends = new Counter({
     name: 'holdfast_ingest_resends_total',
@@ -30,7 +30,7 @@ export function countResends({ db, workers, metrics }: CloudContext): CloudModul
     for (const id of ids) waiting.delete(id);
   }
 
-  const counting = startChores({ what: 'count resends', workers, idsPerStep: DEVICES_PER_STEP, work: count });
+  const counting = startQueueWorker({ what: 'count resends', workers, idsPerStep: DEVICES_PER_STEP, work: count });
   return {
     onStored({ duplicates }) {
       for (const group of duplicates) {

@@ -2,8 +2,8 @@
 
 import type { CloudContext } from '../platform/feature.ts';
 import type { GuardedRedis } from '../platform/redis.ts';
-import { startRounds } from '../platform/workers/periodic.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import { startPeriodicWorker } from '../platform/workers/periodic.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 import { buildBuffers } from './buffer-body.ts';
 
 export interface RuleBuffers {
@@ -47,10 +47,10 @@ export function startRuleBuffers({ db, clock, workers }: CloudContext, redis: Gu
   }
 
   const common = { what: 'write rule buffers', workers, idsPerStep: DEVICES_PER_STEP };
-  const changed = startChores({ ...common, work: write });
+  const changed = startQueueWorker({ ...common, work: write });
   // Apart from `changed`, so that a trigger does not queue behind the whole fleet.
-  const swept = startChores({ ...common, work: write, restMs: (tookMs) => tookMs });
-  const gateways = startChores({
+  const swept = startQueueWorker({ ...common, work: write, restMs: (tookMs) => tookMs });
+  const gateways = startQueueWorker({
     ...common,
     async work(keys) {
       (await idsOf('select id from holdfast.devices where gateway_key = any($1::integer[])', [keys.map(Number)])).forEach(
@@ -58,14 +58,14 @@ export function startRuleBuffers({ db, clock, workers }: CloudContext, redis: Gu
       );
     },
   });
-  const everything = startRounds(common.what, workers, async () => {
+  const everything = startPeriodicWorker(common.what, workers, async () => {
     // Removed devices too: their keys must go.
     if (redis.isUp()) (await idsOf('select id from holdfast.devices')).forEach(swept.add);
     return REWRITE_EVERY_MS;
   });
 
   let lookedThrough = '';
-  const missing = startRounds('look for missing rule buffers', workers, async () => {
+  const missing = startPeriodicWorker('look for missing rule buffers', workers, async () => {
     if (!redis.isUp()) return LOOK_FOR_MISSING_EVERY_MS;
     const page = await db.query<{ id: string; expected: boolean }>(
       `select id, exists (select from holdfast.device_groups g where g.device_key = d.key and g.definition is not null offset 0) as expected

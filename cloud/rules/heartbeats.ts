@@ -5,7 +5,7 @@ import { addTransition, cloudJudged, type GroupOfDevice } from '../alarms/transi
 import type { Database } from '../platform/db/database.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { RULES_CHANNEL } from '../platform/notices.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 
 type Heartbeat = MessageOf<'heartbeat'>;
 
@@ -84,7 +84,7 @@ export function startHeartbeatReader({ db, log, clock, workers }: CloudContext):
   const waiting = new Map<string, Map<string, Heard>>();
   const calm = new Map<string, Calm>();
   const common = { workers, idsPerStep: GATEWAYS_PER_STEP, restMs: (): number => REST_MS };
-  const reporting = startChores({
+  const reporting = startQueueWorker({
     ...common,
     what: 'store rule results',
     async work(gateways) {
@@ -96,7 +96,7 @@ export function startHeartbeatReader({ db, log, clock, workers }: CloudContext):
       for (const [key, one] of heard) if (waiting.get(one.gateway)?.get(key) === one) waiting.get(one.gateway)?.delete(key);
     },
   });
-  const calming = startChores({
+  const calming = startQueueWorker({
     ...common,
     what: 'end forgotten alarms',
     work: (gateways) =>

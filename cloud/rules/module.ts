@@ -10,9 +10,9 @@ import { startCourier } from '../notify/courier.ts';
 import { forgetOldDeliveries } from '../notify/deliveries.ts';
 import { addNotifyRoutes } from '../notify/routes.ts';
 import { gatherSummaries } from '../notify/summaries.ts';
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
+import type { CloudContext, Feature } from '../platform/feature.ts';
 import { RULES_CHANNEL } from '../platform/notices.ts';
-import { type Rounds, startRounds } from '../platform/workers/periodic.ts';
+import { type PeriodicWorker, startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { startRuleBuffers } from './buffer.ts';
 import { historicalAfterMs } from './environment.ts';
 import { startHeartbeatReader } from './heartbeats.ts';
@@ -21,9 +21,9 @@ import { addRuleRoutes } from './rule-routes.ts';
 
 const FORGET_EVERY_MS = 3_600_000;
 
-function startSilenceWatch({ api, db, workers, clock, isReady }: CloudContext): Rounds {
+function startSilenceWatch({ api, db, workers, clock, isReady }: CloudContext): PeriodicWorker {
   let able = false;
-  const rounds = startRounds('look for silent gateways', workers, async (items) => {
+  const rounds = startPeriodicWorker('look for silent gateways', workers, async (items) => {
     const wasAble = able;
     able = false;
     if (!(await isReady())) return JUDGE_EVERY_MS;
@@ -35,7 +35,7 @@ function startSilenceWatch({ api, db, workers, clock, isReady }: CloudContext): 
   return rounds;
 }
 
-export function startRules(context: CloudContext): CloudModule {
+export function startRules(context: CloudContext): Feature {
   const { api, db, clock, workers, redis } = context;
   // A wrong setting stops the start, not the first alarm. By then every module is known, and can be stopped.
   api.addHook('onReady', async () => {
@@ -43,8 +43,8 @@ export function startRules(context: CloudContext): CloudModule {
     mailServerOf(process.env);
   });
   const courier = startCourier(context);
-  const summaries = startRounds('gather summaries', workers, (items) => gatherSummaries(db, clock.now(), items));
-  const forgetting = startRounds('remove old deliveries and outages', workers, async () => {
+  const summaries = startPeriodicWorker('gather summaries', workers, (items) => gatherSummaries(db, clock.now(), items));
+  const forgetting = startPeriodicWorker('remove old deliveries and outages', workers, async () => {
     const earliestMs = clock.earliestMs();
     if (earliestMs === null) return JUDGE_EVERY_MS;
     await forgetOldOutages(db, new Date(earliestMs));

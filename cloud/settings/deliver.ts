@@ -1,15 +1,15 @@
 // Sends a gateway its settings when they change, and again whenever its heartbeat shows that it lacks them.
 import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import { NO_SETTINGS } from '../../shared/wire/settings.ts';
-import type { CloudContext, CloudModule } from '../platform/feature.ts';
-import { startChores } from '../platform/workers/queue.ts';
+import type { CloudContext, Feature } from '../platform/feature.ts';
+import { startQueueWorker } from '../platform/workers/queue.ts';
 import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
 
 const GATEWAYS_PER_STEP = 200;
 /** False for a gateway that holds newer settings than a restored cloud does. */
 const IS_BEHIND_SQL = 'revoked_at is null and settings_version > applied_settings_version';
 
-export function startSettingsDelivery({ db, workers, gateways }: CloudContext): CloudModule {
+export function startSettingsDelivery({ db, workers, gateways }: CloudContext): Feature {
   /** The version was read first: content newer than its version is sent again, whereas older content would stay. */
   async function send(due: { id: string; key: number; version: number }[]): Promise<void> {
     for (const { id, key, version } of due) {
@@ -53,8 +53,8 @@ export function startSettingsDelivery({ db, workers, gateways }: CloudContext): 
   }
 
   const common = { what: 'send settings', workers, idsPerStep: GATEWAYS_PER_STEP };
-  const changed = startChores({ ...common, work: gateways.isShared ? sendIfFirst : sendWhereBehind });
-  const heard = startChores({ ...common, work: afterHeartbeats });
+  const changed = startQueueWorker({ ...common, work: gateways.isShared ? sendIfFirst : sendWhereBehind });
+  const heard = startQueueWorker({ ...common, work: afterHeartbeats });
   // A notice that was missed is made good by the next heartbeat.
   db.listen(SETTINGS_CHANNEL, (gateway) => {
     if (gateway !== null && gateways.reaches(gateway)) changed.add(gateway);

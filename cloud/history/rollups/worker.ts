@@ -3,9 +3,9 @@ import { Counter, Gauge } from 'prom-client';
 import { type Log, silentLog } from '../../../shared/log.ts';
 import type { Clock } from '../../platform/clock/clock.ts';
 import type { Database } from '../../platform/db/database.ts';
-import type { CloudContext, CloudModule } from '../../platform/feature.ts';
+import type { CloudContext, Feature } from '../../platform/feature.ts';
 import { ALL_OR_NOTHING, type Items, itemsNamed } from '../../platform/workers/isolation.ts';
-import { startRounds } from '../../platform/workers/periodic.ts';
+import { startPeriodicWorker } from '../../platform/workers/periodic.ts';
 import { expireOldHours } from '../retention/expire.ts';
 import { holdBackForDrains } from '../retention/hold-back.ts';
 import { whyHeldBack } from '../retention/retention.ts';
@@ -63,7 +63,7 @@ export async function rollupRound(db: Database, clock: Clock, options: RoundOpti
   return worked ? 'worked' : 'idle';
 }
 
-export function startRollups({ db, log, metrics, clock, workers }: CloudContext): CloudModule {
+export function startRollups({ db, log, metrics, clock, workers }: CloudContext): Feature {
   const registers = [metrics];
   const failures = new Counter({
     name: 'holdfast_rollup_failures_total',
@@ -82,7 +82,7 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
   });
   const holdBack = holdBackForDrains(() => performance.now());
 
-  const rounds = startRounds('update history', workers, async (items) => {
+  const rounds = startPeriodicWorker('update history', workers, async (items) => {
     const waitMs = holdBack.waitMs();
     if (waitMs > 0) return waitMs;
     const startedMs = performance.now();
@@ -97,7 +97,7 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
   });
 
   let lastReason: string | null = null;
-  const pauseWatch = startRounds('see whether retention is held back', workers, async () => {
+  const pauseWatch = startPeriodicWorker('see whether retention is held back', workers, async () => {
     const reason = await whyHeldBack(db, clock);
     if (reason && reason !== lastReason) log.warn(reason);
     if (!reason && lastReason) log.info('Retention is no longer held back');

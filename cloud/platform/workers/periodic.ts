@@ -3,23 +3,23 @@ import { Isolation, type Items } from './isolation.ts';
 import { startLoop } from './loop.ts';
 import type { Workers } from './workers.ts';
 
-export interface Rounds {
-  /** Has a round run now, or right after the one under way. */
+export interface PeriodicWorker {
+  /** Has the work run now, or right after the run under way. */
   wake(): void;
   stop(): Promise<void>;
 }
 
 /**
- * Runs `work` when woken, and again after the milliseconds that it returns. A round that fails is tried again.
+ * Runs `work` when woken, and again after the milliseconds that it returns. A run that fails is tried again.
  * What it does for each gateway or device goes through `items`, so that one which fails holds up no other.
  */
-export function startRounds(what: string, workers: Workers, work: (items: Items) => Promise<number>): Rounds {
+export function startPeriodicWorker(what: string, workers: Workers, work: (items: Items) => Promise<number>): PeriodicWorker {
   let isDue = false;
   let cancelTimer: (() => void) | undefined;
   const items = new Isolation(what, workers, wake);
-  const loop = startLoop(what, workers, () => isDue, round);
+  const loop = startLoop(what, workers, () => isDue, run);
 
-  async function round(): Promise<number> {
+  async function run(): Promise<number> {
     cancelTimer?.();
     isDue = false;
     try {

@@ -3,14 +3,14 @@ import { Isolation } from './isolation.ts';
 import { startLoop } from './loop.ts';
 import type { Workers } from './workers.ts';
 
-export interface Chores {
-  /** Returns at once. An id that is already waiting keeps its place, so the queue is never longer than the fleet. */
+export interface QueueWorker {
+  /** Returns at once. An id that is already waiting keeps its position, so the queue is never longer than the fleet. */
   add(id: string): void;
   /** Waits for the step under way, and drops the rest. */
   stop(): Promise<void>;
 }
 
-export interface ChoreOptions {
+export interface QueueWorkerOptions {
   workers: Workers;
   /** Completes "Could not …" in the log, and names the worker in metrics. */
   what: string;
@@ -22,7 +22,7 @@ export interface ChoreOptions {
 }
 
 /** Background work on gateways or devices, one step at a time, so that it holds at most one database connection. */
-export function startChores({ what, workers, idsPerStep, work, restMs }: ChoreOptions): Chores {
+export function startQueueWorker({ what, workers, idsPerStep, work, restMs }: QueueWorkerOptions): QueueWorker {
   const waiting = new Set<string>();
   const items = new Isolation(what, workers, add);
   const loop = startLoop(what, workers, () => waiting.size > 0, step);

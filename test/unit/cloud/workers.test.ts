@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { startRounds } from '../../../cloud/platform/workers/periodic.ts';
-import { startChores } from '../../../cloud/platform/workers/queue.ts';
+import { startPeriodicWorker } from '../../../cloud/platform/workers/periodic.ts';
+import { startQueueWorker } from '../../../cloud/platform/workers/queue.ts';
 import { Workers } from '../../../cloud/platform/workers/workers.ts';
 
 /** Workers on virtual time, over a database that can be taken down. */
@@ -41,7 +41,7 @@ test('whichever items fail, all others are done at once, and those are done when
   const property = fc.asyncProperty(scenario, async ({ bad, idsPerStep }) => {
     const { workers, pass, setAside, timers } = rig();
     const [done, broken] = [[], new Set(bad)];
-    const queue = startChores({
+    const queue = startQueueWorker({
       what: 'work',
       workers,
       idsPerStep,
@@ -65,7 +65,7 @@ test('whichever items fail, all others are done at once, and those are done when
 test('a bad item is named in the log, and retried with backoff however often it is asked for', async () => {
   const { workers, pass, state, logged, timers } = rig();
   const triedAt = [];
-  const rounds = startRounds('work', workers, async (items) => {
+  const rounds = startPeriodicWorker('work', workers, async (items) => {
     await items.run(['good', 'bad'], async (ids) => {
       if (ids.join() === 'bad') triedAt.push(state.nowMs / 1000);
       if (ids.includes('bad')) throw new Error('no good');
@@ -90,7 +90,7 @@ test.each([
   let fault = Object.assign(new Error('fault'), { code });
   state.isUp = isUp;
   const work = async (ids) => steps.push(ids.length) && fault && Promise.reject(fault);
-  fleet(100).forEach(startChores({ what: 'work', workers, idsPerStep: 100, work }).add);
+  fleet(100).forEach(startQueueWorker({ what: 'work', workers, idsPerStep: 100, work }).add);
   await pass(9000);
   expect(await setAside()).toBe(0);
   [fault, state.isUp] = [null, true];
@@ -101,7 +101,7 @@ test.each([
 test('a round that fails as a whole is reported until it works', async () => {
   const { workers, pass, setAside } = rig();
   let isBroken = true;
-  startRounds('work', workers, () => (isBroken ? Promise.reject(new Error('bug')) : Promise.resolve(60_000))).wake();
+  startPeriodicWorker('work', workers, () => (isBroken ? Promise.reject(new Error('bug')) : Promise.resolve(60_000))).wake();
   await pass(3000);
   expect(await setAside()).toBe(1);
   isBroken = false;
@@ -111,7 +111,9 @@ test('a round that fails as a whole is reported until it works', async () => {
 
 test('a whole fleet that fails does not flood the log', async () => {
   const { workers, pass, logged, setAside } = rig();
-  fleet(300).forEach(startChores({ what: 'work', workers, idsPerStep: 100, work: () => Promise.reject(new Error('bug')) }).add);
+  fleet(300).forEach(
+    startQueueWorker({ what: 'work', workers, idsPerStep: 100, work: () => Promise.reject(new Error('bug')) }).add,
+  );
   await pass(3000);
   expect([await setAside(), logged.length < 30]).toEqual([300, true]);
 });
