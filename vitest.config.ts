@@ -1,14 +1,19 @@
 import { defineConfig } from 'vitest/config';
 
+const project = (name: string, timeoutMs: number, globalSetup?: string) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeoutMs, hookTimeout: timeoutMs, globalSetup },
+});
+const BUILD = 'test/support/build-first.ts';
+
 export default defineConfig({
   test: {
-    globalSetup: 'test/support/build-first.ts',
     // Most tests wait on other processes, so more workers than cores pays.
     maxWorkers: 3,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 90_000, hookTimeout: 90_000 } },
-      { test: { name: 'system', include: ['test/system/**/*.test.ts'], testTimeout: 180_000, hookTimeout: 180_000 } },
-      { test: { name: 'packaging', include: ['test/packaging/**/*.test.ts'], testTimeout: 480_000, hookTimeout: 480_000 } },
+      project('unit', 90_000),
+      project('integration', 180_000, BUILD),
+      project('system', 180_000, BUILD),
+      project('packaging', 480_000, BUILD),
     ],
   },
 });

@@ -7,10 +7,8 @@ import { rollupRound } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';
-import { apiSuite } from '../support/api-suite.ts';
 import { startTestCloud } from '../support/cloud.ts';
 import { HOUR, MINUTE, meter, rollUp, times } from '../support/history.ts';
-import { historySuite } from '../support/history-suite.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
@@ -22,9 +20,6 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
     postgres = await startPostgres(scope, { fsync: 'off', timezone: 'Asia/Kathmandu' });
     cloud = await startTestCloud(scope, { databaseUrl: postgres.url });
   });
-
-  historySuite(() => cloud);
-  apiSuite(() => cloud);
 
   test('audit exits with 1 once a row is missing; export, token and retention work from the command line', async () => {
     const m = await meter(cloud);

@@ -3,8 +3,6 @@ import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools } from '../../scripts/rigs/processes.ts';
 import { startTestCloud } from '../support/cloud.ts';
-import { ingestFaultsSuite } from '../support/ingest-faults-suite.ts';
-import { ingestSuite } from '../support/ingest-suite.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
@@ -15,9 +13,6 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
     url = (await startPostgres(scope, { synchronous_commit: 'off' })).url;
     cloud = await startTestCloud(scope, { databaseUrl: url });
   });
-
-  ingestSuite(() => cloud);
-  ingestFaultsSuite(() => cloud);
 
   test('a transaction is durable whatever the default, and one that failed never passes for committed', async () => {
     const db = connectPostgres(url, { connections: 1, statementTimeoutMs: 2000 });

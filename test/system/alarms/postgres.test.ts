@@ -6,11 +6,7 @@ import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run } from '../../../scripts/rigs/processes.ts';
 import { startRedis } from '../../../scripts/rigs/redis.ts';
 import { GOOD_HEALTH } from '../../../scripts/rigs/scripted-gateway.ts';
-import { commandsSuite } from '../../support/alarms/commands-suite.ts';
-import { inboxSuite } from '../../support/alarms/inbox-suite.ts';
-import { notifySuite } from '../../support/alarms/notify-suite.ts';
 import { eventually, OVER, startReceiver, startSite, unique } from '../../support/alarms/rig.ts';
-import { silenceSuite } from '../../support/alarms/silence-suite.ts';
 import { startTestCloud } from '../../support/cloud.ts';
 import { suiteScope } from '../../support/scope.ts';
 
@@ -22,8 +18,6 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('with two r
     cloud = await startTestCloud(scope, { databaseUrl, redisUrl: redis.url });
     await startTestCloud(scope, { databaseUrl, redisUrl: redis.url });
   });
-
-  for (const suite of [inboxSuite, notifySuite, commandsSuite, silenceSuite]) suite(() => cloud, 2);
 
   describe('the rule buffer', () => {
     const bufferOf = async ({ device }) => JSON.parse(await redis.client.get(`device:${device}`));

@@ -1,0 +1,127 @@
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { replayRules } from '../../../../gateway/rules/replay/replay.ts';
+import { configOf, gap, lasting, over, START, step } from './rig.ts';
+
+const GUARD = [{ when: [over(300, { deadband: 5 })], on_trigger: { command: 'pump.stop' } }];
+const at = (seconds) => new Date(START + seconds * 1000).toISOString();
+const replay = (groups, lines, options = {}) =>
+  replayRules(configOf(groups), 'log.csv', lines.join('\n'), { utc: true, ...options });
+const fired = (...given) =>
+  replay(...given).alarms.map(({ transition, time }) => `${transition} ${(Date.parse(time) - START) / 1000}`);
+
+describe('an export', () => {
+  const header = 'epoch,device_id,variable,event_time,value,quality';
+  const rows = [
+    `a,gw.main,V,${at(0)},230.5,good`,
+    `a,gw.pump,V,${at(0)},999,good`,
+    `a,gw.main,V,${at(1)},9999,implausible`,
+    `a,gw.main,V,${at(2)},310.5,good`,
+    `a,gw.main,V,${at(3)},,timeout`,
+    `a,gw.main,V,${at(4)},298,good`,
+    `a,gw.main,V,${at(5)},290,good`,
+  ];
+
+  test('gives what would have fired, and why', () => {
+    expect(replay(GUARD, [header, ...rows])).toMatchObject({
+      polls: 6,
+      still_active: [],
+      warnings: [],
+      alarms: [
+        { time: at(2), device: 'gw.main', name: 'G', transition: 'trigger', command: 'pump.stop', causes: [{ value: 310.5 }] },
+        { time: at(5), transition: 'reset', command: null },
+      ],
+    });
+  });
+
+  test('may come in any order', () => {
+    expect(fired(GUARD, [header, ...rows.toReversed()])).toEqual(['trigger 2', 'reset 5']);
+  });
+
+  test('of another device is replayed only when asked', () => {
+    const other = [header, `a,far.main,V,${at(0)},400,good`];
+    expect(() => replay(GUARD, other)).toThrow('has readings of far.main, but the rules are for gw.main');
+    expect(fired(GUARD, other, { device: 'main' })).toEqual(['trigger 0']);
+  });
+
+  test('time when the daemon was down is neither a silence nor part of a duration, and jitter does not count', () => {
+    const polls = [
+      ['a', 0.02],
+      ['a', 1.01],
+      ['b', 4],
+      ['b', 4.99],
+      ['b', 6],
+    ];
+    const lines = [header, ...polls.map(([epoch, time]) => `${epoch},gw.main,I,${at(time)},60,good`)];
+    expect(fired([{ when: [lasting('4s')] }, { name: 'silent', when: [gap('2s')] }], lines)).toEqual(['trigger 4.99']);
+  });
+
+  test('polls that a spreadsheet has rounded to one time stay apart', () => {
+    const lines = ['device,variable,time,value', ...[257, 273, 273].map((value) => `main,status,2027-01-01 00:00,${value}`)];
+    expect(fired([{ when: [step()] }], lines)).toEqual(['trigger 0', 'reset 0']);
+  });
+});
+
+describe('a spreadsheet', () => {
+  test.each([
+    ['plain', ['time,V', '2027-01-01 00:00,230.5', '2027-01-01 00:01,300.5']],
+    ['European', ['Site log;;', '', 'Date;Time;v (V)', '01.01.2027;00:00;230,5', ';;', '01.01.2027;00:01;300,5']],
+    ['American', ['Timestamp\tmain.V\tNote', '1/1/2027 12:00 AM\t#N/A\tx', '1/1/2027 12:01 AM\t1,300.5\t']],
+  ])('%s', (_, lines) => {
+    expect(fired(GUARD, lines)).toEqual(['trigger 60']);
+  });
+
+  test('a row is a window: at 50 s, 600 s is reached on the 12th', () => {
+    const lines = ['time,I', ...Array.from({ length: 14 }, (_, row) => `${at(row * 50)},60`)];
+    expect(fired([{ when: [lasting('600s')] }], lines)).toEqual(['trigger 550']);
+  });
+
+  test('a hole is a silence, and adds nothing to a duration', () => {
+    const lines = ['time,I', ...[0, 10, 20, 500, 510].map((time) => `${at(time)},60`)];
+    expect(fired([{ when: [lasting('60s')] }, { name: 'silent', when: [gap('60s')] }], lines)).toEqual([
+      'trigger 80',
+      'reset 500',
+    ]);
+  });
+
+  test('one date settles the order of day and month; with none, it asks', () => {
+    const lines = ['time,V', '02/01/2027 00:00,400'];
+    expect(() => replay(GUARD, lines)).toThrow(/log.csv:2: .*--date-order/);
+    expect(fired(GUARD, lines, { dateOrder: 'dmy' })).toEqual(['trigger 86400']);
+    expect(fired(GUARD, [...lines, '13/01/2027 00:00,400'])).toEqual(['trigger 86400']);
+  });
+
+  test('a row of units and a row of totals are left out, and named', () => {
+    expect(replay(GUARD, ['time,V', ',volts', `${at(0)},230`, 'Total,460'])).toMatchObject({
+      alarms: [],
+      warnings: ['log.csv:2: left out, since it has no time.', 'log.csv:4: left out, since it has no time.'],
+    });
+  });
+
+  test('local times are said to be local, and stay in order when the clocks go back', () => {
+    vi.stubEnv('TZ', 'Europe/Berlin');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const rows = ['02:00,400', '02:30,400', '02:00,230', '02:30,230', '03:00,230'].map((row) => `2027-10-31 ${row}`);
+    expect(replay(GUARD, ['time,V', ...rows], { utc: false })).toMatchObject({
+      alarms: [{ time: '2027-10-31T00:00:00.000Z' }, { time: '2027-10-31T01:00:00.000Z' }],
+      warnings: [expect.stringContaining('--utc')],
+    });
+  });
+
+  test('what could not be tested is named', () => {
+    const groups = [...GUARD, { name: 'B', when: [gap('5s', { variable: 'I' })] }, { name: 'C', when: [over(), lasting('1s')] }];
+    expect(replay(groups, ['time,V', `${at(0)},1`]).warnings).toEqual([
+      '"B" was not tested: the file has no I of main.',
+      '"C" was only partly tested: the file has no I of main.',
+    ]);
+  });
+
+  test.each([
+    [['time,V', `${at(0)},high`], 'log.csv:2: "high" in column "V" is not a number'],
+    [['time,V', `${at(0)},1`, 'noon,400', `${at(2)},1`], 'log.csv:3: "noon" is not a time'],
+    [['time,V (kV)', `${at(0)},0.4`], 'columns named after variables (V)'],
+    [['time,I', `${at(0)},400`], 'no rule can be tested'],
+    [['time,V'], 'no readings'],
+  ])('%j is refused', (lines, message) => {
+    expect(() => replay(GUARD, lines)).toThrow(message);
+  });
+});

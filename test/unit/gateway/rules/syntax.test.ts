@@ -1,0 +1,97 @@
+import { expect, test } from 'vitest';
+import { readRules } from '../../../../gateway/config/rules.ts';
+import { YamlFile } from '../../../../shared/config/yaml-file.ts';
+import { groupSchema, groupSyntax, ruleHash } from '../../../../shared/rules/definition.ts';
+import { shortHash } from '../../../../shared/rules/hash.ts';
+import { bit, devices, gap, lasting, over, step } from './rig.ts';
+
+function read(text) {
+  const file = new YamlFile('gateway.yaml', text);
+  const rules = readRules(file, devices({ ctRatio: null }));
+  const problems = file.problems.toSorted((a, b) => a.line - b.line).map(({ line, message }) => `${line} ${message}`);
+  return { rules, problems };
+}
+
+test('every problem is reported at once, with its line', () => {
+  const { problems } = read(`rules:
+  - name: A
+    device: mian
+    when: [{ type: stream_gap, duration: 60s }]
+  - name: B
+    device: main
+    coldown: 5m
+    when:
+      - { type: threshold, variable: VRMS, operator: ">", value: 1 }
+      - { type: threshold, variable: amps, operator: ">", value: 1 }
+      - { type: duration, variable: V, operator: "=>", value: 1, duration: 600 }
+      - { type: register_bit, variable: status, bit: 16 }
+      - { type: register_bit, variable: V, bit: 1 }
+      - { type: register_transition, variable: status, from: 1, to: 3, mask: 1 }
+      - { type: stream_gap, duration: 1s }
+      - { type: treshold }
+    on_trigger: { command: halt, notify: [boss] }
+    on_reset: { command: fan.stop }
+  - name: C
+    when: []
+  - { name: D, device: main, when: [&rule { type: register_bit, variable: status, bit: 1 }, *rule] }
+  - { name: E, devices: [main, gw.main], when: [*rule] }
+  - { name: F, device: main, when: [*rule], valid_from: 2027-02-01, valid_to: 2027-01-01 }
+  - just text
+`);
+  const expected = [
+    /^3 rules\[0\].device: there is no device "mian". The devices are: main, pump/,
+    /^7 .*coldown: unknown key/,
+    /^9 .*main has no variable "VRMS". It has V, I, status/,
+    /^10 .*CT_CONFIG_MISS/,
+    /^11 .*operator: must be one of/,
+    /^11 .*duration: must be a duration with its unit/,
+    /^12 .*bits 0 to 15/,
+    /^13 .*V is a measurement/,
+    /^14 .*must differ/,
+    /^15 .*must be longer than the 1s between polls/,
+    /^16 .*type is threshold, duration/,
+    /^17 .*notify\[0\]/,
+    /^17 .*no command "halt"/,
+    /^18 .*no device "fan"/,
+    /^19 .*device: is required/,
+    /^20 .*at least one rule/,
+    /^21 .*repeats rule 1/,
+    /^22 .*already has a group named "E"/,
+    /^23 .*before valid_from/,
+    /^24 .*must be a rule group/,
+  ];
+  expect(problems).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
+
+test('one group can be for several devices', () => {
+  const { rules, problems } = read(
+    'rules: [{ name: Silent, devices: [main, gw.pump], when: [{ type: stream_gap, duration: 1m }] }]',
+  );
+  expect(problems).toEqual([]);
+  expect(rules.map(({ deviceId }) => deviceId)).toEqual(['gw.main', 'gw.pump']);
+});
+
+test('a group survives being sent, and a date alone in valid_to includes that day', () => {
+  const when = [over(300, { deadband: 5 }), lasting('1500ms'), step(), bit(9), gap('1h')];
+  const group = groupSchema.parse({ name: 'G', when, valid_from: '2027-03-01', valid_to: '2027-03-31' });
+  const sent = JSON.parse(JSON.stringify(groupSyntax(group)));
+  expect(groupSchema.parse(sent)).toEqual(group);
+  expect(sent).toMatchObject({ valid_from: '2027-03-01T00:00:00.000Z', valid_to: '2027-03-31T23:59:59.999Z' });
+});
+
+test('the hash covers the definition and not its spelling', () => {
+  const hash = (rest) => ruleHash(groupSchema.parse({ name: 'G', when: [lasting('600s'), step()], ...rest }));
+  expect(hash({ match: 'all', when: [lasting('10m'), step({ from: '0x0101' })] })).toBe(hash({}));
+  const changes = [
+    {},
+    { match: 'any' },
+    { description: 'x' },
+    { on_reset: { inbox: true } },
+    { when: [lasting('601s'), step()] },
+  ];
+  expect(new Set(changes.map(hash)).size).toBe(changes.length);
+});
+
+test('the hash is FNV-1a, so that every version of either end agrees on it', () => {
+  expect(['a', 'foobar'].map(shortHash)).toEqual(['af63dc4c8601ec8c', '85944171f73967e8']);
+});
