@@ -7,7 +7,7 @@ import { consumptionOf, consumptionSchema } from '../reports/consumption/consump
 import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../reports/consumption/periods.ts';
 import { coverageOf, coverageSchema } from './queries/coverage.ts';
 import { latestValues, latestValuesSchema } from './queries/latest.ts';
-import { meaningsOf } from './queries/metadata.ts';
+import { metadataOf } from './queries/metadata.ts';
 import { cursorSchema, pageOfReadings, readingSchema } from './queries/readings.ts';
 import { seriesOf, seriesSchema } from './queries/series.ts';
 
@@ -47,8 +47,8 @@ export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
       },
     },
     async ({ params, query }) => {
-      const meanings = await meaningsOf(db, params.id, query.variable);
-      const { readings, next } = await pageOfReadings(db, meanings, { ...query, ...openRange(query) });
+      const metadata = await metadataOf(db, params.id, query.variable);
+      const { readings, next } = await pageOfReadings(db, metadata, { ...query, ...openRange(query) });
       return { readings, next: next?.join('_') ?? null };
     },
   );

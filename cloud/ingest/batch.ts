@@ -24,10 +24,10 @@ export interface BatchOutcome extends StoredBatch {
 /** A 0.1.0 gateway sends its offset with each batch. It is newer than the one that is stored: a crystal drifts by seconds a day. */
 async function withOffset(tx: Transaction, epoch: Epoch, isLocked: boolean, offsetMs: number | undefined): Promise<Epoch> {
   if (offsetMs === undefined) return epoch;
-  const isNews = epoch.confirmations.length === 0;
-  if (isNews && !isLocked) throw new Overtaken();
-  if (isNews) await learnTrueTime(tx, epoch.gatewayKey, new Map([[epoch.bootId, offsetMs]]));
-  const current = (isNews && (await lockEpoch(tx, epoch.gateway, epoch.id))) || epoch;
+  const isFirst = epoch.confirmations.length === 0;
+  if (isFirst && !isLocked) throw new Overtaken();
+  if (isFirst) await learnTrueTime(tx, epoch.gatewayKey, new Map([[epoch.bootId, offsetMs]]));
+  const current = (isFirst && (await lockEpoch(tx, epoch.gateway, epoch.id))) || epoch;
   return { ...current, confirmations: confirmationsOf(null, offsetMs) };
 }
 

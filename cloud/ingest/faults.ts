@@ -48,7 +48,7 @@ export function watchTransaction(tx: Transaction): Transaction {
   };
 }
 
-/** The same database, with errors that `isDatabaseFailure` can place. */
+/** The same database, with errors whose origin `isDatabaseFailure` knows. */
 export function watchDatabase(db: Database): Database {
   return {
     ...db,

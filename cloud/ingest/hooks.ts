@@ -4,7 +4,7 @@ import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import type { Epoch } from './ledger.ts';
 
-/** An event that has just been inserted into `holdfast.events`. Its place in the stream is (epoch.key, seq). */
+/** An event that has just been inserted into `holdfast.events`. Its position in the stream is (epoch.key, seq). */
 export interface StoredEvent {
   epoch: Epoch;
   seq: number;

@@ -67,7 +67,7 @@ export async function registerLayouts(tx: Transaction, epoch: Epoch, texts: [num
      from wanted left join holdfast.epoch_layouts el on el.epoch_key = $2 and el.number = wanted.number`,
     [given, epoch.key],
   );
-  if (bound.some(({ changed }) => changed)) throw new Malformed('a layout number was given another meaning');
+  if (bound.some(({ changed }) => changed)) throw new Malformed('a layout number was given to another layout');
   await registerDevices(
     tx,
     epoch,
@@ -75,13 +75,13 @@ export async function registerLayouts(tx: Transaction, epoch: Epoch, texts: [num
   );
   // A gateway numbers a device's layouts in the order it used them, so a backlog never brings an old one back.
   await tx.query(
-    `update holdfast.devices d set layout_key = newest.key, layout_place = newest.place
+    `update holdfast.devices d set layout_key = newest.key, layout_place = newest.position
      from (
-       select distinct on (l.device_id) l.device_id, l.key, array[el.epoch_key, el.number] as place
+       select distinct on (l.device_id) l.device_id, l.key, array[el.epoch_key, el.number] as position
        from holdfast.epoch_layouts el join holdfast.layouts l on l.key = el.layout_key
        where el.epoch_key = $2 order by l.device_id, el.number desc
      ) newest
-     where d.id = newest.device_id and d.gateway_key = $1 and d.layout_place < newest.place`,
+     where d.id = newest.device_id and d.gateway_key = $1 and d.layout_place < newest.position`,
     [epoch.gatewayKey, epoch.key],
   );
 }

@@ -23,7 +23,7 @@ const foreignSpan = (gatewayKey: string, key: string): string => `coalesce((
   select int8multirange(int8range(min(seq), max(seq), '[]')) from holdfast.parked_records
   where (gateway_key, epoch_key) = (${gatewayKey}, ${key}) and reason = 'device_of_other_gateway' having count(*) > 0), '{}')`;
 
-/** SQL: the twins `w` give each layout number one meaning. A reading's digest covers only the number. */
+/** SQL: the twins `w` have the same layout under each number. A reading's digest covers only the number. */
 const LAYOUTS_AGREE = `not exists (
   select from holdfast.epoch_layouts own join holdfast.epoch_layouts other using (number)
   where own.epoch_key = w.epoch_key and other.epoch_key = w.twin_key and own.layout_key <> other.layout_key)`;

@@ -1,4 +1,4 @@
-import { rollupRound } from '../../cloud/history/rollups/worker.ts';
+import { updateHistory } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { until } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
@@ -13,7 +13,7 @@ export const times = (count, make) => Array.from({ length: count }, (_, n) => ma
 export function rollUp(cloud) {
   return until('the rollups have caught up', async () => {
     let outcome = 'worked';
-    while (outcome === 'worked') outcome = await rollupRound(cloud.db, givenClock());
+    while (outcome === 'worked') outcome = await updateHistory(cloud.db, givenClock());
     return outcome === 'idle';
   });
 }

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { meaningsOf } from '../../cloud/history/queries/metadata.ts';
+import { metadataOf } from '../../cloud/history/queries/metadata.ts';
 import { pageOfReadings } from '../../cloud/history/queries/readings.ts';
-import { rollupRound } from '../../cloud/history/rollups/worker.ts';
+import { updateHistory } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';
@@ -47,8 +47,8 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
     for (let batch = 0; batch < 10; batch++) {
       await Promise.all([
         m.send(times(20, (n) => [(batch * 20 + n) * MINUTE, 1])),
-        rollupRound(cloud.db, givenClock()),
-        rollupRound(cloud.db, givenClock()),
+        updateHistory(cloud.db, givenClock()),
+        updateHistory(cloud.db, givenClock()),
       ]);
     }
     await cloud.db.transaction(async (tx) => {
@@ -62,13 +62,13 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
     const m = await meter(cloud);
     await cloud.db.query('analyze holdfast.polls');
     for (let batch = 0; batch < 10; batch++) await m.send(times(500, (n) => [(batch * 500 + n) * 1000, n]));
-    const meanings = await meaningsOf(cloud.db, m.id);
+    const metadata = await metadataOf(cloud.db, m.id);
     const rowsRead = `select (pg_stat_get_xact_tuples_returned('holdfast.polls_by_device_time'::regclass)
       + pg_stat_get_xact_tuples_returned('holdfast.polls'::regclass)) as rows`;
     for (const order of ['asc', 'desc']) {
       await cloud.db.transaction(async (tx) => {
         const [before] = await tx.query(rowsRead);
-        const { readings } = await pageOfReadings(tx, meanings, { limit: 100, order });
+        const { readings } = await pageOfReadings(tx, metadata, { limit: 100, order });
         const [after] = await tx.query(rowsRead);
         expect(readings).toHaveLength(100);
         expect(after.rows - before.rows).toBeLessThan(500);

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { whyHeldBack } from '../../cloud/history/retention/retention.ts';
 import { VALUES_PER_STEP } from '../../cloud/history/rollups/roll.ts';
-import { rollupRound } from '../../cloud/history/rollups/worker.ts';
+import { updateHistory } from '../../cloud/history/rollups/worker.ts';
 import { givenClock } from '../../scripts/rigs/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../scripts/rigs/processes.ts';
@@ -50,7 +50,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
     const fromPolls = await answers();
     expect(fromPolls[0].series[5].max).toEqual([59, 119, 179, 219].map((second) => second * width));
     const rolled = [0];
-    while ((await rollupRound(cloud.db, givenClock())) === 'worked') {
+    while ((await updateHistory(cloud.db, givenClock())) === 'worked') {
       rolled.push(await samplesOf(m.id));
       expect(rolled.at(-1) - rolled.at(-2)).toBeLessThanOrEqual(VALUES_PER_STEP);
       expect(await answers()).toEqual(fromPolls);
@@ -85,7 +85,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
     await cloud.api('retention', { method: 'PUT', body: { keep_days: 30 } });
     async function outcomeAt(earliestMs) {
       const clock = { ...givenClock(() => T + 400 * DAY), earliestMs: () => earliestMs };
-      while ((await rollupRound(cloud.db, clock)) === 'worked');
+      while ((await updateHistory(cloud.db, clock)) === 'worked');
       return [(await auditOf(m.gateway)).totals.expired, await whyHeldBack(cloud.db, clock)];
     }
     expect(await outcomeAt(null)).toEqual([0, expect.stringContaining('in doubt')]);
@@ -105,7 +105,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
     await rollUp(cloud);
     await m.send([[MINUTE, 1]]);
     await cloud.api('retention', { method: 'PUT', body: { keep_days: 1 } });
-    while ((await rollupRound(cloud.db, givenClock(), { noticeEveryMs: HOUR })) === 'worked');
+    while ((await updateHistory(cloud.db, givenClock(), { noticeEveryMs: HOUR })) === 'worked');
     await cloud.api('retention', { method: 'PUT', body: { keep_days: null } });
     expect([await samplesOf(m.id), (await auditOf(m.gateway)).totals.expired]).toEqual([3, 2]);
   });
@@ -113,12 +113,12 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
   test('an epoch that was looked at by a clock a year ahead is still rolled up', async () => {
     const m = await meter(cloud);
     await m.send([[0, 1]]);
-    await rollupRound(
+    await updateHistory(
       cloud.db,
       givenClock(() => Date.now() + 365 * DAY),
     );
     await m.send([[MINUTE, 1]]);
-    await rollupRound(cloud.db, givenClock(), { noticeEveryMs: MINUTE });
+    await updateHistory(cloud.db, givenClock(), { noticeEveryMs: MINUTE });
     expect(await samplesOf(m.id)).toBe(2);
   });
 

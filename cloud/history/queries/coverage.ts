@@ -89,7 +89,7 @@ const MISSING = `
       union all
       select $3, null, 0, holdfast.time_before($1, ${2 ** 31 - 1}, 0), null
     ) missing
-  ) placed where to_ms > $5::bigint and from_ms < $6`;
+  ) dated where to_ms > $5::bigint and from_ms < $6`;
 
 const PARKED = `
   select 'parked' as state, reason, holdfast.to_ms(coalesce(holdfast.time_before($1, epoch_key, min(seq)), min(received_time))) as from_ms,
@@ -112,22 +112,22 @@ function settle(claims: Segment[], fromMs: number, toMs: number, order: readonly
   const cuts = [...new Set([fromMs, toMs, ...claims.flatMap((claim) => [clipped(claim.from_ms), clipped(claim.to_ms)])])].sort(
     (a, b) => a - b,
   );
-  const places = new Map(cuts.map((ms, place) => [ms, place]));
+  const indexes = new Map(cuts.map((ms, index) => [ms, index]));
   const owners = new Array<Segment | undefined>(cuts.length - 1).fill(undefined);
   for (const claim of claims.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state))) {
-    owners.fill(claim, places.get(clipped(claim.from_ms)), places.get(clipped(claim.to_ms)));
+    owners.fill(claim, indexes.get(clipped(claim.from_ms)), indexes.get(clipped(claim.to_ms)));
   }
   return joinAlike(
-    owners.map((owner, place) => ({
-      from_ms: cuts[place] as number,
-      to_ms: cuts[place + 1] as number,
+    owners.map((owner, index) => ({
+      from_ms: cuts[index] as number,
+      to_ms: cuts[index + 1] as number,
       state: owner?.state ?? 'not_measured',
       reason: owner?.reason ?? undefined,
     })),
   );
 }
 
-/** Other devices' polls place a hole only roughly, so a sliver beside it belongs to it. */
+/** Other devices' polls locate a hole only roughly, so a sliver beside it belongs to it. */
 function withoutSlivers(segments: Segment[], sliverMs: number): Segment[] {
   return joinAlike(
     segments.map((segment, index) => {

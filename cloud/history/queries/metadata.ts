@@ -25,7 +25,7 @@ export interface Point {
   current: boolean;
 }
 
-export interface Meanings {
+export interface DeviceMetadata {
   deviceKey: number;
   /** Those of the newest layout first. */
   points: Point[];
@@ -34,7 +34,7 @@ export interface Meanings {
 }
 
 /** Keeps only the points of `variables`, if given, and refuses a variable that the device never had. */
-export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[]): Promise<Meanings> {
+export async function metadataOf(sql: Sql, deviceId: string, variables?: string[]): Promise<DeviceMetadata> {
   const deviceKey = await deviceKeyOf(sql, deviceId);
   const points = await sql.query<Point>(
     `select l.key as layout, lp.position, lp.variable, lp.unit, lp.ct, lp.vt, lp.counter, l.scaling is null as single,
@@ -47,7 +47,7 @@ export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[
   );
   const unknown = variables?.find((name) => !points.some(({ variable }) => variable === name));
   if (unknown) throw new NotFound(`Device ${deviceId} has no variable ${unknown}.`);
-  const ratios = await sql.query<Meanings['ratios'][number]>(
+  const ratios = await sql.query<DeviceMetadata['ratios'][number]>(
     `select kind, ceil(extract(epoch from greatest(valid_from, '0001-01-02Z')) * 1000) as "fromMs", ratio
      from holdfast.ratios where device_key = $1 order by valid_from`,
     [deviceKey],
@@ -56,7 +56,7 @@ export async function meaningsOf(sql: Sql, deviceId: string, variables?: string[
 }
 
 /** Null where the point needs a CT ratio and none is known for that time. */
-export function calibrated(raw: number, point: Point, ratios: Meanings['ratios'], atMs: number): number | null {
+export function calibrated(raw: number, point: Point, ratios: DeviceMetadata['ratios'], atMs: number): number | null {
   if (!point.ct && !point.vt) return raw;
   const then = { ct: point.ctRatio, vt: point.vtRatio };
   for (const { kind, fromMs, ratio } of ratios) if (fromMs <= atMs) then[kind] = ratio;
@@ -64,7 +64,7 @@ export function calibrated(raw: number, point: Point, ratios: Meanings['ratios']
 }
 
 /** When the ratio of this point changes, oldest first. */
-export function ratioChangesOf(point: Point, ratios: Meanings['ratios']): number[] {
+export function ratioChangesOf(point: Point, ratios: DeviceMetadata['ratios']): number[] {
   return ratios.filter(({ kind }) => point[kind]).map(({ fromMs }) => fromMs);
 }
 
@@ -83,7 +83,7 @@ export function bySeries(points: Point[]): Point[][] {
   return [...groups.values()];
 }
 
-/** For a parameter read with `wantedIn`. A point's `index` is its place in `points`. */
+/** For a parameter read with `wantedIn`. A point's `index` refers to `points`. */
 export function formatWanted(points: Point[]): string {
   return JSON.stringify(points.map(({ layout, position }, index) => ({ layout_key: layout, position, index })));
 }
@@ -93,6 +93,6 @@ export function wantedIn(parameter: string): string {
 }
 
 /** For a parameter written `$1::text::timestamptz[]`. */
-export function formatCuts(ratios: Meanings['ratios']): string {
+export function formatCuts(ratios: DeviceMetadata['ratios']): string {
   return `{${ratios.map(({ fromMs }) => new Date(fromMs).toISOString()).join(',')}}`;
 }

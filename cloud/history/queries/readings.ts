@@ -5,7 +5,7 @@ import { qualityName } from '../../../shared/records/quality.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { NotFound } from '../../platform/errors.ts';
 import { gatewayKeyOf } from '../../platform/lookup.ts';
-import { calibrated, type Meanings, meaningsOf, type Point } from './metadata.ts';
+import { calibrated, type DeviceMetadata, metadataOf, type Point } from './metadata.ts';
 
 export const readingSchema = z.object({
   gateway_id: z.string(),
@@ -24,20 +24,20 @@ export const readingSchema = z.object({
 export type Reading = z.infer<typeof readingSchema>;
 export const READING_COLUMNS: string[] = readingSchema.keyof().options;
 
-/** A reading's place in the order of pages. */
-type Place = [eventMs: number, epochKey: number, seq: number, position: number];
+/** What pages are ordered by. */
+type Cursor = [eventMs: number, epochKey: number, seq: number, position: number];
 
 export const cursorSchema = z
   .string()
   .regex(/^-?1?\d{1,14}_\d{1,9}_\d{1,15}_\d{1,4}$/, 'must be the "next" of an earlier answer')
-  .transform((text) => text.split('_').map(Number) as Place);
+  .transform((text) => text.split('_').map(Number) as Cursor);
 
 export interface ReadingsQuery {
   fromMs?: number;
   toMs?: number;
   limit: number;
   order: 'asc' | 'desc';
-  cursor?: Place;
+  cursor?: Cursor;
 }
 
 export interface ExportQuery extends Pick<ReadingsQuery, 'fromMs' | 'toMs'> {
@@ -83,9 +83,9 @@ function pollsSql(order: 'asc' | 'desc'): string {
 /** Ordered by event time, then stream order. The values of one poll keep the order of its points. */
 export async function pageOfReadings(
   sql: Sql,
-  { deviceKey, points, ratios }: Meanings,
+  { deviceKey, points, ratios }: DeviceMetadata,
   query: ReadingsQuery,
-): Promise<{ readings: Reading[]; next: Place | null }> {
+): Promise<{ readings: Reading[]; next: Cursor | null }> {
   const { fromMs = -ANY_TIME_MS, toMs = ANY_TIME_MS, limit, order } = query;
   const byLayout = new Map<number, Point[]>(points.map(({ layout }) => [layout, []]));
   for (const point of points) byLayout.get(point.layout)?.push(point);
@@ -95,7 +95,7 @@ export async function pageOfReadings(
   const pollCount = Math.ceil(limit / narrowest) + 2;
   const values = [deviceKey, fromMs, toMs, [...byLayout.keys()], afterMs, pollCount, afterEpoch, afterSeq];
   const readings: Reading[] = [];
-  let last: Place | null = null;
+  let last: Cursor | null = null;
   for (const poll of await sql.query<PollRow>(pollsSql(order), values)) {
     const { gateway_id, device_id, epoch, seq, clock, eventMs, epochKey } = poll;
     const [event_time, received_time] = [new Date(eventMs).toISOString(), new Date(poll.receivedMs).toISOString()];
@@ -128,11 +128,11 @@ export async function pageOfReadings(
 
 async function* pagesOf(sql: Sql, devices: string[], { fromMs, toMs, variables }: ExportQuery): AsyncIterable<Reading[]> {
   for (const device of devices) {
-    const all = await meaningsOf(sql, device);
-    const meanings = { ...all, points: all.points.filter(({ variable }) => variables?.includes(variable) ?? true) };
-    if (meanings.points.length === 0) continue;
-    const pageAfter = (cursor?: Place): ReturnType<typeof pageOfReadings> =>
-      pageOfReadings(sql, meanings, { fromMs, toMs, limit: EXPORT_PAGE_ROWS, order: 'asc', cursor });
+    const all = await metadataOf(sql, device);
+    const metadata = { ...all, points: all.points.filter(({ variable }) => variables?.includes(variable) ?? true) };
+    if (metadata.points.length === 0) continue;
+    const pageAfter = (cursor?: Cursor): ReturnType<typeof pageOfReadings> =>
+      pageOfReadings(sql, metadata, { fromMs, toMs, limit: EXPORT_PAGE_ROWS, order: 'asc', cursor });
     let page = await pageAfter();
     while (page.next) {
       // The database reads the next page while this one is written. Its failure is met below, unless the reader has left.
@@ -149,7 +149,7 @@ async function* pagesOf(sql: Sql, devices: string[], { fromMs, toMs, variables }
 /** Device by device. A name that is not known is refused here, before anything has been written. */
 export async function readingsToExport(sql: Sql, query: ExportQuery): Promise<AsyncIterable<Reading[]>> {
   const gatewayKey = query.gateway === undefined ? null : await gatewayKeyOf(sql, query.gateway);
-  if (query.device !== undefined) await meaningsOf(sql, query.device, query.variables);
+  if (query.device !== undefined) await metadataOf(sql, query.device, query.variables);
   const chosen = '($1::integer is null or d.gateway_key = $1) and ($2::text is null or d.id = $2)';
   const filter = [gatewayKey, query.device ?? null];
   const [unknown] = await sql.query<{ name: string }>(

@@ -9,10 +9,10 @@ import { HOUR_MS, isUsable, POINTS_PER_ROW, pollsWithin, UNPACKED, valueAt } fro
 import {
   bySeries,
   calibrated,
+  type DeviceMetadata,
   formatCuts,
   formatWanted,
-  type Meanings,
-  meaningsOf,
+  metadataOf,
   type Point,
   ratioChangesOf,
   rawValue,
@@ -86,7 +86,7 @@ async function rolledLayouts(sql: Sql, deviceKey: number, { fromMs, toMs }: Seri
 /** The step, and the hours whose rollups are too coarse for it. */
 async function chooseStep(
   sql: Sql,
-  { deviceKey, points }: Meanings,
+  { deviceKey, points }: DeviceMetadata,
   query: SeriesQuery,
 ): Promise<{ stepMs: number; coarse: Range[] }> {
   const { fromMs, toMs } = query;
@@ -142,8 +142,8 @@ const CELLS = `
     group by 1, 2, width_bucket(r.first_time, $7::text::timestamptz[]), width_bucket(r.last_time, $7::text::timestamptz[])
   ) cells order by bucket`;
 
-/** Each bucket's place in the arrays. A gap gets a place of its own, where every value stays null. */
-function placeBuckets(cells: Cell[], points: Point[], stepMs: number): { times: number[]; places: Map<number, number> } {
+/** Each bucket's index in the arrays. A gap gets an index of its own, where every value stays null. */
+function indexBuckets(cells: Cell[], points: Point[], stepMs: number): { times: number[]; indexes: Map<number, number> } {
   const buckets = new Map<number, { firstMs: number; overdueMs: number }>();
   for (const { bucketMs, index, firstMs, lastMs } of cells) {
     const overdueMs = lastMs + Math.max(stepMs, (points[index] as Point).reachMs);
@@ -151,18 +151,18 @@ function placeBuckets(cells: Cell[], points: Point[], stepMs: number): { times: 
     buckets.set(bucketMs, { firstMs: Math.min(known.firstMs, firstMs), overdueMs: Math.max(known.overdueMs, overdueMs) });
   }
   const times: number[] = [];
-  const places = new Map<number, number>();
+  const indexes = new Map<number, number>();
   let dueByMs = Number.POSITIVE_INFINITY;
   for (const [bucketMs, { firstMs, overdueMs }] of buckets) {
     if (firstMs > dueByMs) times.push(((times.at(-1) as number) + bucketMs) / 2);
-    places.set(bucketMs, times.push(bucketMs) - 1);
+    indexes.set(bucketMs, times.push(bucketMs) - 1);
     dueByMs = overdueMs;
   }
-  return { times, places };
+  return { times, indexes };
 }
 
-function assemble(cells: Cell[], { points, ratios }: Meanings, stepMs: number): Pick<Series, 'times_ms' | 'series'> {
-  const { times, places } = placeBuckets(cells, points, stepMs);
+function assemble(cells: Cell[], { points, ratios }: DeviceMetadata, stepMs: number): Pick<Series, 'times_ms' | 'series'> {
+  const { times, indexes } = indexBuckets(cells, points, stepMs);
   const empty = (): (number | null)[] => times.map(() => null);
   const lines = bySeries(points).map((group) => ({
     group,
@@ -182,18 +182,15 @@ function assemble(cells: Cell[], { points, ratios }: Meanings, stepMs: number): 
     );
     if (low == null || high == null || mean == null) continue;
     const line = lineOf[cell.index] as (typeof lines)[number];
-    const place = places.get(cell.bucketMs) as number;
-    const count = (line.counts[place] as number) + cell.count;
-    const meanSoFar = line.mean[place] ?? mean;
-    const min = Math.min(line.min[place] ?? low, low);
-    const max = Math.max(line.max[place] ?? high, high);
-    line.counts[place] = count;
-    line.min[place] = min;
-    line.max[place] = max;
-    line.mean[place] = Math.max(
-      min,
-      Math.min(max, Number((meanSoFar + ((mean - meanSoFar) * cell.count) / count).toPrecision(12))),
-    );
+    const at = indexes.get(cell.bucketMs) as number;
+    const count = (line.counts[at] as number) + cell.count;
+    const meanSoFar = line.mean[at] ?? mean;
+    const min = Math.min(line.min[at] ?? low, low);
+    const max = Math.max(line.max[at] ?? high, high);
+    line.counts[at] = count;
+    line.min[at] = min;
+    line.max[at] = max;
+    line.mean[at] = Math.max(min, Math.min(max, Number((meanSoFar + ((mean - meanSoFar) * cell.count) / count).toPrecision(12))));
   }
   const series = lines
     .filter(({ group, counts }) => group[0]?.current || counts.some(Boolean))
@@ -208,18 +205,18 @@ function assemble(cells: Cell[], { points, ratios }: Meanings, stepMs: number): 
 }
 
 export async function seriesOf(sql: Sql, deviceId: string, query: SeriesQuery): Promise<Series> {
-  const meanings = await meaningsOf(sql, deviceId, query.variables);
-  const { deviceKey, points, ratios } = meanings;
+  const metadata = await metadataOf(sql, deviceId, query.variables);
+  const { deviceKey, points, ratios } = metadata;
   if (new Set(points.map(({ variable }) => variable)).size > MAX_VARIABLES) {
     throw new UsageError(`Device ${deviceId} has over ${MAX_VARIABLES} variables. Name those you want in "variable".`);
   }
   // In this order, so that an hour which is rolled up meanwhile is seen by one or the other.
   const stale = await staleHours(sql, deviceKey);
-  const { stepMs, coarse } = await chooseStep(sql, meanings, query);
+  const { stepMs, coarse } = await chooseStep(sql, metadata, query);
   const [fromMs, toMs] = [Math.floor(query.fromMs / stepMs) * stepMs, Math.ceil(query.toMs / stepMs) * stepMs];
   const ratioHours = points.flatMap((point) => ratioChangesOf(point, ratios).filter((ms) => ms % HOUR_MS !== 0)).map(hourAt);
   const polled = formatHours(union(stale, [...coarse, ...ratioHours]), fromMs, toMs);
   const cells = await sql.query<Cell>(CELLS, [deviceKey, stepMs, fromMs, toMs, polled, formatWanted(points), formatCuts(ratios)]);
   const [from, to] = [new Date(fromMs).toISOString(), new Date(toMs).toISOString()];
-  return { device_id: deviceId, from, to, step_ms: stepMs, ...assemble(cells, meanings, stepMs) };
+  return { device_id: deviceId, from, to, step_ms: stepMs, ...assemble(cells, metadata, stepMs) };
 }

@@ -5,13 +5,13 @@ import { LATE_AFTER_MS } from '../rollups/summarise.ts';
 /** Late records only: a large fleet stores more than this all day, and its rollups have to keep up. */
 const DRAIN_RECORDS_PER_SECOND = 20_000;
 const CHECK_EVERY_MS = 1000;
-/** Even so, a round is made this often, so that rollups never starve. */
+/** Even so, history is updated this often, so that rollups never starve. */
 const MAX_CHECKS = 20;
 
 export interface HoldBack {
   /** `records` are consecutive, so the first speaks for their age. */
   noteStored(records: readonly Pick<Stamp, 'wallMs'>[], receivedMs: number): void;
-  /** How long to wait before asking again. Zero when a round may run. */
+  /** How long to wait before asking again. Zero when rollups may run. */
   waitMs(): number;
 }
 

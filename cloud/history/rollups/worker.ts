@@ -21,7 +21,7 @@ const NOTICE_EVERY_MS = 60_000;
 /** `elsewhere` means that another replica is at it. */
 type Outcome = 'worked' | 'idle' | 'elsewhere';
 
-export interface RoundOptions {
+export interface UpdateOptions {
   items?: Items;
   log?: Log;
   noticeEveryMs?: number;
@@ -45,7 +45,7 @@ async function takeStep(db: Database, step: Step, items: Items, log: Log): Promi
 }
 
 /** One bounded step of each kind. */
-export async function rollupRound(db: Database, clock: Clock, options: RoundOptions = {}): Promise<Outcome> {
+export async function updateHistory(db: Database, clock: Clock, options: UpdateOptions = {}): Promise<Outcome> {
   const { items = ALL_OR_NOTHING, log = silentLog, noticeEveryMs = 0 } = options;
   const now = clock.now();
   let worked = false;
@@ -67,12 +67,12 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
   const registers = [metrics];
   const failures = new Counter({
     name: 'holdfast_rollup_failures_total',
-    help: 'Rounds of rollups and retention that failed',
+    help: 'Runs of rollups and retention that failed',
     registers,
   });
-  const lastRound = new Gauge({
+  const lastRun = new Gauge({
     name: 'holdfast_rollup_last_round_seconds',
-    help: 'When a round last ended well, in Unix time',
+    help: 'When a run of rollups and retention last ended well, in Unix time',
     registers,
   });
   const paused = new Gauge({
@@ -82,13 +82,13 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
   });
   const holdBack = holdBackForDrains(() => performance.now());
 
-  const rounds = startPeriodicWorker('update history', workers, async (items) => {
+  const updates = startPeriodicWorker('update history', workers, async (items) => {
     const waitMs = holdBack.waitMs();
     if (waitMs > 0) return waitMs;
     const startedMs = performance.now();
     try {
-      const outcome = await rollupRound(db, clock, { items, log, noticeEveryMs: NOTICE_EVERY_MS });
-      lastRound.set(clock.nowMs() / 1000);
+      const outcome = await updateHistory(db, clock, { items, log, noticeEveryMs: NOTICE_EVERY_MS });
+      lastRun.set(clock.nowMs() / 1000);
       return outcome === 'worked' ? (performance.now() - startedMs) / 4 : IDLE_MS;
     } catch (error) {
       failures.inc();
@@ -106,12 +106,12 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
     return IDLE_MS;
   });
 
-  rounds.wake();
+  updates.wake();
   pauseWatch.wake();
   return {
     onStored({ fresh }) {
       for (const { records } of fresh) holdBack.noteStored(records, clock.nowMs());
     },
-    stop: async () => void (await Promise.all([rounds.stop(), pauseWatch.stop()])),
+    stop: async () => void (await Promise.all([updates.stop(), pauseWatch.stop()])),
   };
 }

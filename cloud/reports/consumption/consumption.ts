@@ -1,8 +1,8 @@
 // Consumption is the difference of raw counters, times the ratio of its own time.
 import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
-import { countersWithMarks, type PointMark } from '../../history/queries/counter-samples.ts';
-import { bySeries, calibrated, type Meanings, meaningsOf, type Point } from '../../history/queries/metadata.ts';
+import { countersWithSamples, type PointSample } from '../../history/queries/counter-samples.ts';
+import { bySeries, calibrated, type DeviceMetadata, metadataOf, type Point } from '../../history/queries/metadata.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { type Step, stepsOf } from './counter.ts';
 import { formatInZone, PERIOD_KINDS, type PeriodKind, periodBounds, zoneNamed } from './periods.ts';
@@ -45,7 +45,7 @@ interface Tally {
 
 /** Sharing a shorter wait than this between two periods is not worth a flag. */
 const LEAST_GAP_MS = 60_000;
-/** Counters times days. It bounds the marks held in memory. */
+/** Counters times days. It bounds the samples held in memory. */
 const MAX_COUNTER_DAYS = 4000;
 
 function tidy(sum: number): number {
@@ -53,12 +53,12 @@ function tidy(sum: number): number {
 }
 
 /** Where a point's scale or transformers were redefined, its numbers before and after cannot be subtracted. */
-function stepsAcrossLayouts(marks: PointMark[]): Step<PointMark>[] {
-  const steps: Step<PointMark>[] = [];
-  for (let first = 0, end = 1; end <= marks.length; end++) {
-    const [from, to] = [marks[end - 1] as PointMark, marks[end]];
+function stepsAcrossLayouts(samples: PointSample[]): Step<PointSample>[] {
+  const steps: Step<PointSample>[] = [];
+  for (let first = 0, end = 1; end <= samples.length; end++) {
+    const [from, to] = [samples[end - 1] as PointSample, samples[end]];
     if (to?.point.scale === from.point.scale && to.point.ct === from.point.ct && to.point.vt === from.point.vt) continue;
-    for (const step of stepsOf(marks.slice(first, end))) steps.push(step);
+    for (const step of stepsOf(samples.slice(first, end))) steps.push(step);
     if (to) steps.push({ from, to, amount: 0, flag: 'reset' });
     first = end;
   }
@@ -68,10 +68,10 @@ function stepsAcrossLayouts(marks: PointMark[]): Step<PointMark>[] {
 /** Adds the part of a step from `startMs` until `endMs`, in which one ratio holds. A step is spread evenly over its time. */
 function addPart(
   tally: Tally,
-  { from, to, amount, flag }: Step<PointMark>,
+  { from, to, amount, flag }: Step<PointSample>,
   startMs: number,
   endMs: number,
-  ratios: Meanings['ratios'],
+  ratios: DeviceMetadata['ratios'],
 ): void {
   const stepMs = to.ms - from.ms;
   const isWhole = endMs - startMs === stepMs;
@@ -85,7 +85,7 @@ function addPart(
   if (!isWhole && amount > 0 && stepMs > Math.max(LEAST_GAP_MS, from.point.reachMs)) tally.flags.add('estimated');
 }
 
-function tallyPeriods(steps: Step<PointMark>[], bounds: number[], ratios: Meanings['ratios']): Tally[] {
+function tallyPeriods(steps: Step<PointSample>[], bounds: number[], ratios: DeviceMetadata['ratios']): Tally[] {
   let first = 0;
   return bounds.slice(1).map((endMs, period) => {
     const startMs = bounds[period] as number;
@@ -93,7 +93,7 @@ function tallyPeriods(steps: Step<PointMark>[], bounds: number[], ratios: Meanin
     const endsBefore = ({ from, to }: Step): boolean => to.ms <= startMs && from.ms < startMs;
     while (first < steps.length && endsBefore(steps[first] as Step)) first++;
     for (let index = first; index < steps.length && (steps[index] as Step).from.ms < endMs; index++) {
-      const step = steps[index] as Step<PointMark>;
+      const step = steps[index] as Step<PointSample>;
       let atMs = Math.max(step.from.ms, startMs);
       const untilMs = Math.min(step.to.ms, endMs);
       for (const { kind, fromMs: changeMs } of ratios) {
@@ -110,11 +110,11 @@ function tallyPeriods(steps: Step<PointMark>[], bounds: number[], ratios: Meanin
 
 export async function consumptionOf(sql: Sql, deviceId: string, query: ConsumptionQuery, nowMs: number): Promise<Consumption> {
   const zone = zoneNamed(query.tz);
-  const all = await meaningsOf(sql, deviceId, query.variables);
-  const meanings = { ...all, points: all.points.filter(({ counter }) => counter) };
-  const plain = query.variables?.find((name) => !meanings.points.some(({ variable }) => variable === name));
+  const all = await metadataOf(sql, deviceId, query.variables);
+  const metadata = { ...all, points: all.points.filter(({ counter }) => counter) };
+  const plain = query.variables?.find((name) => !metadata.points.some(({ variable }) => variable === name));
   if (plain) throw new UsageError(`${plain} is not a counter. Mark its point "counter: true" on the gateway.`);
-  const groups = bySeries(meanings.points);
+  const groups = bySeries(metadata.points);
   const days = Math.floor(MAX_COUNTER_DAYS / Math.max(1, groups.length));
   if (query.toMs - query.fromMs > days * 86_400_000) {
     throw new UsageError(`That is over ${days} days for these counters. Ask for a shorter range, or name fewer in "variable".`);
@@ -123,9 +123,9 @@ export async function consumptionOf(sql: Sql, deviceId: string, query: Consumpti
   const labels = bounds.map((ms) => formatInZone(zone, ms));
   const counters: Consumption['counters'] = [];
   const around = { fromMs: bounds[0] as number, toMs: bounds.at(-1) as number, nowMs };
-  for await (const [points, marks] of countersWithMarks(sql, meanings, groups, around)) {
+  for await (const [points, samples] of countersWithSamples(sql, metadata, groups, around)) {
     const { variable, unit, current } = points[0] as Point;
-    const periods = tallyPeriods(stepsAcrossLayouts(marks), bounds, meanings.ratios).map(
+    const periods = tallyPeriods(stepsAcrossLayouts(samples), bounds, metadata.ratios).map(
       ({ value, leftOut, coveredMs, flags }, period) => ({
         start: labels[period] as string,
         end: labels[period + 1] as string,

@@ -1,24 +1,16 @@
 // From the readings of a counter to what it really counted. Free of I/O.
 import { timesPowerOfTen } from '../../../shared/records/values.ts';
+import { HORIZON_MS, type Sample } from '../../history/queries/counter-samples.ts';
 
-export interface Mark {
-  ms: number;
-  value: number;
-  /** The counter came here from the mark before in a single step, not by way of readings that were left out. */
-  direct: boolean;
-}
-
-/** What was counted between two marks. */
-export interface Step<M extends Mark = Mark> {
-  from: M;
-  to: M;
+/** What was counted between two samples. */
+export interface Step<S extends Sample = Sample> {
+  from: S;
+  to: S;
   amount: number;
   flag?: 'glitch' | 'reset' | 'jump';
 }
 
-/** How far to either side of a reading its neighbours have a say in what it means. */
-export const HORIZON_MS = 7 * 86_400_000;
-const MAX_EXCURSION_MARKS = 16_384;
+const MAX_EXCURSION_SAMPLES = 16_384;
 const MAX_FALLS_IN_EXCURSION = 8;
 /** A step this many times faster than the counter otherwise goes was not counted in the ordinary way. */
 const ABRUPT = 4;
@@ -36,7 +28,7 @@ function difference(to: number, from: number): number {
 }
 
 /** Whether the rise from `from` to `to` is no continuation of how the counter went from `first` to `last`. */
-function isAbrupt(from: Mark, to: Mark, first: Mark, last: Mark): boolean {
+function isAbrupt(from: Sample, to: Sample, first: Sample, last: Sample): boolean {
   const drift = Math.max(0, last.value - first.value);
   const rise = to.value - from.value;
   return to.direct && rise > drift && rise * (last.ms - first.ms) >= ABRUPT * drift * (to.ms - from.ms);
@@ -44,19 +36,19 @@ function isAbrupt(from: Mark, to: Mark, first: Mark, last: Mark): boolean {
 
 /**
  * The counter falls after `high`. Looking ahead from the fall (a dip) or back from it (a spike), finds where it leaps back to
- * its old course, and returns how many marks lie off that course: at most `limit`, or else 0.
+ * its old course, and returns how many samples lie off that course: at most `limit`, or else 0.
  */
 function excursionLength(
-  high: Mark,
-  low: Mark,
+  high: Sample,
+  low: Sample,
   direction: 1 | -1,
-  markAt: (distance: number) => Mark | undefined,
+  sampleAt: (distance: number) => Sample | undefined,
   limit: number,
 ): number {
   const start = direction === 1 ? low : high;
   let falls = 0;
   for (let length = 1, inner = start; length <= limit && falls <= MAX_FALLS_IN_EXCURSION; length++) {
-    const outer = markAt(length);
+    const outer = sampleAt(length);
     if (!outer || Math.abs(inner.ms - start.ms) > HORIZON_MS) break;
     if (direction === 1 && outer.value >= high.value) return isAbrupt(inner, outer, low, inner) ? length : 0;
     if (direction === -1 && outer.value <= low.value) return isAbrupt(outer, inner, inner, high) ? length : 0;
@@ -66,19 +58,19 @@ function excursionLength(
   return 0;
 }
 
-/** Takes out dips and spikes of up to `limit` marks, and adds the mark after each to `mended`. */
-function withoutExcursions<M extends Mark>(marks: M[], limit: number, mended: Set<Mark>): M[] {
-  const kept: M[] = [];
-  for (let index = 0; index < marks.length; index++) {
-    const [high, low] = [kept.at(-1), marks[index] as M];
+/** Takes out dips and spikes of up to `limit` samples, and adds the sample after each to `mended`. */
+function withoutExcursions<S extends Sample>(samples: S[], limit: number, mended: Set<Sample>): S[] {
+  const kept: S[] = [];
+  for (let index = 0; index < samples.length; index++) {
+    const [high, low] = [kept.at(-1), samples[index] as S];
     if (high && low.value < high.value) {
-      const dip = excursionLength(high, low, 1, (distance) => marks[index + distance], limit);
+      const dip = excursionLength(high, low, 1, (distance) => samples[index + distance], limit);
       const spike = dip ? 0 : excursionLength(high, low, -1, (distance) => kept[kept.length - 1 - distance], limit);
       index += dip;
       kept.length -= spike;
-      if (dip || spike) mended.add(marks[index] as M);
+      if (dip || spike) mended.add(samples[index] as S);
     }
-    kept.push(marks[index] as M);
+    kept.push(samples[index] as S);
   }
   return kept;
 }
@@ -119,17 +111,17 @@ function flagJumps(steps: Step[]): void {
   });
 }
 
-/** `marks` are in order of time. A step flagged as a jump keeps its amount, and is not to be counted. */
-export function stepsOf<M extends Mark>(marks: M[]): Step<M>[] {
-  const mended = new Set<Mark>();
-  let kept = marks;
+/** `samples` are in order of time. A step flagged as a jump keeps its amount, and is not to be counted. */
+export function stepsOf<S extends Sample>(samples: S[]): Step<S>[] {
+  const mended = new Set<Sample>();
+  let kept = samples;
   // Short excursions go first: the readings between two dips would otherwise pass for a spike.
-  for (let limit = 1; limit <= MAX_EXCURSION_MARKS; limit *= 2) {
-    if (!kept.some((mark, index) => index > 0 && mark.value < (kept[index - 1] as M).value)) break;
+  for (let limit = 1; limit <= MAX_EXCURSION_SAMPLES; limit *= 2) {
+    if (!kept.some((sample, index) => index > 0 && sample.value < (kept[index - 1] as S).value)) break;
     kept = withoutExcursions(kept, limit, mended);
   }
-  const steps = kept.slice(1).map((to, index): Step<M> => {
-    const from = kept[index] as M;
+  const steps = kept.slice(1).map((to, index): Step<S> => {
+    const from = kept[index] as S;
     if (to.value < from.value) return { from, to, amount: 0, flag: 'reset' };
     return { from, to, amount: difference(to.value, from.value), flag: mended.has(to) ? 'glitch' : undefined };
   });

@@ -1,6 +1,6 @@
 // A long history, written by SQL as ingest would have written it, and rolled up by the product's own code.
 
-import { rollupRound } from '../../../cloud/history/rollups/worker.ts';
+import { updateHistory } from '../../../cloud/history/rollups/worker.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { givenClock } from '../../rigs/given-clock.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
@@ -98,7 +98,7 @@ export async function fillStore(cloud: Cloud, values: number): Promise<Store> {
   await queryOnce(url, 'vacuum analyze');
   const db = connectPostgres(url);
   const rollupMs = await millisecondsOf(async () => {
-    while ((await rollupRound(db, givenClock())) === 'worked');
+    while ((await updateHistory(db, givenClock())) === 'worked');
   }).finally(() => db.close());
   await queryOnce(url, 'vacuum analyze holdfast.rollups, holdfast.stale_hours, holdfast.noticed');
   await cloud.rig.start();
