@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import { zoneNamed } from '../../shared/text/zones.ts';
 import { NotFound } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { closedRange, ofDevice, openRange, rangeParameters, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
 import { consumptionOf, consumptionSchema } from '../reports/consumption/consumption.ts';
-import { PERIOD_KINDS, type PeriodKind, zoneNamed } from '../reports/consumption/periods.ts';
+import { PERIOD_KINDS, type PeriodKind } from '../reports/consumption/periods.ts';
 import { coverageOf, coverageSchema } from './queries/coverage.ts';
 import { latestValues, latestValuesSchema } from './queries/latest.ts';
 import { metadataOf } from './queries/metadata.ts';

@@ -7,8 +7,8 @@ export type DateOrder = 'dmy' | 'mdy';
 export interface TimeOptions {
   /** How to read 01/02/2027. Without it, such a date is refused. */
   dateOrder?: DateOrder;
-  /** The zone of a time that names none. By default, this machine's. */
-  zone?: 'local' | 'utc';
+  /** The zone of a time that names none, by default this machine's. A function is given what the time would be in UTC. */
+  zone?: 'utc' | ((fieldsMs: number) => number);
 }
 
 export class AmbiguousDate extends UsageError {}
@@ -65,7 +65,8 @@ function readDay(date: string, text: string, dateOrder: DateOrder | undefined): 
 
 /** `fieldsMs` is the time that the same date and clock would be in UTC. */
 function inZone(fieldsMs: number, zone: TimeOptions['zone']): number {
-  return zone === 'utc' ? fieldsMs : new Date(new Date(fieldsMs).toISOString().slice(0, -1)).getTime();
+  if (zone) return zone === 'utc' ? fieldsMs : zone(fieldsMs);
+  return new Date(new Date(fieldsMs).toISOString().slice(0, -1)).getTime();
 }
 
 /** The three counts in use lie far apart for any date from 1982 to 2118. */

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../../shared/ids.ts';
 import { parseTime } from '../../../shared/text/time.ts';
+import { whenClocksReach, type Zone } from '../../../shared/text/zones.ts';
 import { MAX_VARIABLES } from '../../history/queries/series.ts';
-import { whenClocksReach, type Zone } from '../../reports/consumption/periods.ts';
 
 export const VIEWER = { role: 'viewer' } as const;
 export const ADMIN = { role: 'admin' } as const;
@@ -12,8 +12,6 @@ export const ofGateway = z.object({ id: gatewayIdSchema });
 export const ofDevice = z.object({ id: deviceIdSchema });
 
 const LATEST_TIME_MS = Date.UTC(3000, 0);
-/** Unix time, or a written time that ends in its offset. */
-const NAMES_ITS_ZONE = /^\d{9}|(z|utc|gmt)$|:\d\d.*[+-][\d:]+$/i;
 
 export function wholeNumber(least: number, most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber> {
   return z.coerce.number().int().min(least).max(most).default(usual);
@@ -41,7 +39,7 @@ export function openRange({ from, to }: RangeTexts, zone?: Zone): { fromMs?: num
     if (text === undefined) return undefined;
     const ms = parseTime(text, { zone: 'utc' });
     if (ms < 0 || ms > LATEST_TIME_MS) throw new UsageError(`"${text}" is not within the years 1970 to 2999.`);
-    return zone && !NAMES_ITS_ZONE.test(text.trim()) ? whenClocksReach(zone, ms) : ms;
+    return zone ? parseTime(text, { zone: (localMs) => whenClocksReach(zone, localMs) }) : ms;
   });
   if (fromMs !== undefined && toMs !== undefined && fromMs >= toMs) throw new UsageError('"from" must be before "to".');
   return { fromMs, toMs };

@@ -1,11 +1,12 @@
 // Consumption is the difference of raw counters, times the ratio of its own time.
 import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
+import { formatInZone, zoneNamed } from '../../../shared/text/zones.ts';
 import { countersWithSamples, type PointSample } from '../../history/queries/counter-samples.ts';
 import { bySeries, calibrated, type DeviceMetadata, metadataOf, type Point } from '../../history/queries/metadata.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { type Step, stepsOf } from './counter.ts';
-import { formatInZone, PERIOD_KINDS, type PeriodKind, periodBounds, zoneNamed } from './periods.ts';
+import { PERIOD_KINDS, type PeriodKind, periodBounds } from './periods.ts';
 
 const FLAGS = ['partial', 'estimated', 'glitch', 'reset', 'jump', 'uncalibrated'] as const;
 type Flag = (typeof FLAGS)[number];

@@ -11,7 +11,7 @@ export interface TimeColumnOptions {
 
 export const TIME_COLUMN = /^(eventtime|timestamp|dateandtime|datetime|time|ts|date)(utc|gmt|local)?$/;
 
-const HOUR_MS = 3_600_000;
+const DAY_MS = 86_400_000;
 const MAX_EDGE_ROWS = 10;
 
 function timeColumn(sheet: Sheet): { textOf(row: SheetRow): string; saysUtc: boolean } {
@@ -36,6 +36,13 @@ function dropEdgeRows({ rows, name }: Sheet, hasTime: (row: SheetRow) => boolean
   for (const { line } of [...rows.splice(0, first), ...below]) warn(`${name}:${line}: left out, since it has no time.`);
 }
 
+/** When this machine's clocks go back, by an hour or by half of one, some times come twice. */
+function lastOccurrence(ms: number): number {
+  const offsetMs = (atMs: number): number => new Date(atMs).getTimezoneOffset() * 60_000;
+  const againMs = ms + offsetMs(ms + DAY_MS) - offsetMs(ms);
+  return againMs > ms && offsetMs(againMs) !== offsetMs(ms) ? againMs : ms;
+}
+
 /** Also takes the rows that are not readings out of the sheet. Give the result each device's rows in the order of the file. */
 export function timeReader(sheet: Sheet, { dateOrder, utc, warn }: TimeColumnOptions): (row: SheetRow) => number {
   const { textOf, saysUtc } = timeColumn(sheet);
@@ -54,9 +61,7 @@ export function timeReader(sheet: Sheet, { dateOrder, utc, warn }: TimeColumnOpt
     if (!warned)
       warn("The file's times name no zone. They were read as local, and are shown in UTC. If they are UTC, add --utc.");
     warned = true;
-    // When the clocks go back, an hour comes twice.
-    const comesTwice = new Date(ms).getHours() === new Date(ms + HOUR_MS).getHours();
-    return comesTwice && ms < last.ms ? ms + HOUR_MS : ms;
+    return ms < last.ms ? lastOccurrence(ms) : ms;
   }
 
   return (row) => {

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stepsOf } from '../../../cloud/reports/consumption/counter.ts';
-import { formatInZone, periodBounds, zoneNamed } from '../../../cloud/reports/consumption/periods.ts';
+import { periodBounds } from '../../../cloud/reports/consumption/periods.ts';
+import { formatInZone, zoneNamed } from '../../../shared/text/zones.ts';
 
 const HOUR = 3_600_000;
 

@@ -107,6 +107,16 @@ describe('a spreadsheet', () => {
     });
   });
 
+  test('so they do when the clocks go back by half an hour', () => {
+    vi.stubEnv('TZ', 'Australia/Lord_Howe');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const rows = ['01:50,400', '01:40,230'].map((row) => `2027-04-04 ${row}`);
+    expect(replay(GUARD, ['time,V', ...rows], { utc: false }).alarms).toMatchObject([
+      { time: '2027-04-03T14:50:00.000Z' },
+      { time: '2027-04-03T15:10:00.000Z' },
+    ]);
+  });
+
   test('what could not be tested is named', () => {
     const groups = [...GUARD, { name: 'B', when: [gap('5s', { variable: 'I' })] }, { name: 'C', when: [over(), lasting('1s')] }];
     expect(replay(groups, ['time,V', `${at(0)},1`]).warnings).toEqual([
