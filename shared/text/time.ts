@@ -1,4 +1,4 @@
-// The one parser of times that people type or spreadsheets save.
+// Reads the times that people type and spreadsheets save.
 import * as z from 'zod';
 import { messageOf, UsageError } from '../errors.ts';
 
@@ -69,16 +69,15 @@ function inZone(fieldsMs: number, zone: TimeOptions['zone']): number {
   return new Date(new Date(fieldsMs).toISOString().slice(0, -1)).getTime();
 }
 
-/** The three counts in use lie far apart for any date from 1982 to 2118. */
-function readCount(count: number, zone: TimeOptions['zone']): number | null {
-  if (count >= 30_000 && count < 80_000) return inZone(Math.round((count - SPREADSHEET_DAYS_TO_1970) * DAY_MS), zone);
+/** Unix seconds and milliseconds lie far apart for any date from 1980 to 2127. */
+function readUnixTime(count: number): number | null {
   if (count >= 3e8 && count < 5e9) return Math.round(count * 1000);
   return count >= 3e11 && count < 5e12 ? Math.round(count) : null;
 }
 
 function readTime(text: string, { dateOrder, zone }: TimeOptions): number | null {
   const tidied = tidy(text).replace(/^(\d{8})t(\d\d)(\d\d)(\d\d)/, '$1t$2:$3:$4');
-  if (/^(\d{5}|\d{9,13})([.,]\d+)?$/.test(tidied)) return readCount(Number(tidied.replace(',', '.')), zone);
+  if (/^\d{9,13}([.,]\d+)?$/.test(tidied)) return readUnixTime(Number(tidied.replace(',', '.')));
   const clock = CLOCK.exec(tidied);
   const day = readDay(tidied.slice(0, clock?.index), text, dateOrder);
   if (!day) return null;
@@ -96,13 +95,19 @@ function readTime(text: string, { dateOrder, zone }: TimeOptions): number | null
   return fieldsMs - Number(`${sign}1`) * (Number(zoneHours) * 60 + Number(zoneMinutes)) * 60_000;
 }
 
-/** Milliseconds since 1970. Takes written dates, Unix seconds or milliseconds, and a spreadsheet's day numbers. */
+/** Milliseconds since 1970. Takes written dates, and Unix seconds or milliseconds. */
 export function parseTime(text: string, options: TimeOptions = {}): number {
   const ms = text.length <= MAX_CHARACTERS ? readTime(text, options) : null;
   if (ms !== null) return ms;
   throw new UsageError(
     `"${text.slice(0, MAX_CHARACTERS)}" is not a time. Write it like 2027-01-31 14:05 or 2027-01-31T14:05:00Z.`,
   );
+}
+
+/** As `parseTime`, and also the day numbers that a spreadsheet saves for an unformatted date, from 1982 to 2118. */
+export function parseSpreadsheetTime(text: string, options: TimeOptions = {}): number {
+  if (!/^[3-7]\d{4}([.,]\d+)?$/.test(text)) return parseTime(text, options);
+  return inZone(Math.round((Number(text.replace(',', '.')) - SPREADSHEET_DAYS_TO_1970) * DAY_MS), options.zone);
 }
 
 export function timeSchema(options: TimeOptions = {}): z.ZodType<number, string> {

@@ -1,7 +1,7 @@
 // When each row of a CSV file was measured.
 import { messageOf } from '../../../shared/errors.ts';
 import { columnKey, type Sheet, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import { AmbiguousDate, type DateOrder, dateOrderOf, parseTime } from '../../../shared/text/time.ts';
+import { AmbiguousDate, type DateOrder, dateOrderOf, parseSpreadsheetTime } from '../../../shared/text/time.ts';
 
 export interface TimeColumnOptions {
   dateOrder?: DateOrder;
@@ -55,8 +55,8 @@ export function timeReader(sheet: Sheet, { dateOrder, utc, warn }: TimeColumnOpt
   let last = { text: '\n', ms: 0 };
 
   function read(text: string): number {
-    const utcMs = parseTime(text, { dateOrder: order, zone: 'utc' });
-    const ms = utc || saysUtc ? utcMs : parseTime(text, { dateOrder: order });
+    const utcMs = parseSpreadsheetTime(text, { dateOrder: order, zone: 'utc' });
+    const ms = utc || saysUtc ? utcMs : parseSpreadsheetTime(text, { dateOrder: order });
     if (ms === utcMs) return ms;
     if (!warned)
       warn("The file's times name no zone. They were read as local, and are shown in UTC. If they are UTC, add --utc.");

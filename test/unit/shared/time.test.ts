@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { AmbiguousDate, dateOrderOf, parseTime } from '../../../shared/text/time.ts';
+import { AmbiguousDate, dateOrderOf, parseSpreadsheetTime, parseTime } from '../../../shared/text/time.ts';
 
 const iso = (text, options = {}) => new Date(parseTime(text, { zone: 'utc', ...options })).toISOString();
 
@@ -19,9 +19,12 @@ test.each([
   'Sun, 31 Jan 2027 14:05:00 GMT',
   '1801404300',
   '1801404300000',
-  '46418.58680555556',
 ])('%s', (text) => {
   expect(iso(text)).toBe('2027-01-31T14:05:00.000Z');
+});
+
+test.each(['46418.58680555556', '46418,58680555556', '31.01.2027 14:05'])('in a spreadsheet, %s', (text) => {
+  expect(parseSpreadsheetTime(text, { zone: 'utc' })).toBe(Date.UTC(2027, 0, 31, 14, 5));
 });
 
 test('12 AM is midnight, and so is a date alone', () => {
@@ -39,6 +42,8 @@ test.each([
   '',
   'soon',
   '2027',
+  '45000',
+  '46418.5',
   '14:05',
   '2027-02-30',
   '2027-13-01',
