@@ -5,9 +5,10 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
 import { watchTokens } from './access/gateway-tokens.ts';
-import { startClockWatch } from './clock/module.ts';
+import { serveMetrics } from './access/metrics-route.ts';
 import { addClockRoutes } from './clock/routes.ts';
-import { serveConsole } from './console/serve.ts';
+import { startClockWatch } from './clock/start.ts';
+import { serveConsole } from './console/start.ts';
 import { startApi } from './history/start.ts';
 import { ingestMetrics } from './ingest/metrics.ts';
 import { IngestQueue } from './ingest/queue.ts';
@@ -17,14 +18,13 @@ import type { Database } from './platform/db/database.ts';
 import type { Feature, GatewayLink } from './platform/feature.ts';
 import { API_PREFIX, setUpApi } from './platform/http/api.ts';
 import { serveHealth } from './platform/http/health.ts';
-import { serveMetrics } from './platform/http/metrics.ts';
 import { startEmbeddedBroker } from './platform/mqtt/embedded.ts';
 import { type ExternalBroker, joinExternalBroker, type SharedTransport, shareGroupOf } from './platform/mqtt/external.ts';
 import type { TlsIdentity, Transport } from './platform/mqtt/transport.ts';
 import { connectRedis } from './platform/redis.ts';
 import { type Schedule, Workers } from './platform/workers/workers.ts';
-import { startRegistry } from './registry/module.ts';
-import { startRules } from './rules/module.ts';
+import { startRegistry } from './registry/start.ts';
+import { startRules } from './rules/start.ts';
 
 export interface CloudOptions {
   /** Both are migrated. They may be the same, as they are with PGlite. */

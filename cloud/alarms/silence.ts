@@ -9,7 +9,7 @@ import type { Database, Sql } from '../platform/db/database.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
 import { ALL_OR_NOTHING, type Items } from '../platform/workers/isolation.ts';
 import { afterSilence } from '../rules/stored-definition.ts';
-import { HEARD_AT, noteListening, SEEN_AT } from './listening.ts';
+import { HEARD_AT, noteListening, SEEN_AT } from './outages.ts';
 import { addTransition, cloudJudged, type GroupOfDevice, type NewTransition } from './transitions.ts';
 
 /** After an outage of the cloud, gateways are waiting out their backoff. */

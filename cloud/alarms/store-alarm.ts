@@ -1,7 +1,7 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
-import type { StoredEvent } from '../ingest/hooks.ts';
+import { historicalAfterMs } from '../config.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { historicalAfterMs } from '../rules/environment.ts';
+import type { StoredEvent } from '../platform/hooks.ts';
 import { addTransition, type Place } from './transitions.ts';
 
 /** Infinity when the time of an earlier boot is unknown. */

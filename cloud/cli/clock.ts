@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { confirmClocks, storedClockStatus } from '../clock/confirm.ts';
-import type { ClockStatus } from '../clock/status.ts';
+import type { ClockStatus } from '../platform/clock/status.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 function describe(status: ClockStatus | null): string {

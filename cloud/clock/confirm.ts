@@ -1,7 +1,7 @@
 import { UsageError } from '../../shared/errors.ts';
 import { AGREE_WITHIN_MS } from '../platform/clock/judge.ts';
+import type { ClockStatus } from '../platform/clock/status.ts';
 import type { Sql } from '../platform/db/database.ts';
-import type { ClockStatus } from './status.ts';
 
 /** The last verdict of `serve`. Null before it has first run. */
 export async function storedClockStatus(sql: Sql): Promise<ClockStatus | null> {

@@ -1,7 +1,7 @@
+import { clockStatusSchema } from '../platform/clock/status.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { ADMIN } from '../platform/http/parameters.ts';
 import { confirmClocks } from './confirm.ts';
-import { clockStatusSchema } from './status.ts';
 
 const tags = ['Administration'];
 const response = { 200: clockStatusSchema };

@@ -1,6 +1,6 @@
 import type { CommandBody } from '../../shared/rules/events.ts';
-import type { StoredEvent } from '../ingest/hooks.ts';
 import type { Sql } from '../platform/db/database.ts';
+import type { StoredEvent } from '../platform/hooks.ts';
 
 /** The first result stands, unless a later one shows that the command did reach the bus. */
 export async function storeCommandResult(tx: Sql, event: StoredEvent, deviceKey: number, result: CommandBody): Promise<void> {

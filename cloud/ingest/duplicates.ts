@@ -2,7 +2,7 @@ import type { Block } from '../../shared/codec/block.ts';
 import type { Range } from '../../shared/ranges.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
-import type { StoredBatch } from './hooks.ts';
+import type { StoredBatch } from '../platform/hooks.ts';
 import { keptCopy, type StoreContext } from './records.ts';
 
 interface FirstCopy {

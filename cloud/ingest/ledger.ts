@@ -5,14 +5,10 @@ import type { LossReason } from '../../shared/records/events.ts';
 import type { Ledger } from '../../shared/wire/messages.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import { formatMultirange, parseMultirange } from '../platform/db/multirange.ts';
+import type { EpochIdentity } from '../platform/hooks.ts';
 import { claimedByTwins } from './twins.ts';
 
-export interface Epoch {
-  key: number;
-  id: string;
-  gatewayKey: number;
-  gateway: string;
-  bootId: string;
+export interface Epoch extends EpochIdentity {
   /** What dates its records. */
   confirmations: Confirmations;
   /** Rises when they change. */

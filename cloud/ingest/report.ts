@@ -2,8 +2,8 @@
 import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { ENCODING_REMEDY, UnencodableText } from '../platform/db/remedies.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
 import { ENCODING_REASON } from './faults.ts';
-import type { IngestHooks } from './hooks.ts';
 import type { IngestMetrics } from './metrics.ts';
 import type { Parked } from './records.ts';
 

@@ -2,8 +2,8 @@
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import { UnencodableText } from '../platform/db/remedies.ts';
+import { type IngestHooks, type StoredEvent, Unstorable } from '../platform/hooks.ts';
 import { isDatabaseFailure } from './faults.ts';
-import { type IngestHooks, type StoredEvent, Unstorable } from './hooks.ts';
 
 export class HookFailed extends Error {}
 

@@ -5,7 +5,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import { UsageError } from '../../shared/errors.ts';
 import { isLoopback } from '../../shared/loopback.ts';
 import { VERSION } from '../../shared/package.ts';
-import type { Message } from './compose.ts';
+import type { Message } from '../alarms/messages.ts';
 import type { Contact } from './contacts.ts';
 import { describeError, describeRefusal, type Failure } from './failures.ts';
 

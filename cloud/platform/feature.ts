@@ -1,9 +1,9 @@
 import type { Registry } from 'prom-client';
 import type { Log } from '../../shared/log.ts';
 import type { Message } from '../../shared/wire/messages.ts';
-import type { IngestHooks } from '../ingest/hooks.ts';
 import type { CloudClock } from './clock/clock.ts';
 import type { Database } from './db/database.ts';
+import type { IngestHooks } from './hooks.ts';
 import type { Api } from './http/api.ts';
 import type { Transport } from './mqtt/transport.ts';
 import type { GuardedRedis } from './redis.ts';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { plainText, ratioSchema } from '../../shared/records/layout.ts';
 import { timeSchema } from '../../shared/text/time.ts';
-import type { DeviceCache } from '../cache/device-cache.ts';
+import type { DeviceCache } from '../cache/start.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';

@@ -1,11 +1,11 @@
 // Records that were acknowledged but could not be stored as they were: what there is, and storing them after all.
 import { decodeBlock } from '../../shared/codec/block.ts';
-import type { IngestHooks } from '../ingest/hooks.ts';
 import { declareLost, lockEpoch } from '../ingest/ledger.ts';
 import { MOVED_AT_SQL, PARK_REASON_SQL } from '../ingest/ownership.ts';
 import { storeRecordsApart } from '../ingest/salvage.ts';
 import { dropParkedDoubles } from '../ingest/twins.ts';
 import type { Database, Sql, Transaction } from '../platform/db/database.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
 
 export interface ParkedFilter {
   gateway?: string;

@@ -1,7 +1,7 @@
 // Sorts resent readings by each device's duplicate window. Either kind is stored once; this only counts them.
 import { Counter } from 'prom-client';
-import type { StoredBatch } from '../ingest/hooks.ts';
 import type { CloudContext, Feature } from '../platform/feature.ts';
+import type { StoredBatch } from '../platform/hooks.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 
 const DEVICES_PER_STEP = 1000;

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { alarmBodySchema, commandBodySchema, inventoryBodySchema } from '../../shared/rules/events.ts';
 import { storeAlarm } from '../alarms/store-alarm.ts';
 import { storeCommandResult } from '../commands/store-result.ts';
-import { type IngestHooks, Unstorable } from '../ingest/hooks.ts';
+import { type IngestHooks, Unstorable } from '../platform/hooks.ts';
 import { storeInventory } from './store-inventory.ts';
 
 const isInventorySchema = z.object({ what: z.enum(inventoryBodySchema.options.map(({ shape }) => shape.what.value)) });

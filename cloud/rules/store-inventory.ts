@@ -2,8 +2,8 @@
 import { groupSchema } from '../../shared/rules/definition.ts';
 import { type InventoryBody, type InventoryItems, inventoryBodySchema, type Origin } from '../../shared/rules/events.ts';
 import type { Place } from '../alarms/transitions.ts';
-import type { StoredEvent } from '../ingest/hooks.ts';
 import type { Sql } from '../platform/db/database.ts';
+import type { StoredEvent } from '../platform/hooks.ts';
 import { announce } from '../platform/notices.ts';
 import { storedDefinition } from './stored-definition.ts';
 

@@ -1,7 +1,7 @@
 // What the cloud decides for each gateway: its version, and the message that carries it.
 import { DEFAULT_COMMAND_POLICY, type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { assignedGroups } from '../rules/assigned.ts';
+import { assignedGroups } from './assigned.ts';
 
 /** Its payload is a gateway's id. */
 export const SETTINGS_CHANNEL = 'holdfast_settings';

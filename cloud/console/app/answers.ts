@@ -1,11 +1,11 @@
 // The API's answers, typed by the server's own schemas, so that a change on either side fails the type check.
 import type * as z from 'zod';
 import type { alarmSchema } from '../../alarms/inbox.ts';
-import type { clockStatusSchema } from '../../clock/status.ts';
 import type { declaredSchema, runSchema } from '../../commands/commands.ts';
 import type { coverageSchema } from '../../history/queries/coverage.ts';
 import type { latestValuesSchema } from '../../history/queries/latest.ts';
 import type { seriesSchema } from '../../history/queries/series.ts';
+import type { clockStatusSchema } from '../../platform/clock/status.ts';
 import type { detailSchema } from '../../registry/detail.ts';
 import type { gatewayDetailSchema, gatewaySchema } from '../../registry/gateway-status.ts';
 import type { parkedGroupSchema } from '../../registry/parked-routes.ts';

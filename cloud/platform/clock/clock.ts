@@ -1,8 +1,8 @@
 // The one source of time in the cloud. Nothing that is stored or decided goes by Date.now() or by SQL's now().
 import type { Log } from '../../../shared/log.ts';
-import { type ClockStatus, statusOf } from '../../clock/status.ts';
 import type { Sql } from '../db/database.ts';
 import { AGREE_WITHIN_MS, type Assurance, type Remembered, TimeJudge } from './judge.ts';
+import { type ClockStatus, statusOf } from './status.ts';
 
 export interface Clock {
   /** The best knowledge of the time. It can be wrong while `assurance` is 'none', and steps when that ends. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { statusOf } from '../../../cloud/clock/status.ts';
 import { PROBATION_MS, TimeJudge } from '../../../cloud/platform/clock/judge.ts';
+import { statusOf } from '../../../cloud/platform/clock/status.ts';
 
 const TRUE_MS = Date.UTC(2027, 0, 1);
 const DAY_MS = 86_400_000;

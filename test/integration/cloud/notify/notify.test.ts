@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { MAX_ATTEMPTS } from '../../../../cloud/notify/courier.ts';
+import { MAX_ATTEMPTS } from '../../../../cloud/notify/sender.ts';
 import { gatherSummaries } from '../../../../cloud/notify/summaries.ts';
 import { announce } from '../../../../cloud/platform/notices.ts';
 import { eventually, HOUR, SECRET, startReceiver, startSite, TELL, unique } from '../../../support/alarms/rig.ts';

@@ -1,7 +1,7 @@
 import Fastify from 'fastify';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { serveMetrics } from '../../../../cloud/platform/http/metrics.ts';
+import { serveMetrics } from '../../../../cloud/access/metrics-route.ts';
 import { startTestCloud } from '../../../support/cloud.ts';
 import { testScope } from '../../../support/scope.ts';
 

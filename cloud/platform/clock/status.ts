@@ -1,7 +1,7 @@
 // The cloud's verdict on its clocks, in an operator's words.
 import * as z from 'zod';
-import { formatDuration } from '../../shared/text/units.ts';
-import { AGREE_WITHIN_MS, PROBATION_MS, type TimeJudge } from '../platform/clock/judge.ts';
+import { formatDuration } from '../../../shared/text/units.ts';
+import { AGREE_WITHIN_MS, PROBATION_MS, type TimeJudge } from './judge.ts';
 
 export const clockStatusSchema = z.object({
   state: z.enum(['trusted', 'in_doubt']).describe('In doubt, gateways are given no time and retention removes nothing'),

@@ -1,10 +1,10 @@
 // Words a delivery. It is done at each attempt, so a message that was held up says what is true by then.
 import { formatValue } from '../../shared/rules/causes.ts';
 import { formatDuration } from '../../shared/text/units.ts';
-import { type Alarm, listAlarms } from '../alarms/inbox.ts';
+import { historicalAfterMs } from '../config.ts';
+import { fill, type Wording } from '../notify/templates.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { historicalAfterMs } from '../rules/environment.ts';
-import { fill, type Wording } from './templates.ts';
+import { type Alarm, listAlarms } from './inbox.ts';
 
 export type DeliveryKind = 'alarm' | 'summary' | 'test';
 

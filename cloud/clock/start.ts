@@ -1,10 +1,10 @@
 // Keeps the cloud's clocks compared, and shows the verdict.
 import { Gauge } from 'prom-client';
 import { correctSomeTimes } from '../history/store/corrections.ts';
+import { clockStatusSchema } from '../platform/clock/status.ts';
 import type { CloudContext, Feature } from '../platform/feature.ts';
 import { VIEWER } from '../platform/http/parameters.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
-import { clockStatusSchema } from './status.ts';
 
 const CHECK_EVERY_MS = 5000;
 const CORRECTION_REST_MS = 20;

@@ -1,23 +1,23 @@
 // Wires rules, notifications and device commands into the cloud.
 
-import { forgetOldOutages, JUDGE_EVERY_MS } from '../alarms/listening.ts';
+import { forgetOldOutages, JUDGE_EVERY_MS } from '../alarms/outages.ts';
 import { addAlarmRoutes } from '../alarms/routes.ts';
 import { judgeSilences } from '../alarms/silence.ts';
-import { startCommandSender } from '../commands/hand-over.ts';
 import { addCommandRoutes } from '../commands/routes.ts';
+import { startCommandSender } from '../commands/sender.ts';
+import { historicalAfterMs } from '../config.ts';
 import { mailServerOf } from '../notify/channels.ts';
-import { startCourier } from '../notify/courier.ts';
 import { forgetOldDeliveries } from '../notify/deliveries.ts';
 import { addNotifyRoutes } from '../notify/routes.ts';
+import { startCourier } from '../notify/sender.ts';
 import { gatherSummaries } from '../notify/summaries.ts';
 import type { CloudContext, Feature } from '../platform/feature.ts';
 import { RULES_CHANNEL } from '../platform/notices.ts';
 import { type PeriodicWorker, startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { startRuleBuffers } from './buffer.ts';
-import { historicalAfterMs } from './environment.ts';
 import { startHeartbeatReader } from './heartbeats.ts';
 import { ruleIngestHooks } from './hooks.ts';
-import { addRuleRoutes } from './rule-routes.ts';
+import { addRuleRoutes } from './routes.ts';
 
 const FORGET_EVERY_MS = 3_600_000;
 

@@ -1,4 +1,4 @@
-import { startDeviceCache } from '../cache/device-cache.ts';
+import { startDeviceCache } from '../cache/start.ts';
 import type { CloudContext, Feature } from '../platform/feature.ts';
 import { startSettingsDelivery } from '../settings/deliver.ts';
 import { watchRatioStarts } from '../settings/ratio-starts.ts';

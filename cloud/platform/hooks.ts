@@ -1,12 +1,20 @@
 import type { Block } from '../../shared/codec/block.ts';
 import type { ClockTrust, EventKind } from '../../shared/records/record.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
-import type { Transaction } from '../platform/db/database.ts';
-import type { Epoch } from './ledger.ts';
+
+export interface EpochIdentity {
+  key: number;
+  id: string;
+  gatewayKey: number;
+  gateway: string;
+  bootId: string;
+}
+
+import type { Transaction } from './db/database.ts';
 
 /** An event that has just been inserted into `holdfast.events`. Its position in the stream is (epoch.key, seq). */
 export interface StoredEvent {
-  epoch: Epoch;
+  epoch: EpochIdentity;
   seq: number;
   kind: EventKind;
   body: unknown;
@@ -18,7 +26,7 @@ export interface StoredEvent {
 }
 
 export interface StoredBatch {
-  epoch: Epoch;
+  epoch: EpochIdentity;
   /** The devices of which new readings were stored. */
   devices: string[];
   /** The records that were new, parked ones included. */
@@ -31,7 +39,7 @@ export interface StoredBatch {
 export class Unstorable extends Error {}
 
 /**
- * How modules take part in ingest. Only `storeEvent` is waited for, and it may wait for nothing but its statements. The
+ * How features take part in ingest. Only `storeEvent` is waited for, and it may wait for nothing but its statements. The
  * others must return at once. A hook that fails is reported as a bug, and `storeEvent`'s event is then parked.
  */
 export interface IngestHooks {

@@ -2,11 +2,11 @@
 
 import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
+import { compose, type DeliveryKind } from '../alarms/messages.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
 import { type PeriodicWorker, startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { ATTEMPT_TIMEOUT_MS, type Envelope, mailServerOf, send } from './channels.ts';
-import { compose, type DeliveryKind } from './compose.ts';
 import { channelSchema } from './contacts.ts';
 import type { Failure } from './failures.ts';
 

@@ -1,5 +1,5 @@
-import { UsageError } from '../../shared/errors.ts';
-import { durationBetween } from '../../shared/text/units.ts';
+import { UsageError } from '../shared/errors.ts';
+import { durationBetween } from '../shared/text/units.ts';
 
 const latenessSchema = durationBetween(1000, 30 * 86_400_000);
 

@@ -1,10 +1,10 @@
 import type { FastifyInstance } from 'fastify';
 import type { Registry } from 'prom-client';
-import { isLoopback } from '../../../shared/loopback.ts';
-import { bearerTokenOf, callerOf } from '../../access/api-tokens.ts';
-import type { Sql } from '../db/database.ts';
-import { hashToken } from '../secrets.ts';
-import { orAfter } from './deadline.ts';
+import { isLoopback } from '../../shared/loopback.ts';
+import type { Sql } from '../platform/db/database.ts';
+import { orAfter } from '../platform/http/deadline.ts';
+import { hashToken } from '../platform/secrets.ts';
+import { bearerTokenOf, callerOf } from './api-tokens.ts';
 
 const MAX_LOOKUP_MS = 3000;
 
