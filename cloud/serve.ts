@@ -1,21 +1,30 @@
 // Wires the cloud together, and owns the order in which its parts start and stop.
+
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
+import { callerOf } from './access/api-tokens.ts';
 import { watchTokens } from './access/gateway-tokens.ts';
-import { serveMetrics } from './access/metrics-route.ts';
-import { addClockRoutes } from './clock/routes.ts';
-import { startClockWatch } from './clock/start.ts';
-import { serveConsole } from './console/start.ts';
-import { startApi } from './history/start.ts';
+import { startAccess } from './access/start.ts';
+import { alarmWriter } from './alarms/messages.ts';
+import { startAlarms } from './alarms/start.ts';
+import { startCache } from './cache/start.ts';
+import { startClock } from './clock/start.ts';
+import { startCommands } from './commands/start.ts';
+import { DEFAULT_HISTORICAL_AFTER_MS, type MailServer } from './config.ts';
+import { startConsole } from './console/start.ts';
+import { startHistory } from './history/start.ts';
+import { eventHooks } from './hooks.ts';
 import { ingestMetrics } from './ingest/metrics.ts';
 import { IngestQueue } from './ingest/queue.ts';
 import { Quota } from './ingest/quota.ts';
+import { startNotify } from './notify/start.ts';
 import { type ClockSources, CloudClock } from './platform/clock/clock.ts';
 import type { Database } from './platform/db/database.ts';
-import type { Feature, GatewayLink } from './platform/feature.ts';
+import type { CloudContext, GatewayLink } from './platform/feature.ts';
+import type { IngestHooks } from './platform/hooks.ts';
 import { API_PREFIX, setUpApi } from './platform/http/api.ts';
 import { serveHealth } from './platform/http/health.ts';
 import { startEmbeddedBroker } from './platform/mqtt/embedded.ts';
@@ -24,7 +33,9 @@ import type { TlsIdentity, Transport } from './platform/mqtt/transport.ts';
 import { connectRedis } from './platform/redis.ts';
 import { type Schedule, Workers } from './platform/workers/workers.ts';
 import { startRegistry } from './registry/start.ts';
+import { startReports } from './reports/start.ts';
 import { startRules } from './rules/start.ts';
+import { startSettings } from './settings/start.ts';
 
 export interface CloudOptions {
   /** Both are migrated. They may be the same, as they are with PGlite. */
@@ -42,6 +53,8 @@ export interface CloudOptions {
   broker?: ExternalBroker;
   quotaValuesPerSecond?: number;
   driftCheckEveryMs?: number;
+  historicalAfterMs?: number;
+  mail?: MailServer | null;
   /** The simulation gives the cloud its clocks, its workers' timers and its link to the gateways. */
   clocks?: ClockSources;
   schedule?: Schedule;
@@ -63,6 +76,25 @@ export interface Cloud {
 export const DEFAULT_QUOTA_VALUES_PER_SECOND = 10_000_000;
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
+/** Returns the hooks by which they take part in ingest. */
+function startFeatures(context: CloudContext, options: CloudOptions): IngestHooks[] {
+  const { historicalAfterMs = DEFAULT_HISTORICAL_AFTER_MS, mail = null } = options;
+  const storing = eventHooks(historicalAfterMs);
+  startAccess(context);
+  startClock(context);
+  const history = startHistory(context);
+  const settings = startSettings(context);
+  const cache = startCache(context, options.driftCheckEveryMs);
+  const registry = startRegistry(context, cache, storing);
+  startNotify(context, alarmWriter(context.db, historicalAfterMs), mail);
+  startAlarms(context);
+  const commands = startCommands(context);
+  const rules = startRules(context);
+  startReports(context);
+  startConsole(context);
+  return [...storing, history, settings, cache, registry, commands, rules];
+}
+
 export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const { ingestDb, db, log, host, tls = null, broker, behindProxy = false } = options;
   const clock = await CloudClock.read(db, log, options.clocks);
@@ -71,9 +103,9 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const counters = ingestMetrics(metrics);
   const workers = new Workers({ db, log, metrics, schedule: options.schedule });
   const redis = options.redisUrl ? connectRedis(options.redisUrl, log) : null;
-  const modules: Feature[] = [];
   const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
 
+  let queue: IngestQueue | undefined;
   let transport: (Transport & Partial<SharedTransport> & { port?: number }) | undefined;
   const gateways: GatewayLink = {
     send: (gateway, message) => transport?.send(gateway, encodeFrame(message)),
@@ -81,7 +113,6 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     disconnect: (gateway) => transport?.disconnect(gateway),
     isShared: broker !== undefined,
   };
-  const queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks: modules, quota, clock }, gateways.send);
 
   const http = Fastify({
     https: behindProxy ? null : tls,
@@ -94,37 +125,30 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     metrics,
     log,
     isBrokerReady: () => transport?.isReady() ?? false,
-    isOutOfSpace: () => queue.isOutOfSpace,
+    isOutOfSpace: () => queue?.isOutOfSpace ?? false,
   });
-  serveMetrics(http, db, metrics);
-  serveConsole(http);
   options.extendHttp?.(http);
 
   async function stop(): Promise<void> {
     await transport?.leaveGroup?.();
-    await queue.close();
+    await queue?.close();
     await transport?.close();
     await http.close();
-    for (const module of modules) await module.stop?.();
+    await workers.stop();
     redis?.close();
   }
 
   try {
     await http.register(
       async (scope) => {
-        const context = { db, redis, log, metrics, gateways, clock, workers, isReady, api: await setUpApi(scope, db, log) };
-        // One at a time, so that those already started are stopped if the next fails.
-        modules.push(startClockWatch(context));
-        addClockRoutes(context);
-        modules.push(...startRegistry(context, options.driftCheckEveryMs));
-        modules.push(startApi(context));
-        modules.push(startRules(context));
+        const api = await setUpApi(scope, log, (token) => callerOf(db, token));
+        const hooks = startFeatures({ db, redis, log, metrics, api, http, gateways, clock, workers, isReady }, options);
+        queue = new IngestQueue({ db: ingestDb, log, metrics: counters, hooks, quota, clock }, gateways.send);
       },
       { prefix: API_PREFIX },
     );
-    // Only now, with every module's hooks in place, may a record be stored.
     const receiver = {
-      onFrame: (gateway: string, payload: Buffer): void => queue.receive(gateway, payload),
+      onFrame: (gateway: string, payload: Buffer): void => queue?.receive(gateway, payload),
       onRefused: (reason: string): void => counters.refused.inc({ reason }),
     };
     if (options.transport) {
@@ -132,15 +156,8 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     } else if (broker) {
       transport = joinExternalBroker({ ...broker, ...receiver, shareGroup: await shareGroupOf(db), log });
     } else {
-      const tokens = watchTokens(ingestDb, gateways, workers);
-      modules.push(tokens);
-      transport = await startEmbeddedBroker({
-        ...receiver,
-        host,
-        port: options.mqttPort,
-        tls,
-        authenticate: tokens.authenticate,
-      });
+      const authenticate = watchTokens(ingestDb, gateways, workers);
+      transport = await startEmbeddedBroker({ ...receiver, host, port: options.mqttPort, tls, authenticate });
     }
     await options.beforeReady?.(transport.port ?? 0);
     await http.listen({ host, port: options.httpPort });

@@ -1,11 +1,11 @@
 // Plays a gateway by handing frames straight to ingest, which lets it say things at times of its choosing.
 import { randomBytes } from 'node:crypto';
 import { Registry } from 'prom-client';
+import { eventHooks } from '../cloud/hooks.ts';
 import { answerFrame } from '../cloud/ingest/answer.ts';
 import { ingestMetrics } from '../cloud/ingest/metrics.ts';
 import { Quota } from '../cloud/ingest/quota.ts';
 import type { Database } from '../cloud/platform/db/database.ts';
-import { ruleIngestHooks } from '../cloud/rules/hooks.ts';
 import { DEFAULT_QUOTA_VALUES_PER_SECOND } from '../cloud/serve.ts';
 import { givenClock } from '../scripts/rigs/given-clock.ts';
 import { GOOD_HEALTH, reading } from '../scripts/rigs/scripted-gateway.ts';
@@ -100,7 +100,7 @@ export class Actor {
 
   async #say(atMs: number, fields: object): Promise<void> {
     const quota = new Quota(DEFAULT_QUOTA_VALUES_PER_SECOND);
-    const parts = { db: this.db, log: silentLog, metrics, hooks: [ruleIngestHooks], quota, clock: givenClock(() => atMs) };
+    const parts = { db: this.db, log: silentLog, metrics, hooks: eventHooks(), quota, clock: givenClock(() => atMs) };
     const answer = await answerFrame(parts, this.id, encodeFrame({ epoch: this.epoch, id: 1, ...fields } as Message));
     if (answer?.type === 'nack' || answer?.type === 'greet' || (answer?.type === 'ack' && answer.parked))
       throw new Error(`The cloud refused simulated records of ${this.id}: ${JSON.stringify(answer)}`);

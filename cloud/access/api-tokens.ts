@@ -2,18 +2,10 @@ import { UsageError } from '../../shared/errors.ts';
 import { plainText } from '../../shared/records/layout.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
+import type { Caller, Role } from '../platform/http/roles.ts';
 import { hashToken, newToken } from '../platform/secrets.ts';
 
-/** Each role may do all that those before it may. */
-export const ROLES = ['viewer', 'operator', 'admin'] as const;
-export type Role = (typeof ROLES)[number];
-
 export const tokenNameSchema = plainText(64).min(1, 'must not be empty');
-
-export interface Caller {
-  name: string;
-  role: Role;
-}
 
 /** Returns the token, which is not kept and cannot be shown again. */
 export async function addApiToken(sql: Sql, name: string, role: Role): Promise<string> {
@@ -41,8 +33,4 @@ export function listApiTokens(sql: Sql): Promise<(Caller & { created_at: Date })
 export async function removeApiToken(sql: Sql, name: string): Promise<void> {
   const removed = await sql.query('delete from holdfast.api_tokens where name = $1 returning name', [name]);
   if (removed.length === 0) throw new NotFound(`There is no token named ${name}. To see them all: holdfast-cloud token list`);
-}
-
-export function bearerTokenOf(authorization = ''): string | undefined {
-  return /^Bearer +(\S+)$/i.exec(authorization)?.[1];
 }

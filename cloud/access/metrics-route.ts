@@ -1,15 +1,14 @@
-import type { FastifyInstance } from 'fastify';
-import type { Registry } from 'prom-client';
 import { isLoopback } from '../../shared/loopback.ts';
-import type { Sql } from '../platform/db/database.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { orAfter } from '../platform/http/deadline.ts';
+import { bearerTokenOf } from '../platform/http/roles.ts';
 import { hashToken } from '../platform/secrets.ts';
-import { bearerTokenOf, callerOf } from './api-tokens.ts';
+import { callerOf } from './api-tokens.ts';
 
 const MAX_LOOKUP_MS = 3000;
 
 /** Open to this machine. From anywhere else it takes a token of any role. */
-export function serveMetrics(http: FastifyInstance, db: Sql, registry: Registry): void {
+export function addMetricsRoute({ http, db, metrics }: CloudContext): void {
   // Metrics matter most while the database is down, so a token that has worked is then taken on trust.
   const proven = new Set<string>();
 
@@ -34,6 +33,6 @@ export function serveMetrics(http: FastifyInstance, db: Sql, registry: Registry)
         .header('www-authenticate', 'Bearer')
         .send({ error: 'Send an API token as "Authorization: Bearer".' });
     }
-    return reply.type(registry.contentType).send(await registry.metrics());
+    return reply.type(metrics.contentType).send(await metrics.metrics());
   });
 }

@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { getRetention, retentionSchema, setRetention } from '../history/retention/retention.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { ADMIN, VIEWER } from '../platform/http/parameters.ts';
-import { addApiToken, listApiTokens, ROLES, removeApiToken, tokenNameSchema } from './api-tokens.ts';
+import { ROLES } from '../platform/http/roles.ts';
+import { addApiToken, listApiTokens, removeApiToken, tokenNameSchema } from './api-tokens.ts';
 
 const tags = ['Administration'];
 const callerSchema = z.object({ name: tokenNameSchema, role: z.enum(ROLES) });
 
-export function addAdministrationRoutes({ api, db, log }: CloudContext): void {
+export function addTokenRoutes({ api, db }: CloudContext): void {
   api.get(
     '/me',
     { config: VIEWER, schema: { tags, summary: 'Whose token this is', response: { 200: callerSchema } } },
@@ -39,24 +39,6 @@ export function addAdministrationRoutes({ api, db, log }: CloudContext): void {
     async ({ params }, reply) => {
       await removeApiToken(db, params.name);
       return reply.code(204).send();
-    },
-  );
-
-  const response = { 200: retentionSchema };
-  api.get('/retention', { config: VIEWER, schema: { tags, summary: 'How long readings are kept', response } }, () =>
-    getRetention(db),
-  );
-
-  api.put(
-    '/retention',
-    {
-      config: ADMIN,
-      schema: { tags, summary: 'Set it. Older readings are then removed for good', body: retentionSchema, response },
-    },
-    async ({ body, caller }) => {
-      await setRetention(db, body);
-      log.info(`${caller.name} set retention to ${body.keep_days === null ? 'off' : `${body.keep_days} days`}`);
-      return body;
     },
   );
 }

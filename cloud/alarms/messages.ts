@@ -1,22 +1,11 @@
 // Words a delivery. It is done at each attempt, so a message that was held up says what is true by then.
 import { formatValue } from '../../shared/rules/causes.ts';
 import { formatDuration } from '../../shared/text/units.ts';
-import { historicalAfterMs } from '../config.ts';
+import type { Message } from '../notify/channels.ts';
+import type { MessageWriter } from '../notify/sender.ts';
 import { fill, type Wording } from '../notify/templates.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { type Alarm, listAlarms } from './inbox.ts';
-
-export type DeliveryKind = 'alarm' | 'summary' | 'test';
-
-export interface Message {
-  kind: DeliveryKind;
-  title: string;
-  text: string;
-  /** Whether something is wrong now. */
-  urgent: boolean;
-  /** For programs. */
-  facts: object;
-}
 
 interface SummaryLine {
   device_id: string;
@@ -46,7 +35,7 @@ function timeText(time: Date, known: boolean): string {
   return `${time.toISOString().replace('T', ' ').slice(0, -5)} UTC${known ? '' : " (the gateway's clock was not set)"}`;
 }
 
-async function alarmMessage(sql: Sql, key: number, nowMs: number): Promise<Message> {
+async function alarmMessage(sql: Sql, key: number, nowMs: number, historicalAfterMs: number): Promise<Message> {
   const alarm = (await listAlarms(sql, { ids: [key], limit: 1 })).items[0] as Alarm;
   const [found] = await sql.query<{ title: string | null; body: string | null; watched: boolean; again: boolean }>(
     `select w.title, w.body, exists (select from holdfast.watched_devices d where (d.key, d.gateway_key) = (t.device_key, t.gateway_key)) as watched,
@@ -63,7 +52,7 @@ async function alarmMessage(sql: Sql, key: number, nowMs: number): Promise<Messa
   const ended = found?.watched ? 'It has since reset.' : 'This gateway no longer reports on the device.';
   const overtaken = transition === 'trigger' ? !active && ended : found?.again && 'The alarm is active again.';
   const waitedMs = nowMs - alarm.received_time.getTime();
-  const delayed = waitedMs > historicalAfterMs() && `This message was held up for ${formatDuration(waitedMs)}.`;
+  const delayed = waitedMs > historicalAfterMs && `This message was held up for ${formatDuration(waitedMs)}.`;
   const prefix = delayed ? 'Delayed: ' : overtaken ? 'Earlier: ' : alarm.repeat ? 'Still active: ' : '';
   const { acknowledged_at: _at, acknowledged_by: _by, note: _note, ...facts } = alarm;
   return {
@@ -111,14 +100,9 @@ async function summaryMessage(sql: Sql, gateway: string, keys: number[]): Promis
   };
 }
 
-export async function compose(
-  sql: Sql,
-  kind: DeliveryKind,
-  gateway: string | null,
-  transitionKeys: number[],
-  nowMs: number,
-): Promise<Message> {
-  if (kind === 'alarm') return alarmMessage(sql, transitionKeys[0] as number, nowMs);
-  if (kind === 'summary') return summaryMessage(sql, gateway ?? '', transitionKeys);
-  return { kind, title: 'Test message from Holdfast', text: 'Alarms can reach you here.', urgent: false, facts: {} };
+export function alarmWriter(sql: Sql, historicalAfterMs: number): MessageWriter {
+  return ({ kind, gateway, transitionKeys, nowMs }) =>
+    kind === 'alarm'
+      ? alarmMessage(sql, transitionKeys[0] as number, nowMs, historicalAfterMs)
+      : summaryMessage(sql, gateway ?? '', transitionKeys);
 }

@@ -51,6 +51,6 @@ export function noteListening(db: Database, now: Date, justAble: boolean): Promi
   });
 }
 
-export async function forgetOldOutages(sql: Sql, earliest: Date): Promise<void> {
+export async function removeOldOutages(sql: Sql, earliest: Date): Promise<void> {
   await sql.query(`delete from holdfast.cloud_outages where ended_at < $1::timestamptz - interval '${KEEP_OUTAGES}'`, [earliest]);
 }

@@ -1,7 +1,6 @@
-import type { AlarmBody } from '../../shared/rules/events.ts';
-import { historicalAfterMs } from '../config.ts';
+import { alarmBodySchema } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
-import type { StoredEvent } from '../platform/hooks.ts';
+import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
 import { addTransition, type Place } from './transitions.ts';
 
 /** Infinity when the time of an earlier boot is unknown. */
@@ -17,10 +16,12 @@ async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: Stor
   return running?.happened ? receivedMs - running.happened.getTime() : Number.POSITIVE_INFINITY;
 }
 
-export async function storeAlarm(tx: Sql, event: StoredEvent, deviceKey: number, alarm: AlarmBody): Promise<void> {
-  const { epoch, seq, eventMs, clock, receivedMs } = event;
+async function storeAlarm(tx: Sql, event: StoredEvent, historicalAfterMs: number): Promise<void> {
+  const { kind, deviceKey, epoch, seq, eventMs, clock, receivedMs } = event;
+  if (kind !== 'alarm' || deviceKey === null) return;
+  const alarm = bodyOf(event, alarmBodySchema);
   const place: Place = [epoch.key, seq];
-  const historical = (await ageMsOf(tx, event)) > historicalAfterMs();
+  const historical = (await ageMsOf(tx, event)) > historicalAfterMs;
   await addTransition(tx, { ...alarm, gatewayKey: epoch.gatewayKey, deviceKey, place, eventMs, clock, receivedMs, historical });
   const removed = alarm.reason === 'removed';
   await tx.query(
@@ -41,4 +42,8 @@ export async function storeAlarm(tx: Sql, event: StoredEvent, deviceKey: number,
       removed ? place : [0, 0],
     ],
   );
+}
+
+export function alarmHooks(historicalAfterMs: number): IngestHooks {
+  return { storeEvent: (tx, event) => storeAlarm(tx, event, historicalAfterMs) };
 }

@@ -2,7 +2,7 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
 import { queueMessages } from '../notify/queue.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { type Notice, RULES_CHANNEL } from '../platform/notices.ts';
+import { noticeSql } from '../platform/notices.ts';
 
 /** A record's position in its gateway's stream. */
 export type Place = [epochKey: number, seq: number];
@@ -36,17 +36,11 @@ export async function addTransition(tx: Sql, given: NewTransition): Promise<numb
   const [added] = await tx.query<{ key: number }>(
     `insert into holdfast.transitions (gateway_key, device_key, origin, name, place, transition, repeat, reason, causes, inbox, template,
        event_time, clock, received_time, historical)
-     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key, pg_notify('${RULES_CHANNEL}', $16)`,
+     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key, ${noticeSql('deviceGroupsChanged', '$16')}`,
     [
       ...[gatewayKey, deviceKey, given.origin, given.name, given.place, given.transition, given.repeat, given.reason],
       ...[JSON.stringify(given.causes), action?.inbox ?? false, action?.template ?? null],
-      ...[
-        new Date(given.eventMs),
-        given.clock,
-        new Date(given.receivedMs),
-        historical,
-        `device ${given.device}` satisfies Notice,
-      ],
+      ...[new Date(given.eventMs), given.clock, new Date(given.receivedMs), historical, given.device],
     ],
   );
   const { key } = added as { key: number };

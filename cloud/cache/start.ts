@@ -1,41 +1,33 @@
 // `device:{id}:detail`, read through and kept right. PostgreSQL is the truth; without Redis every read goes there.
 
-import type { CloudContext, Feature } from '../platform/feature.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
+import { onNotice } from '../platform/notices.ts';
 import type { Items } from '../platform/workers/isolation.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
-import type { DeviceFollower } from '../registry/ct-watch.ts';
 import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';
+import type { DetailCache } from '../registry/device-routes.ts';
 import { type CacheParts, DETAIL_TTL_MS, mendDetails, parseDetail } from './drift.ts';
 import { invalidate, look, replace, type Seen, scan } from './keys.ts';
 import { writeLatest } from './latest.ts';
 import { cacheMetrics } from './metrics.ts';
 
-export interface DeviceCache extends DeviceFollower, Pick<Feature, 'onStored'> {
-  /** Throws NotFound. */
-  read(id: string): Promise<Detail>;
-  /** Call after committing a change, so that the caller's next read shows it. */
-  forget(id: string): Promise<void>;
-}
-
-export const DEFAULT_DRIFT_CHECK_EVERY_MS = 300_000;
+const DEFAULT_DRIFT_CHECK_EVERY_MS = 300_000;
 const REFRESH_WITHIN_MS = 1_800_000;
 const DEVICES_PER_STEP = 100;
 /** Following new readings may keep one database connection busy for a fifth of the time. */
 const REST_PER_WORK = 4;
 const DRIFT_CHECK_LOCK = 'holdfast:drift-check';
 
-async function nothing(): Promise<void> {}
-
-export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DRIFT_CHECK_EVERY_MS): DeviceCache {
+export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DRIFT_CHECK_EVERY_MS): DetailCache & IngestHooks {
   const { db, redis, clock, workers } = context;
   const metrics = cacheMetrics(context.metrics);
-  if (!redis) return { read: (id) => readDetail(db, id, clock.now()), forget: nothing, onDeviceChange: nothing, stop: nothing };
+  if (!redis) return { read: (id) => readDetail(db, id, clock.now()), forget: async () => {} };
   const parts: CacheParts = { db, redis, metrics, clock };
   /** Each time that invalidations may have been missed is a doubt. Keys are not believed until a sweep has settled it. */
   let doubts = 1;
   let settledDoubts = 0;
-  let stopped = false;
 
   async function writeBack(keys: Seen[], details: Map<string, Detail>): Promise<void> {
     const needed = keys.filter(({ id, body }) => body !== null || details.has(id));
@@ -77,12 +69,12 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
       !(await parts.redis.run((client) => client.set(DRIFT_CHECK_LOCK, '', 'PX', Math.ceil(driftCheckEveryMs * 0.9), 'NX')))
     )
       return;
-    if (!(await scan(parts.redis, 'detail', (ids) => !stopped && check(ids, items)))) return;
+    if (!(await scan(parts.redis, 'detail', (ids) => !workers.isStopped && check(ids, items)))) return;
     settledDoubts = doubtsBefore;
     if (isRoutine) return;
     await scan(parts.redis, 'latest', (ids) => {
       for (const id of ids) following.add(id);
-      return !stopped;
+      return !workers.isStopped;
     });
   }
 
@@ -111,6 +103,7 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
     sweeping.wake();
   }
   redis.onBack(doubt);
+  onNotice(db, 'deviceChanged', (id) => (id === null ? doubt() : changing.add(id)));
 
   return {
     async read(id) {
@@ -131,13 +124,8 @@ export function startDeviceCache(context: CloudContext, driftCheckEveryMs = DEFA
       return detail;
     },
     forget: (id) => forget([id]),
-    onDeviceChange: (id) => (id === null ? doubt() : changing.add(id)),
     onStored({ devices }) {
       for (const id of devices) following.add(id);
-    },
-    async stop() {
-      stopped = true;
-      await Promise.all([sweeping, refreshing, changing, following].map((chores) => chores.stop()));
     },
   };
 }

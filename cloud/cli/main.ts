@@ -2,9 +2,22 @@ import { setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Command } from 'commander';
 import { VERSION } from '../../shared/package.ts';
 import { examples, runProgram } from '../../shared/process/command-line.ts';
-import { addDataCommands } from './data-commands.ts';
-import { addRegistryCommands } from './registry-commands.ts';
-import { addRuleCommands } from './rule-commands.ts';
+import { environment } from '../config.ts';
+import { addAlarmsCommand } from './alarms.ts';
+import { addAuditCommand } from './audit.ts';
+import { addClockCommand } from './clock.ts';
+import { addDeviceCommandCommand } from './command.ts';
+import { addContactCommand } from './contact.ts';
+import { addDeliveryCommand } from './delivery.ts';
+import { addDeviceCommand } from './device.ts';
+import { addExportCommand } from './export.ts';
+import { addGatewayCommand } from './gateway.ts';
+import { addParkedCommand } from './parked.ts';
+import { addRetentionCommand } from './retention.ts';
+import { addRulesCommand } from './rules.ts';
+import { addServeCommand } from './serve.ts';
+import { addTemplateCommand } from './template.ts';
+import { addTokenCommand } from './token.ts';
 
 // Node gives each address of a name 250 ms, so a distant database, broker or mail server would never connect. This allows for a lost SYN.
 setDefaultAutoSelectFamilyAttemptTimeout(2500);
@@ -21,8 +34,21 @@ const program = new Command('holdfast-cloud')
     ),
   );
 
-addRegistryCommands(program);
-addDataCommands(program);
-addRuleCommands(program);
+program.hook('preSubcommand', () => void environment());
+addServeCommand(program);
+addGatewayCommand(program);
+addDeviceCommand(program);
+addParkedCommand(program);
+addTokenCommand(program);
+addAuditCommand(program);
+addExportCommand(program);
+addRetentionCommand(program);
+addClockCommand(program);
+addRulesCommand(program);
+addAlarmsCommand(program);
+addContactCommand(program);
+addTemplateCommand(program);
+addDeliveryCommand(program);
+addDeviceCommandCommand(program);
 
 await runProgram(program);

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
+import { environment, historicalAfterMsOf } from '../config.ts';
 import type { ParkedFilter } from '../registry/parked.ts';
 import { listedParked } from './device-text.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
@@ -23,13 +24,10 @@ export function addParkedCommand(program: Command): void {
     printResult(options, await withDatabase(options, (db) => listParked(db, options)), listedParked);
   });
   filtered(parked, 'replay', 'store those whose cause is mended').action(async (options: Options) => {
-    const [{ replayParked }, { ruleIngestHooks }] = await Promise.all([
-      import('../registry/parked.ts'),
-      import('../rules/hooks.ts'),
-    ]);
+    const [{ replayParked }, { eventHooks }] = await Promise.all([import('../registry/parked.ts'), import('../hooks.ts')]);
     printResult(
       options,
-      await withDatabase(options, (db) => replayParked(db, [ruleIngestHooks], options)),
+      await withDatabase(options, (db) => replayParked(db, eventHooks(historicalAfterMsOf(environment())), options)),
       ({ stored, still_parked }) =>
         `Stored ${stored} records.${still_parked > 0 ? ` ${still_parked} stay parked: \`holdfast-cloud parked list\` says why.` : ''}`,
     );

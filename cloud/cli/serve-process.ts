@@ -1,4 +1,5 @@
 // From the options of `serve` to a running cloud, and back to a clean exit.
+
 import { isIPv6 } from 'node:net';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,6 +7,7 @@ import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
 import { isLoopback } from '../../shared/loopback.ts';
 import { stopRequested } from '../../shared/process/signals.ts';
+import { environment, historicalAfterMsOf, mailServerOf } from '../config.ts';
 import { INGEST_WORKERS } from '../ingest/queue.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { connectPostgres } from '../platform/db/postgres.ts';
@@ -80,6 +82,8 @@ export async function serve(options: ServeOptions): Promise<void> {
     brokerOf(options),
     suppliedIdentity(options),
   ];
+  const env = environment();
+  const [mail, historicalAfterMs] = [mailServerOf(env), historicalAfterMsOf(env)];
   const needsTls = supplied !== null || options.tls === 'always' || !isLoopback(host);
   const isEverywhere = host === '0.0.0.0' || host === '::';
   const publicHost = isEverywhere ? hostname() : host;
@@ -97,7 +101,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const behindProxy = options.tls === 'mqtt-only';
     let forgetEndpoint: (() => Promise<unknown>) | undefined;
     const cloud = await startCloud({
-      ...{ ingestDb, db, redisUrl, log, host, httpPort, broker, behindProxy },
+      ...{ ingestDb, db, redisUrl, log, host, httpPort, broker, behindProxy, mail, historicalAfterMs },
       mqttPort: options.mqttPort ?? (identity ? 8883 : 1883),
       tls: identity && { cert: identity.cert, key: identity.key },
       quotaValuesPerSecond: options.quota,

@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import { addApiToken, listApiTokens, ROLES, type Role, removeApiToken, tokenNameSchema } from '../access/api-tokens.ts';
+import { addApiToken, listApiTokens, removeApiToken, tokenNameSchema } from '../access/api-tokens.ts';
+import { ROLES, type Role } from '../platform/http/roles.ts';
 import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
 
 const tokenName = parsedBy(tokenNameSchema);

@@ -1,15 +1,16 @@
 // Keeps the cloud's clocks compared, and shows the verdict.
+
 import { Gauge } from 'prom-client';
 import { correctSomeTimes } from '../history/store/corrections.ts';
-import { clockStatusSchema } from '../platform/clock/status.ts';
-import type { CloudContext, Feature } from '../platform/feature.ts';
-import { VIEWER } from '../platform/http/parameters.ts';
+import type { CloudContext } from '../platform/feature.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
+import { addClockRoutes } from './routes.ts';
 
 const CHECK_EVERY_MS = 5000;
 const CORRECTION_REST_MS = 20;
 
-export function startClockWatch({ api, db, clock, workers, metrics }: CloudContext): Feature {
+export function startClock(context: CloudContext): void {
+  const { db, clock, workers, metrics } = context;
   const gauge = (name: string, help: string, read: () => number): Gauge =>
     new Gauge({
       name,
@@ -31,8 +32,7 @@ export function startClockWatch({ api, db, clock, workers, metrics }: CloudConte
     () => clock.status().database_error_ms / 1000,
   );
 
-  const schema = { tags: ['Administration'], summary: "Whether the cloud's clocks agree", response: { 200: clockStatusSchema } };
-  api.get('/clock', { config: VIEWER, schema }, () => clock.status());
+  addClockRoutes(context);
 
   const checks = startPeriodicWorker('compare clocks', workers, () => clock.check().then(() => CHECK_EVERY_MS));
   const corrections = startPeriodicWorker('correct times', workers, async (items) =>
@@ -40,5 +40,4 @@ export function startClockWatch({ api, db, clock, workers, metrics }: CloudConte
   );
   checks.wake();
   corrections.wake();
-  return { stop: async () => void (await Promise.all([checks.stop(), corrections.stop()])) };
 }

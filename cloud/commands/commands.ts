@@ -151,7 +151,7 @@ async function addRequest(tx: Sql, { device, name, by, expiresInMs }: Request, i
      from holdfast.devices where id = $1`,
     [device, id, name, by, expiresInMs, now],
   );
-  await announce(tx, `command ${target.gateway}`);
+  await announce(tx, 'commandQueued', [target.gateway]);
 }
 
 export function requestCommand(db: Database, request: Request, now: Date): Promise<Run> {

@@ -47,10 +47,8 @@ export function startCommandSender({ db, clock, workers, gateways }: CloudContex
     for (const { key: _key, gateway, ...request } of due) gateways.send(gateway, { type: 'command', ...UNADDRESSED, request });
   }
 
-  const sending = startQueueWorker({ what: 'send commands', workers, idsPerStep: GATEWAYS_PER_STEP, work: send });
-  const mending = startPeriodicWorker('look for commands dated in the future', workers, () =>
+  startPeriodicWorker('look for commands dated in the future', workers, () =>
     db.query(MARK_MISDATED, [clock.now()]).then(() => MEND_EVERY_MS),
-  );
-  mending.wake();
-  return { add: sending.add, stop: async () => void (await Promise.all([sending.stop(), mending.stop()])) };
+  ).wake();
+  return startQueueWorker({ what: 'send commands', workers, idsPerStep: GATEWAYS_PER_STEP, work: send });
 }

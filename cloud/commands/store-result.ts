@@ -1,10 +1,11 @@
-import type { CommandBody } from '../../shared/rules/events.ts';
+import { commandBodySchema } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
-import type { StoredEvent } from '../platform/hooks.ts';
+import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
 
 /** The first result stands, unless a later one shows that the command did reach the bus. */
-export async function storeCommandResult(tx: Sql, event: StoredEvent, deviceKey: number, result: CommandBody): Promise<void> {
-  const { source, id, name, outcome, verified, attempts, detail, alarm } = result;
+async function storeResult(tx: Sql, event: StoredEvent): Promise<void> {
+  if (event.kind !== 'command' || event.deviceKey === null) return;
+  const { source, id, name, outcome, verified, attempts, detail, alarm } = bodyOf(event, commandBodySchema);
   await tx.query(
     `insert into holdfast.commands as c
        (gateway_key, device_key, place, finished_at, source, id, name, outcome, verified, attempts, detail, alarm_name)
@@ -14,8 +15,10 @@ export async function storeCommandResult(tx: Sql, event: StoredEvent, deviceKey:
        attempts = excluded.attempts, detail = excluded.detail
      where c.outcome is null or (c.outcome in ('expired', 'refused', 'unknown') and excluded.attempts > c.attempts)`,
     [
-      ...[event.epoch.gatewayKey, deviceKey, [event.epoch.key, event.seq], new Date(event.eventMs)],
+      ...[event.epoch.gatewayKey, event.deviceKey, [event.epoch.key, event.seq], new Date(event.eventMs)],
       ...[source, id, name, outcome, verified, attempts, detail, alarm?.name ?? null],
     ],
   );
 }
+
+export const commandHooks: IngestHooks = { storeEvent: storeResult };

@@ -1,9 +1,10 @@
 // Serves the console's files. They hold no data: the browser gets all of that from the API, with the operator's token.
+
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import type { FastifyInstance } from 'fastify';
 import { packagePath } from '../../shared/package.ts';
+import type { CloudContext } from '../platform/feature.ts';
 
 const POLICY = [
   "default-src 'none'",
@@ -35,8 +36,9 @@ function loadAsset(name: string): { plain: Buffer; packed: Buffer; etag: string 
   return { plain, packed: gzipSync(plain), etag: `W/"${createHash('sha256').update(plain).digest('base64url')}"` };
 }
 
-export function serveConsole(http: FastifyInstance): void {
-  http.addHook('onRequest', async (_, reply) => void reply.headers(SECURITY_HEADERS));
+export function startConsole({ http }: CloudContext): void {
+  // On sending, so that the API's refusals have them too.
+  http.addHook('onSend', async (_, reply) => void reply.headers(SECURITY_HEADERS));
   let page: Buffer | undefined;
   http.get('/', (_, reply) => {
     page ??= read('index.html');

@@ -1,14 +1,13 @@
-import { addAdministrationRoutes } from '../access/routes.ts';
-import type { CloudContext, Feature } from '../platform/feature.ts';
-import { addGatewayRoutes } from '../reports/gateway-routes.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
 import { addExportRoute } from './export-route.ts';
+import { addRetentionRoutes } from './retention/routes.ts';
 import { startRollups } from './rollups/worker.ts';
 import { addHistoryRoutes } from './routes.ts';
 
-export function startApi(context: CloudContext): Feature {
-  addGatewayRoutes(context);
+export function startHistory(context: CloudContext): IngestHooks {
   addHistoryRoutes(context);
   addExportRoute(context);
-  addAdministrationRoutes(context);
+  addRetentionRoutes(context);
   return startRollups(context);
 }

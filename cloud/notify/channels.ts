@@ -1,11 +1,9 @@
 // One attempt to hand a message to a receiver.
 import { createHmac } from 'node:crypto';
 import { Socket } from 'node:net';
-import { unescape as percentDecode } from 'node:querystring';
-import { UsageError } from '../../shared/errors.ts';
 import { isLoopback } from '../../shared/loopback.ts';
 import { VERSION } from '../../shared/package.ts';
-import type { Message } from '../alarms/messages.ts';
+import type { MailServer } from '../config.ts';
 import type { Contact } from './contacts.ts';
 import { describeError, describeRefusal, type Failure } from './failures.ts';
 
@@ -19,9 +17,14 @@ export interface Envelope {
   nowMs?: number;
 }
 
-export interface MailServer {
-  url: URL;
-  from: string;
+export interface Message {
+  kind: 'alarm' | 'summary' | 'test';
+  title: string;
+  text: string;
+  /** Whether something is wrong now. */
+  urgent: boolean;
+  /** For programs. */
+  facts: object;
 }
 
 export const ATTEMPT_TIMEOUT_MS = 10_000;
@@ -29,22 +32,6 @@ export const ATTEMPT_TIMEOUT_MS = 10_000;
 const NTFY_MESSAGE_BYTES = 3500;
 const NTFY_ERROR_CHARACTERS = 1024;
 const MAX_TITLE_CHARACTERS = 250;
-
-/** Null when there is none. */
-export function mailServerOf({ SMTP_URL, SMTP_FROM }: NodeJS.ProcessEnv): MailServer | null {
-  if (!SMTP_URL) return null;
-  const url = URL.canParse(SMTP_URL) ? new URL(SMTP_URL) : null;
-  if (!url || !/^smtps?:$/.test(url.protocol) || !url.hostname) {
-    throw new UsageError(
-      'SMTP_URL must look like smtps://USER:PASSWORD@mail.example.com:465, with special characters percent-encoded.',
-    );
-  }
-  const user = percentDecode(url.username);
-  return {
-    url,
-    from: SMTP_FROM || (user.includes('@') ? user : `holdfast@${isLoopback(url.hostname) ? 'localhost' : url.hostname}`),
-  };
-}
 
 function post(url: string | URL, headers: Record<string, string>, body: string, signal: AbortSignal): Promise<Response> {
   const common = { 'content-type': 'application/json', 'user-agent': `Holdfast/${VERSION}` };

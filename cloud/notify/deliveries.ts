@@ -85,7 +85,7 @@ export async function retryDelivery(sql: Sql, id: number, now: Date): Promise<De
     const why = delivery.status === 'failed' ? 'its contact was removed' : `it is ${delivery.status}, not failed`;
     throw new UsageError(`Delivery ${id} cannot be tried again: ${why}.`);
   }
-  await announce(sql, 'delivery');
+  await announce(sql, 'deliveryQueued');
   return delivery;
 }
 
@@ -94,7 +94,7 @@ export async function queueTestMessage(sql: Sql, contact: string, now: Date): Pr
     "insert into holdfast.deliveries (contact_key, kind, transition_keys, created_at, next_attempt_at) values ($1, 'test', '{}', $2, $2) returning key",
     [await contactKeyOf(sql, contact), now],
   );
-  await announce(sql, 'delivery');
+  await announce(sql, 'deliveryQueued');
   return findDelivery(sql, queued?.key ?? 0);
 }
 

@@ -1,6 +1,6 @@
 import type { AlarmBody } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { type Notice, RULES_CHANNEL } from '../platform/notices.ts';
+import { noticeSql } from '../platform/notices.ts';
 
 interface Alarm {
   key: number;
@@ -18,7 +18,6 @@ export function publishesSql(bit: string): string {
 /** One delivery for each contact to be told; for a historical alarm, a line in their summary. */
 export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<AlarmBody['action']>): Promise<void> {
   if (action.notify.length === 0) return;
-  const notice: Notice = alarm.historical ? 'summary' : 'delivery';
   await tx.query(
     `with told as (
        select c.key, ${publishesSql('$5::integer')} as published
@@ -26,12 +25,12 @@ export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<A
        where g.key = $2 and d.key = $3 and c.removed_at is null and c.roles && $4::text[] and (c.gateways is null or g.id = any(c.gateways))
      ), for_summary as (
        insert into holdfast.summary_items (gateway_key, contact_key, transition_key, created_at)
-       select $2, key, $1::bigint, $8::timestamptz from told where published and $6
+       select $2, key, $1::bigint, $7::timestamptz from told where published and $6
      ), by_itself as (
        insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, status, created_at, next_attempt_at)
-       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end, $8, $8 from told where not (published and $6)
+       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end, $7, $7 from told where not (published and $6)
      )
-     select pg_notify('${RULES_CHANNEL}', $7) from told where published limit 1`,
+     select ${noticeSql(alarm.historical ? 'summaryQueued' : 'deliveryQueued')} from told where published limit 1`,
     [
       alarm.key,
       alarm.gatewayKey,
@@ -39,7 +38,6 @@ export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<A
       action.notify,
       action.publishBit,
       alarm.historical,
-      notice,
       new Date(alarm.receivedMs),
     ],
   );

@@ -15,7 +15,7 @@ import {
 const tags = ['Notifications'];
 const removedSchema = z.object({ name: z.string(), removed: z.literal(true) });
 
-function addContactRoutes({ api, db, clock }: CloudContext): void {
+export function addContactRoutes({ api, db, clock }: CloudContext): void {
   const params = z.object({ name: contactNameSchema });
   api.get(
     '/contacts',
@@ -55,7 +55,7 @@ function addContactRoutes({ api, db, clock }: CloudContext): void {
   );
 }
 
-function addTemplateRoutes({ api, db }: CloudContext): void {
+export function addTemplateRoutes({ api, db }: CloudContext): void {
   const params = z.object({ name: templateNameSchema });
   api.get(
     '/templates',
@@ -86,7 +86,7 @@ function addTemplateRoutes({ api, db }: CloudContext): void {
   );
 }
 
-function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
+export function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
   const params = z.object({ id: keySchema });
   api.get(
     '/deliveries',
@@ -123,8 +123,4 @@ function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
     },
     async ({ params: { id } }, reply) => reply.code(202).send(await retryDelivery(db, id, clock.now())),
   );
-}
-
-export function addNotifyRoutes(context: CloudContext): void {
-  for (const addRoutes of [addContactRoutes, addTemplateRoutes, addDeliveryRoutes]) addRoutes(context);
 }

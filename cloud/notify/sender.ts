@@ -2,11 +2,12 @@
 
 import { Counter } from 'prom-client';
 import { messageOf } from '../../shared/errors.ts';
-import { compose, type DeliveryKind } from '../alarms/messages.ts';
+import type { MailServer } from '../config.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { onNotice } from '../platform/notices.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
-import { type PeriodicWorker, startPeriodicWorker } from '../platform/workers/periodic.ts';
-import { ATTEMPT_TIMEOUT_MS, type Envelope, mailServerOf, send } from './channels.ts';
+import { startPeriodicWorker } from '../platform/workers/periodic.ts';
+import { ATTEMPT_TIMEOUT_MS, type Envelope, type Message, send } from './channels.ts';
 import { channelSchema } from './contacts.ts';
 import type { Failure } from './failures.ts';
 
@@ -14,13 +15,23 @@ interface Leased extends Envelope {
   key: number;
   contactKey: number;
   contact: string;
-  kind: DeliveryKind;
+  kind: Message['kind'];
   gateway: string | null;
   transitionKeys: number[];
   attempts: number;
   nowMs: number;
 }
 
+/** Words an alarm or a summary. */
+export type MessageWriter = (delivery: Pick<Leased, 'kind' | 'gateway' | 'transitionKeys' | 'nowMs'>) => Promise<Message>;
+
+const TEST_MESSAGE: Message = {
+  kind: 'test',
+  title: 'Test message from Holdfast',
+  text: 'Alarms can reach you here.',
+  urgent: false,
+  facts: {},
+};
 /** About a day of trying. */
 export const MAX_ATTEMPTS = 35;
 const FIRST_RETRY_MS = 2000;
@@ -72,8 +83,13 @@ const MEND_FUTURE_SQL = `
   where status = 'pending' and ${isAhead('next_attempt_at', '$1')} and ${isAhead(`coalesce(paused_at, next_attempt_at - ${LONGEST_WAIT_SQL})`, '$1')}
   returning key`;
 
-export function startCourier({ db, log, metrics, clock, workers }: CloudContext): PeriodicWorker {
-  const inFlight = new Map<number, Promise<void>>();
+export function startSender(
+  { db, log, metrics, clock, workers }: CloudContext,
+  write: MessageWriter,
+  mail: MailServer | null,
+): void {
+  /** The keys of contacts. */
+  const inFlight = new Set<number>();
   const attempts = new Counter({
     name: 'holdfast_delivery_attempts_total',
     help: 'Attempts to deliver a message, by channel and outcome: sent, will_retry or given_up',
@@ -87,8 +103,8 @@ export function startCourier({ db, log, metrics, clock, workers }: CloudContext)
   /** Null when it was sent. A message that cannot be written fails like any other: with backoff, and in the list. */
   async function attempt(leased: Leased): Promise<Failure | null> {
     try {
-      const message = await compose(db, leased.kind, leased.gateway, leased.transitionKeys, leased.nowMs);
-      return await send(leased, message, mailServerOf(process.env));
+      const message = leased.kind === 'test' ? TEST_MESSAGE : await write(leased);
+      return await send(leased, message, mail);
     } catch (error) {
       if (await workers.isDatabaseFault(error)) throw error;
       return { reason: `The message could not be written: ${messageOf(error)}` };
@@ -117,34 +133,27 @@ export function startCourier({ db, log, metrics, clock, workers }: CloudContext)
     if (failure.waitMs) await db.query(PAUSE_SQL, [leased.contactKey, failure.waitMs, clock.now()]);
   }
 
-  const rounds = startPeriodicWorker('deliver messages', workers, async () => {
-    for (const leased of await db.query<Leased>(LEASE_SQL, [[...inFlight.keys()], MAX_IN_FLIGHT - inFlight.size, clock.now()])) {
+  const sending = startPeriodicWorker('deliver messages', workers, async () => {
+    for (const leased of await db.query<Leased>(LEASE_SQL, [[...inFlight], MAX_IN_FLIGHT - inFlight.size, clock.now()])) {
       const delivering = deliver(leased)
         .catch((error: unknown) => log.warn(`A message to ${leased.contact} waits for its lease to end: ${messageOf(error)}`))
         .finally(() => {
           inFlight.delete(leased.contactKey);
-          rounds.wake();
+          sending.wake();
         });
-      inFlight.set(leased.contactKey, delivering);
+      inFlight.add(leased.contactKey);
+      // Stopping waits for it: cutting an attempt short could send its message twice.
       workers.track(delivering);
     }
     if (inFlight.size >= MAX_IN_FLIGHT) return IDLE_WAIT_MS;
-    const [next] = await db.query<{ dueMs: number | null }>(NEXT_DUE_SQL, [[...inFlight.keys()]]);
+    const [next] = await db.query<{ dueMs: number | null }>(NEXT_DUE_SQL, [[...inFlight]]);
     const waitMs = (next?.dueMs ?? Number.POSITIVE_INFINITY) - clock.nowMs();
     return Math.min(Math.max(waitMs, SHORTEST_WAIT_MS), IDLE_WAIT_MS);
   });
   const mending = startPeriodicWorker('look for deliveries dated in the future', workers, async () => {
-    if ((await db.query(MEND_FUTURE_SQL, [clock.now()])).length > 0) rounds.wake();
+    if ((await db.query(MEND_FUTURE_SQL, [clock.now()])).length > 0) sending.wake();
     return MEND_EVERY_MS;
   });
   mending.wake();
-
-  return {
-    wake: rounds.wake,
-    async stop() {
-      await Promise.all([rounds.stop(), mending.stop()]);
-      // Cutting an attempt short could send its message twice.
-      await Promise.all(inFlight.values());
-    },
-  };
+  onNotice(db, 'deliveryQueued', sending.wake);
 }

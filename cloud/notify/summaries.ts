@@ -35,7 +35,7 @@ export async function gatherSummaries(db: Database, now: Date, items: Items = AL
     db.transaction(async (tx) => {
       // Two replicas at once would each take a part of one summary.
       await tx.query('select pg_advisory_xact_lock($1)', [GATHER_LOCK]);
-      if ((await tx.query(GATHER_SQL, [now, ids])).length > 0) await announce(tx, 'delivery');
+      if ((await tx.query(GATHER_SQL, [now, ids])).length > 0) await announce(tx, 'deliveryQueued');
     }),
   );
   return waiting.length === 0 ? IDLE_WAIT_MS : LOOK_AGAIN_MS;

@@ -1,6 +1,8 @@
+import type * as z from 'zod';
 import type { Block } from '../../shared/codec/block.ts';
 import type { ClockTrust, EventKind } from '../../shared/records/record.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
+import type { Transaction } from './db/database.ts';
 
 export interface EpochIdentity {
   key: number;
@@ -9,8 +11,6 @@ export interface EpochIdentity {
   gateway: string;
   bootId: string;
 }
-
-import type { Transaction } from './db/database.ts';
 
 /** An event that has just been inserted into `holdfast.events`. Its position in the stream is (epoch.key, seq). */
 export interface StoredEvent {
@@ -37,6 +37,13 @@ export interface StoredBatch {
 
 /** Thrown by `storeEvent` for an event that can never be stored as it is. The event is parked with this message. */
 export class Unstorable extends Error {}
+
+/** For `storeEvent`: an event whose body does not fit is parked. */
+export function bodyOf<T>({ body }: StoredEvent, schema: z.ZodType<T>): T {
+  const result = schema.safeParse(body);
+  if (!result.success) throw new Unstorable('invalid_event');
+  return result.data;
+}
 
 /**
  * How features take part in ingest. Only `storeEvent` is waited for, and it may wait for nothing but its statements. The

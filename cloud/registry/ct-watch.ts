@@ -1,21 +1,17 @@
 // Says in the log and the metrics which devices lack a CT ratio, since their values are null until someone sets one.
+
 import { Gauge } from 'prom-client';
 import type { CloudContext } from '../platform/feature.ts';
+import { onNotice } from '../platform/notices.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 import { CT_CONFIG_MISS, LACKS_CT_SQL } from './detail.ts';
-
-export interface DeviceFollower {
-  /** Null when any device may have changed. */
-  onDeviceChange(id: string | null): void;
-  stop(): Promise<void>;
-}
 
 /** No device can have this id. */
 const EVERY_DEVICE = '*';
 const DEVICES_PER_STEP = 1000;
 const IDS_PER_LOG_LINE = 5;
 
-export function watchCtRatios({ db, log, metrics, clock, workers }: CloudContext): DeviceFollower {
+export function watchCtRatios({ db, log, metrics, clock, workers }: CloudContext): void {
   const lacking = new Set<string>();
   const gauge = new Gauge({
     name: 'holdfast_devices_ct_config_miss',
@@ -43,5 +39,5 @@ export function watchCtRatios({ db, log, metrics, clock, workers }: CloudContext
   }
 
   const checks = startQueueWorker({ what: 'check CT ratios', workers, idsPerStep: DEVICES_PER_STEP, work: check });
-  return { onDeviceChange: (id) => checks.add(id ?? EVERY_DEVICE), stop: checks.stop };
+  onNotice(db, 'deviceChanged', (id) => checks.add(id ?? EVERY_DEVICE));
 }

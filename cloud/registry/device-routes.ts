@@ -2,13 +2,19 @@ import * as z from 'zod';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { plainText, ratioSchema } from '../../shared/records/layout.ts';
 import { timeSchema } from '../../shared/text/time.ts';
-import type { DeviceCache } from '../cache/start.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
 import { changeOfPatch, type DeviceChange, devicePatchSchema } from './device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from './devices.ts';
 import { listRatios, type Ratio } from './ratios.ts';
+
+export interface DetailCache {
+  /** Throws NotFound. */
+  read(id: string): Promise<Detail>;
+  /** Call after committing a change, so that the caller's next read shows it. */
+  forget(id: string): Promise<void>;
+}
 
 const MAX_PAGE = 1000;
 const tags = ['devices'];
@@ -29,7 +35,7 @@ const listQuery = z.strictObject({
   limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(100),
 });
 
-export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: DeviceCache): void {
+export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: DetailCache): void {
   async function changed(id: string, caller: { name: string }, verb: string): Promise<void> {
     log.info(`${caller.name} ${verb} device ${id}`);
     await cache.forget(id);

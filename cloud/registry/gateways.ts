@@ -26,11 +26,3 @@ export async function revokeGateway(sql: Sql, id: string): Promise<void> {
   const key = await gatewayKeyOf(sql, id);
   await sql.query('update holdfast.gateways set revoked_at = coalesce(revoked_at, holdfast.now()) where key = $1', [key]);
 }
-
-export async function isGatewayToken(sql: Sql, id: string, token: string): Promise<boolean> {
-  const found = await sql.query('select from holdfast.gateways where id = $1 and token_hash = $2 and revoked_at is null', [
-    id,
-    hashToken(token),
-  ]);
-  return found.length > 0;
-}

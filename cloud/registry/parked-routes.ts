@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ruleIngestHooks } from '../rules/hooks.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
 import { listParked, replayParked } from './parked.ts';
 
 const MAX_REPLAYED_PER_REQUEST = 50_000;
@@ -17,7 +17,7 @@ export const parkedGroupSchema = z.object({
   last_received: z.date(),
 });
 
-export function addParkedRoutes({ api, db }: CloudContext): void {
+export function addParkedRoutes({ api, db }: CloudContext, hooks: IngestHooks[]): void {
   api.get(
     '/parked',
     {
@@ -42,6 +42,6 @@ export function addParkedRoutes({ api, db }: CloudContext): void {
         response: { 200: z.object({ stored: z.number(), still_parked: z.number(), more: z.boolean() }) },
       },
     },
-    ({ body }) => replayParked(db, [ruleIngestHooks], { ...body, limit: MAX_REPLAYED_PER_REQUEST }),
+    ({ body }) => replayParked(db, hooks, { ...body, limit: MAX_REPLAYED_PER_REQUEST }),
   );
 }

@@ -1,4 +1,5 @@
 // Records that were acknowledged but could not be stored as they were: what there is, and storing them after all.
+
 import { decodeBlock } from '../../shared/codec/block.ts';
 import { declareLost, lockEpoch } from '../ingest/ledger.ts';
 import { MOVED_AT_SQL, PARK_REASON_SQL } from '../ingest/ownership.ts';
@@ -6,6 +7,7 @@ import { storeRecordsApart } from '../ingest/salvage.ts';
 import { dropParkedDoubles } from '../ingest/twins.ts';
 import type { Database, Sql, Transaction } from '../platform/db/database.ts';
 import type { IngestHooks } from '../platform/hooks.ts';
+import { announce } from '../platform/notices.ts';
 
 export interface ParkedFilter {
   gateway?: string;
@@ -93,7 +95,7 @@ async function replayStep(tx: Transaction, step: Step): Promise<{ lastSeq: numbe
      ) replayed`,
     [epoch.gatewayKey, epoch.key, seqs],
   );
-  await tx.query(`select pg_notify('holdfast_device', id) from unnest($1::text[]) as id`, [devices]);
+  await announce(tx, 'deviceChanged', devices);
   return { lastSeq, stored: taken.length - parked.length };
 }
 

@@ -1,14 +1,14 @@
 // Sorts resent readings by each device's duplicate window. Either kind is stored once; this only counts them.
 import { Counter } from 'prom-client';
-import type { CloudContext, Feature } from '../platform/feature.ts';
-import type { StoredBatch } from '../platform/hooks.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import type { IngestHooks, StoredBatch } from '../platform/hooks.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 
 const DEVICES_PER_STEP = 1000;
 /** Past this many waiting for one device, resends go uncounted. */
 const MAX_WAITING_GROUPS = 100_000;
 
-export function countResends({ db, workers, metrics }: CloudContext): Feature {
+export function countResends({ db, workers, metrics }: CloudContext): IngestHooks {
   const waiting = new Map<string, StoredBatch['duplicates']>();
   const resends = new Counter({
     name: 'holdfast_ingest_resends_total',
@@ -40,6 +40,5 @@ export function countResends({ db, workers, metrics }: CloudContext): Feature {
         counting.add(group.device);
       }
     },
-    stop: counting.stop,
   };
 }

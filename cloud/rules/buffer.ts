@@ -1,18 +1,11 @@
 // Keeps `device:{device_id}` in Redis equal to what the database holds. A key is always written whole.
 
 import type { CloudContext } from '../platform/feature.ts';
+import { onNotice } from '../platform/notices.ts';
 import type { GuardedRedis } from '../platform/redis.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 import { buildBuffers } from './buffer-body.ts';
-
-export interface RuleBuffers {
-  deviceChanged(id: string): void;
-  gatewayChanged(key: string): void;
-  /** For a change to much of the fleet, or when changes may have been missed. */
-  rewriteAll(): void;
-  stop(): Promise<void>;
-}
 
 const WRITER_LOCK = 0x62756672;
 const DEVICES_PER_STEP = 100;
@@ -22,7 +15,7 @@ const REWRITE_EVERY_MS = 3_600_000;
 
 const keyOf = (device: string): string => `device:${device}`;
 
-export function startRuleBuffers({ db, clock, workers }: CloudContext, redis: GuardedRedis): RuleBuffers {
+export function startRuleBuffers({ db, clock, workers }: CloudContext, redis: GuardedRedis): void {
   async function write(devices: string[]): Promise<void> {
     // What is skipped here is made good when Redis is back.
     if (!redis.isUp()) return;
@@ -83,10 +76,9 @@ export function startRuleBuffers({ db, clock, workers }: CloudContext, redis: Gu
 
   redis.onBack(everything.wake);
   missing.wake();
-  return {
-    deviceChanged: changed.add,
-    gatewayChanged: gateways.add,
-    rewriteAll: everything.wake,
-    stop: async () => void (await Promise.all([missing, everything, gateways, swept, changed].map((part) => part.stop()))),
-  };
+  for (const notice of ['deviceChanged', 'deviceGroupsChanged'] as const)
+    onNotice(db, notice, (device) => device !== null && changed.add(device));
+  onNotice(db, 'gatewayGroupsChanged', (key) => key !== null && gateways.add(key));
+  // This also makes good what the others have missed.
+  onNotice(db, 'fleetGroupsChanged', everything.wake);
 }

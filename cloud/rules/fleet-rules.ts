@@ -78,8 +78,8 @@ function edit<T>(db: Database, dryRun: boolean, work: (tx: Sql, touched: Set<num
     await refuseOverload(tx, gatewayKeys);
     if (dryRun) await tx.script('rollback to edit');
     else if (gatewayKeys.length > 0) {
-      const few = gatewayKeys.length <= MAX_GATEWAYS_ANNOUNCED_SINGLY;
-      await announce(tx, ...(few ? gatewayKeys.map((key) => `gateway ${key}` as const) : (['fleet'] as const)));
+      if (gatewayKeys.length > MAX_GATEWAYS_ANNOUNCED_SINGLY) await announce(tx, 'fleetGroupsChanged');
+      else await announce(tx, 'gatewayGroupsChanged', gatewayKeys);
       // Last, since it locks the rows that heartbeats update.
       await touchSettings(tx, gatewayKeys);
     }

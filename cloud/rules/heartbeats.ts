@@ -1,13 +1,12 @@
 // What heartbeats say about rules. Those of many gateways are stored together, after their pongs have left.
+
 import { type GroupReport, ruleReportSchema } from '../../shared/rules/report.ts';
-import type { MessageOf } from '../../shared/wire/messages.ts';
 import { addTransition, cloudJudged, type GroupOfDevice } from '../alarms/transitions.ts';
 import type { Database } from '../platform/db/database.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { RULES_CHANNEL } from '../platform/notices.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
+import { noticeSql } from '../platform/notices.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
-
-type Heartbeat = MessageOf<'heartbeat'>;
 
 interface Heard {
   gateway: string;
@@ -55,8 +54,8 @@ async function storeReports(db: Database, heard: Heard[]): Promise<void> {
        where r.beat <= excluded.beat
        returning device_id
      )
-     select pg_notify($2, 'device ' || device_id) from stored group by device_id`,
-    [JSON.stringify(rows), RULES_CHANNEL],
+     select ${noticeSql('deviceGroupsChanged', 'device_id')} from stored group by device_id`,
+    [JSON.stringify(rows)],
   );
 }
 
@@ -76,10 +75,7 @@ async function endForgottenAlarms(db: Database, calm: Calm[], now: Date): Promis
   });
 }
 
-export function startHeartbeatReader({ db, log, clock, workers }: CloudContext): {
-  hear(gateway: string, beat: Heartbeat): void;
-  stop(): Promise<void>;
-} {
+export function startHeartbeatReader({ db, log, clock, workers }: CloudContext): IngestHooks {
   // A report lists only what changed, so one that is still waiting is added to, never replaced.
   const waiting = new Map<string, Map<string, Heard>>();
   const calm = new Map<string, Calm>();
@@ -108,7 +104,7 @@ export function startHeartbeatReader({ db, log, clock, workers }: CloudContext):
   });
 
   return {
-    hear(gateway, { epoch, monoMs, health, rules }) {
+    onHeartbeat(gateway, { epoch, monoMs, health, rules }) {
       if (health.active_alarms > 0 || health.outbox.pending > 0) calm.delete(gateway);
       else if (calm.get(gateway)?.epoch !== epoch) {
         calm.set(gateway, { gateway, epoch, seq: health.outbox.accepted_seq });
@@ -126,6 +122,5 @@ export function startHeartbeatReader({ db, log, clock, workers }: CloudContext):
       waiting.set(gateway, groups);
       reporting.add(gateway);
     },
-    stop: async () => void (await Promise.all([reporting.stop(), calming.stop()])),
   };
 }

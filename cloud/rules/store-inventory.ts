@@ -1,13 +1,16 @@
 // Mirrors what a gateway says it runs: the groups in its file, what became of the cloud's, and its commands.
+import * as z from 'zod';
 import { groupSchema } from '../../shared/rules/definition.ts';
 import { type InventoryBody, type InventoryItems, inventoryBodySchema, type Origin } from '../../shared/rules/events.ts';
 import type { Place } from '../alarms/transitions.ts';
 import type { Sql } from '../platform/db/database.ts';
-import type { StoredEvent } from '../platform/hooks.ts';
+import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
 import { announce } from '../platform/notices.ts';
 import { storedDefinition } from './stored-definition.ts';
 
 type Item = InventoryBody['items'][number];
+
+const isInventorySchema = z.object({ what: z.enum(inventoryBodySchema.options.map(({ shape }) => shape.what.value)) });
 
 /** Null until the last of its parts is in, in whatever order they come. */
 async function wholeList(tx: Sql, { epoch, seq }: StoredEvent, body: InventoryBody): Promise<Item[] | null> {
@@ -77,7 +80,9 @@ async function clearStatesBeyond(
   );
 }
 
-export async function storeInventory(tx: Sql, event: StoredEvent, body: InventoryBody): Promise<void> {
+async function storeInventory(tx: Sql, event: StoredEvent): Promise<void> {
+  if (event.kind !== 'config' || !isInventorySchema.safeParse(event.body).success) return;
+  const body = bodyOf(event, inventoryBodySchema);
   const listed = await wholeList(tx, event, body);
   if (!listed) return;
   const { gatewayKey } = event.epoch;
@@ -95,5 +100,7 @@ export async function storeInventory(tx: Sql, event: StoredEvent, body: Inventor
   else await replaceRows(tx, 'assignment_answers', 'hash text, refusal text', gatewayKey, items);
   const running = items.filter((item) => !('refusal' in item && item.refusal !== null));
   await clearStatesBeyond(tx, event, body.what === 'rules' ? 'file' : 'cloud', running, place);
-  await announce(tx, `gateway ${gatewayKey}`);
+  await announce(tx, 'gatewayGroupsChanged', [gatewayKey]);
 }
+
+export const ruleHooks: IngestHooks = { storeEvent: storeInventory };

@@ -1,15 +1,18 @@
 // Sends a gateway its settings when they change, and again whenever its heartbeat shows that it lacks them.
+
 import { UNADDRESSED } from '../../shared/wire/messages.ts';
 import { NO_SETTINGS } from '../../shared/wire/settings.ts';
-import type { CloudContext, Feature } from '../platform/feature.ts';
+import type { CloudContext } from '../platform/feature.ts';
+import type { IngestHooks } from '../platform/hooks.ts';
+import { onNotice } from '../platform/notices.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
-import { SETTINGS_CHANNEL, SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
+import { SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
 
 const GATEWAYS_PER_STEP = 200;
 /** False for a gateway that holds newer settings than a restored cloud does. */
 const IS_BEHIND_SQL = 'revoked_at is null and settings_version > applied_settings_version';
 
-export function startSettingsDelivery({ db, workers, gateways }: CloudContext): Feature {
+export function startSettingsDelivery({ db, workers, gateways }: CloudContext): IngestHooks {
   /** The version was read first: content newer than its version is sent again, whereas older content would stay. */
   async function send(due: { id: string; key: number; version: number }[]): Promise<void> {
     for (const { id, key, version } of due) {
@@ -56,11 +59,8 @@ export function startSettingsDelivery({ db, workers, gateways }: CloudContext): 
   const changed = startQueueWorker({ ...common, work: gateways.isShared ? sendIfFirst : sendWhereBehind });
   const heard = startQueueWorker({ ...common, work: afterHeartbeats });
   // A notice that was missed is made good by the next heartbeat.
-  db.listen(SETTINGS_CHANNEL, (gateway) => {
+  onNotice(db, 'settingsChanged', (gateway) => {
     if (gateway !== null && gateways.reaches(gateway)) changed.add(gateway);
   });
-  return {
-    onHeartbeat: (gateway) => heard.add(gateway),
-    stop: async () => void (await Promise.all([changed.stop(), heard.stop()])),
-  };
+  return { onHeartbeat: (gateway) => heard.add(gateway) };
 }

@@ -1,7 +1,9 @@
 // A ratio set for the future changes its device when it starts, and nothing is written then. This makes it a change like any other.
+
 import type { CloudContext } from '../platform/feature.ts';
+import { onNotice } from '../platform/notices.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
-import { type PeriodicWorker, startPeriodicWorker } from '../platform/workers/periodic.ts';
+import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 
 const SHORTEST_WAIT_MS = 50;
 /** Timers do not follow a step of the clock. */
@@ -16,9 +18,8 @@ const NOTE_STARTS = `
   update holdfast.ratios set started = not started where (device_key, kind, valid_from) in (
     select r.device_key, r.kind, r.valid_from from ${RATIOS} where ${IS_DUE} and d.id = any($2::text[]) for no key update of r, d skip locked)`;
 
-/** Wake it whenever a device has changed. */
-export function watchRatioStarts({ db, clock, workers }: CloudContext): PeriodicWorker {
-  return startPeriodicWorker('look for ratios that have started', workers, async (items) => {
+export function watchRatioStarts({ db, clock, workers }: CloudContext): void {
+  const worker = startPeriodicWorker('look for ratios that have started', workers, async (items) => {
     const now = clock.now();
     const due = await db.query<{ id: string }>(`select distinct d.id from ${RATIOS} where ${IS_DUE}`, [now]);
     await items.run(
@@ -31,4 +32,5 @@ export function watchRatioStarts({ db, clock, workers }: CloudContext): Periodic
     );
     return next ? Math.min(Math.max(next.ms - clock.nowMs(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS) : LONGEST_WAIT_MS;
   });
+  onNotice(db, 'deviceChanged', worker.wake);
 }

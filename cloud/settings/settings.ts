@@ -1,10 +1,9 @@
 // What the cloud decides for each gateway: its version, and the message that carries it.
+
 import { DEFAULT_COMMAND_POLICY, type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
 import type { Sql } from '../platform/db/database.ts';
+import { noticeSql } from '../platform/notices.ts';
 import { assignedGroups } from './assigned.ts';
-
-/** Its payload is a gateway's id. */
-export const SETTINGS_CHANNEL = 'holdfast_settings';
 
 /** SQL: the smallest batch limit among the devices of gateway `g`. */
 export const SMALLEST_PAYLOAD_SQL = `coalesce(
@@ -23,7 +22,7 @@ export async function touchSettings(sql: Sql, gatewayKeys: number[]): Promise<vo
        where key in (select key from holdfast.gateways where key = any($1::integer[]) order by key for no key update)
        returning id
      )
-     select pg_notify('${SETTINGS_CHANNEL}', id) from touched`,
+     select ${noticeSql('settingsChanged', 'id')} from touched`,
     [gatewayKeys],
   );
 }

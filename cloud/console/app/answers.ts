@@ -14,7 +14,7 @@ import type { consumptionSchema } from '../../reports/consumption/consumption.ts
 import type { conflictSchema, lossSchema } from '../../reports/gateway-routes.ts';
 import type { deviceGroupSchema } from '../../rules/group-view.ts';
 
-export type { Caller } from '../../access/api-tokens.ts';
+export type { Caller } from '../../platform/http/roles.ts';
 export type { Ratio } from '../../registry/ratios.ts';
 
 type Json<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Json<T[Key]> } : T;

@@ -1,9 +1,11 @@
 // Keeps rollups and retention up to date in the background, in short steps, on one replica at a time.
+
 import { Counter, Gauge } from 'prom-client';
 import { type Log, silentLog } from '../../../shared/log.ts';
 import type { Clock } from '../../platform/clock/clock.ts';
 import type { Database } from '../../platform/db/database.ts';
-import type { CloudContext, Feature } from '../../platform/feature.ts';
+import type { CloudContext } from '../../platform/feature.ts';
+import type { IngestHooks } from '../../platform/hooks.ts';
 import { ALL_OR_NOTHING, type Items, itemsNamed } from '../../platform/workers/isolation.ts';
 import { startPeriodicWorker } from '../../platform/workers/periodic.ts';
 import { expireOldHours } from '../retention/expire.ts';
@@ -63,7 +65,7 @@ export async function updateHistory(db: Database, clock: Clock, options: UpdateO
   return worked ? 'worked' : 'idle';
 }
 
-export function startRollups({ db, log, metrics, clock, workers }: CloudContext): Feature {
+export function startRollups({ db, log, metrics, clock, workers }: CloudContext): IngestHooks {
   const registers = [metrics];
   const failures = new Counter({
     name: 'holdfast_rollup_failures_total',
@@ -112,6 +114,5 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
     onStored({ fresh }) {
       for (const { records } of fresh) holdBack.noteStored(records, clock.nowMs());
     },
-    stop: async () => void (await Promise.all([updates.stop(), pauseWatch.stop()])),
   };
 }

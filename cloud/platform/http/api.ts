@@ -12,9 +12,8 @@ import { jsonSchemaTransform, serializerCompiler, validatorCompiler, type ZodTyp
 import { messageOf, UsageError } from '../../../shared/errors.ts';
 import type { Log } from '../../../shared/log.ts';
 import { VERSION } from '../../../shared/package.ts';
-import { bearerTokenOf, type Caller, callerOf, ROLES, type Role } from '../../access/api-tokens.ts';
-import type { Sql } from '../db/database.ts';
 import { NotFound } from '../errors.ts';
+import { bearerTokenOf, type Caller, ROLES, type Role } from './roles.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -35,8 +34,6 @@ export type Api = FastifyInstance<
 
 export const API_PREFIX = '/api/v1';
 
-export { NotFound };
-
 function statusOf(error: FastifyError): number {
   if (error instanceof NotFound) return 404;
   return error instanceof UsageError ? 400 : (error.statusCode ?? 500);
@@ -48,7 +45,12 @@ function explain({ validation, message }: FastifyError): string {
   return issues?.join('; ') ?? message;
 }
 
-export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promise<Api> {
+/** `callerOf` says whose a token is. */
+export async function setUpApi(
+  scope: FastifyInstance,
+  log: Log,
+  callerOf: (token: string) => Promise<Caller | null>,
+): Promise<Api> {
   scope.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
   scope.addHook('onRoute', (route) => {
     // Forgetting the role must stop the server from starting, not open the route.
@@ -67,7 +69,7 @@ export async function setUpApi(scope: FastifyInstance, db: Sql, log: Log): Promi
   scope.addHook('onRequest', async (request, reply) => {
     reply.header('cache-control', 'no-store');
     const token = bearerTokenOf(request.headers.authorization);
-    const caller = token ? await callerOf(db, token) : null;
+    const caller = token ? await callerOf(token) : null;
     const needed = request.routeOptions.config.role ?? 'admin';
     if (!caller) {
       return reply

@@ -47,7 +47,6 @@ const MAX_ITEMS_LOGGED = 20;
 export class Isolation implements Items {
   readonly #failing = new Map<string, Failing>();
   #unlogged = 0;
-  #isStopped = false;
 
   /** `what` completes "Could not …". `onRetry` is called when an item's wait is over. */
   constructor(
@@ -70,15 +69,10 @@ export class Isolation implements Items {
     for (const id of retried) await this.#attempt([id], work);
   }
 
-  stop(): void {
-    this.#isStopped = true;
-    for (const id of this.#failing.keys()) this.#forget(id);
-  }
-
   /** Halves what fails until the item at fault is alone. */
   async #attempt(ids: string[], work: (ids: string[]) => Promise<unknown>): Promise<void> {
     const [first] = ids;
-    if (first === undefined || this.#isStopped) return;
+    if (first === undefined || this.workers.isStopped) return;
     try {
       await work(ids);
       if (this.#forget(first)) this.workers.log.info(`Could ${this.what} for ${first} again`);
@@ -92,7 +86,7 @@ export class Isolation implements Items {
   }
 
   #setAside(id: string, error: unknown): void {
-    if (this.#isStopped) return;
+    if (this.workers.isStopped) return;
     const { what, workers } = this;
     const failures = (this.#failing.get(id)?.failures ?? 0) + 1;
     const retryMs = Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);

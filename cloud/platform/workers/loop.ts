@@ -2,19 +2,14 @@
 import { messageOf } from '../../../shared/errors.ts';
 import type { Workers } from './workers.ts';
 
-export interface Loop {
-  /** Has a step run soon, unless one is under way or the loop is resting. */
-  start(): void;
-  stop(): Promise<void>;
-}
-
 const RETRY_AFTER_MS = 1000;
 
-/** Runs `step` while `hasWork`, resting for the milliseconds that it returns. A step that throws is tried again. */
-export function startLoop(what: string, workers: Workers, hasWork: () => boolean, step: () => Promise<number>): Loop {
-  let running: Promise<void> | null = null;
-  let cancelRest: (() => void) | null = null;
-  let isStopped = false;
+/**
+ * Runs `step` while `hasWork`, resting for the milliseconds that it returns. A step that throws is tried again.
+ * Returns a function that has a step run soon, unless one is under way or the loop is resting.
+ */
+export function startLoop(what: string, workers: Workers, hasWork: () => boolean, step: () => Promise<number>): () => void {
+  let isActive = false;
   let isReported = false;
 
   function report(isAtFault: boolean): void {
@@ -29,7 +24,7 @@ export function startLoop(what: string, workers: Workers, hasWork: () => boolean
       return restMs;
     } catch (error) {
       workers.log.warn(`Could not ${what}: ${messageOf(error)}`);
-      const isDatabaseFault = !isStopped && (await workers.isDatabaseFault(error));
+      const isDatabaseFault = !workers.isStopped && (await workers.isDatabaseFault(error));
       workers.failures.inc({ worker: what, cause: isDatabaseFault ? 'database' : 'item' });
       report(!isDatabaseFault);
       return RETRY_AFTER_MS;
@@ -40,27 +35,20 @@ export function startLoop(what: string, workers: Workers, hasWork: () => boolean
     // Lets the ids of one batch gather, and its ack leave first.
     await new Promise(setImmediate);
     let restMs = 0;
-    while (restMs <= 0 && hasWork() && !isStopped) restMs = await attempt();
-    running = null;
-    if (restMs <= 0 || isStopped) return;
-    cancelRest = workers.schedule(restMs, () => {
-      cancelRest = null;
+    while (restMs <= 0 && hasWork() && !workers.isStopped) restMs = await attempt();
+    isActive = restMs > 0;
+    if (!isActive) return;
+    workers.schedule(restMs, () => {
+      isActive = false;
       start();
     });
   }
 
   function start(): void {
-    if (running || cancelRest || isStopped || !hasWork()) return;
-    running = drain();
-    workers.track(running);
+    if (isActive || workers.isStopped || !hasWork()) return;
+    isActive = true;
+    workers.track(drain());
   }
 
-  return {
-    start,
-    async stop() {
-      isStopped = true;
-      cancelRest?.();
-      await running;
-    },
-  };
+  return start;
 }

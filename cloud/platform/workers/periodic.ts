@@ -6,7 +6,6 @@ import type { Workers } from './workers.ts';
 export interface PeriodicWorker {
   /** Has the work run now, or right after the run under way. */
   wake(): void;
-  stop(): Promise<void>;
 }
 
 /**
@@ -17,7 +16,7 @@ export function startPeriodicWorker(what: string, workers: Workers, work: (items
   let isDue = false;
   let cancelTimer: (() => void) | undefined;
   const items = new Isolation(what, workers, wake);
-  const loop = startLoop(what, workers, () => isDue, run);
+  const start = startLoop(what, workers, () => isDue, run);
 
   async function run(): Promise<number> {
     cancelTimer?.();
@@ -33,17 +32,9 @@ export function startPeriodicWorker(what: string, workers: Workers, work: (items
 
   function wake(): void {
     isDue = true;
-    loop.start();
+    start();
   }
 
   workers.periodic.add(wake);
-  return {
-    wake,
-    async stop() {
-      workers.periodic.delete(wake);
-      items.stop();
-      await loop.stop();
-      cancelTimer?.();
-    },
-  };
+  return { wake };
 }

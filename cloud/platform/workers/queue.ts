@@ -6,8 +6,6 @@ import type { Workers } from './workers.ts';
 export interface QueueWorker {
   /** Returns at once. An id that is already waiting keeps its position, so the queue is never longer than the fleet. */
   add(id: string): void;
-  /** Waits for the step under way, and drops the rest. */
-  stop(): Promise<void>;
 }
 
 export interface QueueWorkerOptions {
@@ -25,7 +23,7 @@ export interface QueueWorkerOptions {
 export function startQueueWorker({ what, workers, idsPerStep, work, restMs }: QueueWorkerOptions): QueueWorker {
   const waiting = new Set<string>();
   const items = new Isolation(what, workers, add);
-  const loop = startLoop(what, workers, () => waiting.size > 0, step);
+  const start = startLoop(what, workers, () => waiting.size > 0, step);
 
   async function step(): Promise<number> {
     const ids: string[] = [];
@@ -43,14 +41,8 @@ export function startQueueWorker({ what, workers, idsPerStep, work, restMs }: Qu
 
   function add(id: string): void {
     waiting.add(id);
-    loop.start();
+    start();
   }
 
-  return {
-    add,
-    stop() {
-      items.stop();
-      return loop.stop();
-    },
-  };
+  return { add };
 }

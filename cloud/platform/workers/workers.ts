@@ -1,4 +1,4 @@
-// What all background workers of one cloud share: their timers, their metrics, and knowing whether any is busy.
+// What all background workers of one cloud share: their timers, their metrics, knowing whether any is busy, and stopping.
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { codeOf } from '../../../shared/errors.ts';
 import type { Log } from '../../../shared/log.ts';
@@ -25,18 +25,20 @@ function scheduleTimeout(ms: number, then: () => void): () => void {
 
 export class Workers {
   readonly log: Log;
-  readonly schedule: Schedule;
   readonly failures: Counter<'worker' | 'cause'>;
   readonly setAside: Gauge<'worker'>;
   /** How to wake each periodic worker. */
   readonly periodic = new Set<() => void>();
   readonly #db: Sql;
+  readonly #schedule: Schedule;
+  readonly #timers = new Set<() => void>();
   readonly #busy = new Set<Promise<unknown>>();
+  #isStopped = false;
 
   constructor({ db, log, metrics, schedule = scheduleTimeout }: WorkersOptions) {
     this.#db = db;
     this.log = log;
-    this.schedule = schedule;
+    this.#schedule = schedule;
     this.failures = new Counter({
       name: 'holdfast_worker_failures_total',
       help: 'Steps of background work that failed, by cause: one item, or the database',
@@ -51,12 +53,33 @@ export class Workers {
     });
   }
 
+  /** A long step should end early once this is true. */
+  get isStopped(): boolean {
+    return this.#isStopped;
+  }
+
+  /** A `Schedule` whose timers end with `stop`. */
+  schedule(ms: number, then: () => void): () => void {
+    if (this.#isStopped) return () => {};
+    const cancel = this.#schedule(ms, () => this.#timers.delete(cancel) && then());
+    this.#timers.add(cancel);
+    return () => this.#timers.delete(cancel) && cancel();
+  }
+
+  /** Waits for the steps under way, and drops the rest. */
+  stop(): Promise<void> {
+    this.#isStopped = true;
+    for (const cancel of this.#timers) cancel();
+    this.#timers.clear();
+    return this.idle();
+  }
+
   /** Whether any item would have met this error, so that none is to blame. */
   async isDatabaseFault(error: unknown): Promise<boolean> {
     return DATABASE_FAULT.test(codeOf(error)) || !(await isAnswering(this.#db));
   }
 
-  /** Makes `idle` wait for work that never rejects. */
+  /** Makes `idle` and `stop` wait for work that never rejects. */
   track(work: Promise<unknown>): void {
     this.#busy.add(work);
     void work.finally(() => this.#busy.delete(work));

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
-import { ROLES } from '../../../cloud/access/api-tokens.ts';
+import { ROLES } from '../../../cloud/platform/http/roles.ts';
 import { addGateway } from '../../../cloud/registry/gateways.ts';
 import { auditGateways } from '../../../cloud/reports/audit.ts';
 import { event, GOOD_HEALTH, layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';

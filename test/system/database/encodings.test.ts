@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { eventHooks } from '../../../cloud/hooks.ts';
 import { migrate } from '../../../cloud/platform/db/migrate.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { encodingWarning } from '../../../cloud/platform/db/remedies.ts';
 import { replayParked } from '../../../cloud/registry/parked.ts';
-import { ruleIngestHooks } from '../../../cloud/rules/hooks.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, mustRun } from '../../../scripts/rigs/processes.ts';
 import { event, layoutOf, reading } from '../../../scripts/rigs/scripted-gateway.ts';
@@ -59,7 +59,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('a database that is not UTF
       expect(await cloud.db.query('select seq, reason from parked order by seq')).toEqual(
         [2, 3, 5].map((seq) => ({ seq, reason: 'database_encoding' })),
       );
-      expect(await replayParked(cloud.db, [ruleIngestHooks], {})).toMatchObject({ stored: 0, still_parked: 3 });
+      expect(await replayParked(cloud.db, eventHooks(), {})).toMatchObject({ stored: 0, still_parked: 3 });
       expect(cloud.logged.join('')).toMatch(/Parked.*database_encoding.*pg_dump/);
       expect(cloud.logged.join('')).not.toMatch(/bug|database failed/);
       expect(await cloud.api('devices/a.air', { method: 'PATCH', body: { project_id: 'Ω' } })).toMatchObject({ status: 400 });
@@ -81,7 +81,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('a database that is not UTF
       const moved = connectPostgres(movedUrl);
       testScope().defer(() => moved.close());
       await migrate(moved);
-      expect(await replayParked(moved, [ruleIngestHooks], {})).toMatchObject({ stored: 3, still_parked: 0 });
+      expect(await replayParked(moved, eventHooks(), {})).toMatchObject({ stored: 3, still_parked: 0 });
       await expectAllStored(moved);
     },
   );

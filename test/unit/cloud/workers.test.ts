@@ -65,7 +65,7 @@ test('whichever items fail, all others are done at once, and those are done when
 test('a bad item is named in the log, and retried with backoff however often it is asked for', async () => {
   const { workers, pass, state, logged, timers } = rig();
   const triedAt = [];
-  const rounds = startPeriodicWorker('work', workers, async (items) => {
+  startPeriodicWorker('work', workers, async (items) => {
     await items.run(['good', 'bad'], async (ids) => {
       if (ids.join() === 'bad') triedAt.push(state.nowMs / 1000);
       if (ids.includes('bad')) throw new Error('no good');
@@ -76,7 +76,7 @@ test('a bad item is named in the log, and retried with backoff however often it 
   await pass(1_200_000);
   expect(triedAt).toEqual([0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 811, 1111]);
   expect(logged[1]).toBe('Could not work for bad: no good. It is set aside for 2 s');
-  await rounds.stop();
+  await workers.stop();
   expect(timers.size).toBe(0);
 });
 
@@ -98,7 +98,7 @@ test.each([
   expect(steps).toEqual(Array(11).fill(100));
 });
 
-test('a round that fails as a whole is reported until it works', async () => {
+test('a run that fails as a whole is reported until it works', async () => {
   const { workers, pass, setAside } = rig();
   let isBroken = true;
   startPeriodicWorker('work', workers, () => (isBroken ? Promise.reject(new Error('bug')) : Promise.resolve(60_000))).wake();

@@ -14,7 +14,7 @@ onEachDatabaseWithReplicas((cloudOf, replicas) => {
       id,
       attempts,
     ]);
-    await announce(cloudOf().db, 'delivery');
+    await announce(cloudOf().db, 'deliveryQueued');
   }
 
   describe('notifications', () => {

@@ -1,7 +1,7 @@
 import Fastify from 'fastify';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { serveMetrics } from '../../../../cloud/access/metrics-route.ts';
+import { addMetricsRoute } from '../../../../cloud/access/metrics-route.ts';
 import { startTestCloud } from '../../../support/cloud.ts';
 import { testScope } from '../../../support/scope.ts';
 
@@ -9,7 +9,11 @@ test('metrics need a token from another machine, and one that has worked still d
   const { db, tokens } = await startTestCloud(testScope());
   let isDown = false;
   const http = Fastify();
-  serveMetrics(http, { query: (...args) => (isDown ? Promise.reject(new Error('down')) : db.query(...args)) }, new Registry());
+  addMetricsRoute({
+    http,
+    db: { query: (...args) => (isDown ? Promise.reject(new Error('down')) : db.query(...args)) },
+    metrics: new Registry(),
+  });
   // Injected, so nothing is sent anywhere.
   const status = async (remoteAddress, token) =>
     (await http.inject({ url: '/metrics', remoteAddress, headers: token ? { authorization: `Bearer ${token}` } : {} }))
