@@ -33,7 +33,7 @@ async function list(options: CommonOptions): Promise<void> {
 
 async function show(reference: string, options: CommonOptions): Promise<void> {
   const { loadProfile } = await import('../profiles/profile.ts');
-  const { readUserFile } = await import('../config/user-file.ts');
+  const { readUserFile } = await import('../platform/user-file.ts');
   const { YamlFile } = await import('../../shared/config/yaml-file.ts');
   const { name, path } = loadProfile(reference);
   const text = readUserFile(path);
@@ -48,7 +48,7 @@ async function importTable(path: string, options: CommonOptions & Partial<Import
     );
   }
   const { importRegisterTable } = await import('../profiles/import.ts');
-  const { readUserFile } = await import('../config/user-file.ts');
+  const { readUserFile } = await import('../platform/user-file.ts');
   const imported = importRegisterTable(path, readUserFile(path), { ...options, base });
   for (const note of imported.notes) console.error(note.replace(/\p{Cc}/gu, ' '));
   try {

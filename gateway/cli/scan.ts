@@ -40,7 +40,7 @@ async function scan(options: ScanOptions): Promise<void> {
   const { chooseBus } = await import('../commission/choose-bus.ts');
   const { numberOption, parseOption, unitListSchema } = await import('../commission/option-values.ts');
   const { scanReport } = await import('../commission/scan-report.ts');
-  const { addressSchema } = await import('../config/points.ts');
+  const { addressSchema } = await import('../profiles/points.ts');
   const { bus, site, configured, sweep } = chooseBus(options);
   const { table, timeout, trace } = options;
   const units = parseOption('--units', unitListSchema, options.units);

@@ -1,10 +1,10 @@
 // Which profile fits a unit: by the model register where there is one, and by whether its values make electrical sense.
 import { Quality } from '../../shared/records/quality.ts';
 import { scaledValue } from '../../shared/records/values.ts';
-import { type Point, readLimitsOf, withSentinels } from '../config/points.ts';
 import type { Access } from '../modbus/line.ts';
 import { readRequest } from '../modbus/request.ts';
 import type { Readable } from '../poll/device-reader.ts';
+import { type Point, readLimitsOf, withSentinels } from '../profiles/points.ts';
 import type { Identification, Profile, RatioRegister } from '../profiles/profile.ts';
 import { type Borrow, readOnce } from './workbench.ts';
 

@@ -1,7 +1,7 @@
 // Options are checked inside their command's action, so that starting the CLI does not load the schemas.
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
-import { unitSchema } from '../config/points.ts';
+import { unitSchema } from '../profiles/points.ts';
 
 export function parseOption<T>(flag: string, schema: z.ZodType<T>, text: unknown): T {
   const result = schema.safeParse(text);

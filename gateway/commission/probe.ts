@@ -4,9 +4,9 @@ import { VALUE_TYPES, type ValueType } from '../../shared/records/layout.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { float32Decimal, timesPowerOfTen } from '../../shared/records/values.ts';
 import { lineSettingsSchema } from '../config/buses.ts';
-import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../config/points.ts';
 import { bitAt, ORDERS, type Order, REGISTERS_OF, registerReader } from '../modbus/registers.ts';
 import { holdsBits, MAX_READ_REGISTERS, readRequest, TABLES, type Table } from '../modbus/request.ts';
+import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../profiles/points.ts';
 import { borrowerOf, busNamed, parseParams, type Workbench } from './workbench.ts';
 
 export interface Decoding {

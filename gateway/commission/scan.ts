@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { Quality } from '../../shared/records/quality.ts';
 import { lineSettingsSchema } from '../config/buses.ts';
-import { addressSchema, timeoutSchema, unitSchema } from '../config/points.ts';
 import { readRequest, TABLES, unitAnswered } from '../modbus/request.ts';
 import type { LineSettings } from '../modbus/transport.ts';
+import { addressSchema, timeoutSchema, unitSchema } from '../profiles/points.ts';
 import { builtInProfileNames, loadProfile } from '../profiles/profile.ts';
 import { type Identity, identifyUnit } from './identify.ts';
 import { borrowerOf, busNamed, parseParams, type Workbench } from './workbench.ts';

@@ -1,11 +1,11 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import { readFields } from '../../shared/config/fields.ts';
 import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { addressOf, DEFAULT_LINE_SETTINGS, type LineSettings, PARITIES, type Transport } from '../modbus/transport.ts';
-import { readFields } from './fields.ts';
-import { pauseSchema, timeoutSchema, wholeNumber } from './points.ts';
+import { pauseSchema, timeoutSchema, wholeNumber } from '../profiles/points.ts';
 
 export interface Bus {
   name: string;

@@ -3,7 +3,7 @@ import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { VALUE_TYPES, type ValueType } from '../../shared/records/layout.ts';
 import { integerRange, ORDERS, type Order, REGISTERS_OF } from '../modbus/registers.ts';
-import { addressSchema } from './points.ts';
+import { addressSchema } from '../profiles/points.ts';
 
 export interface WriteCommand {
   table: 'holding' | 'coil';

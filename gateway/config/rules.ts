@@ -2,7 +2,7 @@ import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { type Group, ruleHash } from '../../shared/rules/definition.ts';
 import { readGroups } from '../../shared/rules/file.ts';
 import { findDevice } from '../commands/target.ts';
-import { misfits } from '../rules/fit.ts';
+import { misfits } from './rule-checks.ts';
 import type { Device } from './site.ts';
 
 export interface LocalGroup {

@@ -1,14 +1,11 @@
 import { basename } from 'node:path';
 import * as z from 'zod';
+import { readFields } from '../../shared/config/fields.ts';
 import { InvalidFile, type YamlFile, type YamlPath } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { type Layout, type LayoutPoint, MAX_POINTS, ratioSchema } from '../../shared/records/layout.ts';
 import { durationBetween } from '../../shared/text/units.ts';
-import { loadProfile, type Profile } from '../profiles/profile.ts';
-import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
-import { readCommands, type WriteCommand } from './commands.ts';
-import { readFields } from './fields.ts';
 import {
   meterKeys,
   oversizedPoint,
@@ -18,7 +15,10 @@ import {
   readPoints,
   unitSchema,
   withSentinels,
-} from './points.ts';
+} from '../profiles/points.ts';
+import { loadProfile, type Profile } from '../profiles/profile.ts';
+import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
+import { readCommands, type WriteCommand } from './commands.ts';
 
 export type { Bus, WriteCommand };
 

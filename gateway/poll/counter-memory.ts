@@ -1,7 +1,8 @@
 // A power cut restarts the gateway together with its meters, which is just when a meter reports 0.
-import type { Point } from '../config/points.ts';
+
 import type { Device } from '../config/site.ts';
 import type { Journal } from '../outbox/journal.ts';
+import type { Point } from '../profiles/points.ts';
 import { CounterWatch } from './counter-watch.ts';
 
 export type SavedState = Pick<Journal, 'saveState' | 'loadState'>;

@@ -1,6 +1,7 @@
 // The numbers with which a meter says "no value": those that a point declares, and those that are usual for its type.
-import type { Point, Sentinel } from '../config/points.ts';
+
 import { integerRange, REGISTERS_OF } from '../modbus/registers.ts';
+import type { Point, Sentinel } from '../profiles/points.ts';
 
 type Raw = number | bigint;
 

@@ -1,7 +1,8 @@
 // Chooses the requests that read a device's points in the least time, and learns around what the meter refuses.
-import { type Point, type ReadLimits, spanOf } from '../config/points.ts';
+
 import { holdsBits, MAX_READ_BITS, type Request, readRequest, TABLES, type Table } from '../modbus/request.ts';
 import { DEFAULT_LINE_SETTINGS, type Transport, wireTimeMs } from '../modbus/transport.ts';
+import { type Point, type ReadLimits, spanOf } from '../profiles/points.ts';
 
 /** What meters typically take before they answer. */
 export const TYPICAL_DELAY_MS = 20;

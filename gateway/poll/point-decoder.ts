@@ -1,8 +1,8 @@
 import { Quality } from '../../shared/records/quality.ts';
 import { float32Decimal, scaledValue, timesPowerOfTen } from '../../shared/records/values.ts';
-import type { Point } from '../config/points.ts';
 import { bitAt, type RegisterReader, registerReader } from '../modbus/registers.ts';
 import { holdsBits } from '../modbus/request.ts';
+import type { Point } from '../profiles/points.ts';
 import type { CounterWatch } from './counter-watch.ts';
 import { declaredMarkers, looksLikeOverflow, usualMarkers } from './markers.ts';
 

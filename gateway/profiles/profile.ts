@@ -1,11 +1,13 @@
 import { readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import * as z from 'zod';
+import { readFields } from '../../shared/config/fields.ts';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
 import { scaleSchema } from '../../shared/records/layout.ts';
-import { readFields } from '../config/fields.ts';
+import { MAX_READ_REGISTERS } from '../modbus/request.ts';
+import { readUserFile } from '../platform/user-file.ts';
 import {
   addressSchema,
   type MeterKeys,
@@ -15,9 +17,7 @@ import {
   readLimitsOf,
   readPoints,
   wholeNumber,
-} from '../config/points.ts';
-import { readUserFile } from '../config/user-file.ts';
-import { MAX_READ_REGISTERS } from '../modbus/request.ts';
+} from './points.ts';
 
 const CATALOGUE = packagePath('gateway/profiles/catalogue');
 

@@ -3,9 +3,9 @@ import { type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { fitText, type InventoryItems } from '../../shared/rules/events.ts';
 import { MAX_GROUPS } from '../../shared/rules/file.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
+import { misfits } from '../config/rule-checks.ts';
 import type { LocalRules } from '../config/rules.ts';
 import type { Device } from '../config/site.ts';
-import { misfits } from './fit.ts';
 import type { RuleHost } from './host.ts';
 import { type GroupIdentity, groupKey } from './saved.ts';
 

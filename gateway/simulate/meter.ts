@@ -1,7 +1,7 @@
 import { UsageError } from '../../shared/errors.ts';
-import { type Point, readLimitsOf, spanOf } from '../config/points.ts';
 import { integerRange } from '../modbus/registers.ts';
 import { Exception, holdsBits, type Table } from '../modbus/request.ts';
+import { type Point, readLimitsOf, spanOf } from '../profiles/points.ts';
 import type { Profile } from '../profiles/profile.ts';
 import { Feeder, VARIABLES } from './electrical.ts';
 import { SimulatedUnit } from './unit.ts';

@@ -1,15 +1,15 @@
 // A YAML file that says which units a simulator has, and what happens to them when.
 import { dirname } from 'node:path';
 import * as z from 'zod';
+import { readFields } from '../../shared/config/fields.ts';
 import { YamlFile, type YamlPath } from '../../shared/config/yaml-file.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { VALUE_TYPES } from '../../shared/records/layout.ts';
 import { durationBetween, durationSchema } from '../../shared/text/units.ts';
 import { unitListSchema } from '../commission/option-values.ts';
-import { readFields } from '../config/fields.ts';
-import { addressSchema, pauseSchema, wholeNumber } from '../config/points.ts';
 import { integerRange, ORDERS, REGISTERS_OF } from '../modbus/registers.ts';
 import { TABLES } from '../modbus/request.ts';
+import { addressSchema, pauseSchema, wholeNumber } from '../profiles/points.ts';
 import { loadProfile } from '../profiles/profile.ts';
 import { SimulatedMeter } from './meter.ts';
 import type { Simulator } from './simulator.ts';

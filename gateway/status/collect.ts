@@ -7,7 +7,8 @@ import type { History } from '../outbox/history.ts';
 import type { Recorder } from '../outbox/recorder.ts';
 import type { Site } from '../poll/site.ts';
 import type { CloudSettings } from '../settings/settings.ts';
-import type { Calibration, LinkStatus, OutboxStatus, Status } from './status.ts';
+import type { LinkStatus } from '../uplink/uplink.ts';
+import type { Calibration, OutboxStatus, Status } from './status.ts';
 import { warningsOf } from './warnings.ts';
 
 export interface StatusSources {

@@ -1,16 +1,7 @@
 // The shape of `holdfast status --json`.
 import type { Health } from '../../shared/wire/health.ts';
 import type { BusStatus, DeviceStatus } from '../poll/site.ts';
-
-export type LinkStatus = Health['link'] & {
-  /** `unacknowledged`: the broker is there, but nothing is being stored. */
-  state: 'connected' | 'unacknowledged' | 'disconnected' | 'not_configured' | 'stopped';
-  problem: string | null;
-  parked: number;
-  parked_reason: string | null;
-  conflicts: number;
-  cloned: boolean;
-};
+import type { LinkStatus } from '../uplink/uplink.ts';
 
 export type OutboxStatus = Health['outbox'] & {
   /** Why commits are failing or readings are refused. */

@@ -1,13 +1,22 @@
 // Keeps a connection to the cloud, and runs a session on it. Nothing else in the gateway ever waits for this.
 import { encodeFrame } from '../../shared/wire/frame.ts';
-import { sleep } from '../clock/timers.ts';
+import type { Health } from '../../shared/wire/health.ts';
+import { sleep, type Timers } from '../clock/timers.ts';
 import type { CloudConfig } from '../config/load.ts';
-import type { Machine } from '../machine.ts';
-import type { LinkStatus } from '../status/status.ts';
-import { explainFailure } from './connect.ts';
+import { explainFailure, type OpenUplink } from './connect.ts';
 import { Rejections } from './rejections.ts';
 import { Session, type UplinkHost } from './session.ts';
 import { UplinkTally } from './tally.ts';
+
+export type LinkStatus = Health['link'] & {
+  /** `unacknowledged`: the broker is there, but nothing is being stored. */
+  state: 'connected' | 'unacknowledged' | 'disconnected' | 'not_configured' | 'stopped';
+  problem: string | null;
+  parked: number;
+  parked_reason: string | null;
+  conflicts: number;
+  cloned: boolean;
+};
 
 const FIRST_RETRY_MS = 500;
 const MAX_RETRY_MS = 20_000;
@@ -31,7 +40,7 @@ export class Uplink {
     private readonly gateway: string,
     private readonly cloud: CloudConfig,
     private readonly host: UplinkHost,
-    private readonly machine: Pick<Machine, 'timers' | 'random' | 'openUplink'>,
+    private readonly machine: { timers: Timers; random(): number; openUplink: OpenUplink },
   ) {
     // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
     this.#lastId = 1 + Math.floor(machine.random() * 2 ** 22);

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
+import type { YamlFile, YamlPath } from './yaml-file.ts';
 
 /** Reads a mapping key by key, so that one faulty value does not hide the others. Faulty and absent keys are left out. */
 export function readFields<Shape extends Record<string, z.ZodType>>(

@@ -3,7 +3,7 @@ import type { LayoutPoint } from '../../shared/records/layout.ts';
 import type { Rule } from '../../shared/rules/definition.ts';
 import { formatDuration } from '../../shared/text/units.ts';
 import { findCommand } from '../commands/target.ts';
-import type { Device } from '../config/site.ts';
+import type { Device } from './site.ts';
 
 export interface Misfit {
   /** Within the group. */
