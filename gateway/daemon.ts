@@ -1,9 +1,9 @@
 // Wires the gateway together, and owns the order in which its parts start and stop.
 import { codeOf, messageOf, UsageError } from '../shared/errors.ts';
 import { type Log, silentLog } from '../shared/log.ts';
-import { hasValue, Quality } from '../shared/records/quality.ts';
 import type { Ratios } from '../shared/records/values.ts';
-import { Clock } from './clock/clock.ts';
+import type { CommandBody } from '../shared/rules/events.ts';
+import type { Clock } from './clock/clock.ts';
 import { ntpWatch } from './clock/system.ts';
 import type { Timer } from './clock/timers.ts';
 import { siteHandlers } from './commission/handlers.ts';
@@ -13,11 +13,10 @@ import { type Machine, thisMachine } from './machine.ts';
 import { lockDataDir } from './outbox/lock.ts';
 import type { Outbox } from './outbox/outbox.ts';
 import { outboxHandlers } from './outbox/reader.ts';
-import { Recorder } from './outbox/recorder.ts';
+import type { Recorder } from './outbox/recorder.ts';
+import { startRecording } from './outbox/recording.ts';
+import { Pipeline } from './pipeline/pipeline.ts';
 import { type ControlHandlers, serveControl } from './platform/control-socket.ts';
-import { createSite } from './poll/create-site.ts';
-import type { Poll, Site } from './poll/site.ts';
-import { type Alarms, createAlarms } from './rules/alarms.ts';
 import { CloudSettings, type Identity, type SavedSettings, SETTINGS_KEY, settingsFor } from './settings/settings.ts';
 import { collectStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
@@ -32,13 +31,11 @@ export class Daemon {
   readonly handlers: ControlHandlers;
   readonly #clock: Clock;
   readonly #recorder: Recorder;
-  readonly #site: Site;
-  readonly #alarms: Alarms;
+  readonly #pipeline: Pipeline;
   readonly #unlock: () => void;
   readonly #watchNtp: () => void;
   readonly #ticker: Timer;
   readonly #commitTimer: Timer;
-  readonly #silentDevices = new Set<string>();
   #config: Config;
   #settings: CloudSettings;
   #installation: string | null = null;
@@ -60,20 +57,7 @@ export class Daemon {
     const epochId = machine.newEpochId();
     // Where the kernel names no boot, each run counts as one, which only forgoes corrections across restarts.
     const bootId = machine.bootId ?? epochId;
-    const clock = new Clock({
-      monoMs: timers.nowMs,
-      wallMs: machine.wallMs,
-      catchUp: machine.catchUpWithSleep,
-      onTrueTime: (time) => this.#recorder.outbox?.catalogue.setTrueTime(bootId, time),
-      onEvent: (event) => {
-        if (event.what === 'step') log.warn(`The system clock stepped by ${event.byMs} ms`);
-        if (event.what === 'disputed')
-          log.warn('Two sources disagree about the time, so readings are unsynced until a third decides');
-        this.#recorder.record('clock', event);
-      },
-    });
-    this.#clock = clock;
-    this.#recorder = new Recorder({
+    const { clock, recorder } = startRecording({
       dataDir: config.dataDir,
       config: config.outbox,
       gateway: config.id,
@@ -81,40 +65,45 @@ export class Daemon {
       bootId,
       log,
       monoMs: timers.nowMs,
-      stamp: (monoMs) => clock.stamp(monoMs),
+      wallMs: machine.wallMs,
+      catchUp: machine.catchUpWithSleep,
       diskSpace: () => machine.diskSpace(config.dataDir),
       onWaiting: () => this.#commitTimer.set(timers.nowMs() + this.#config.outbox.commitEveryMs),
       onAccepted: () => this.#uplink?.pump(),
       isLinkUp: () => this.#uplink?.isAcknowledged ?? false,
     });
-    clock.trueTime = this.#recorder.outbox?.catalogue.trueTimeOf(bootId, clock.stamp().monoMs) ?? null;
+    this.#clock = clock;
+    this.#recorder = recorder;
     this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
     this.#saveSettings(this.#boundSettings());
     // The epoch is on disk before anyone hears of it.
     this.#recorder.commit();
-    this.#site = createSite({ log, timers, openLink, journal: this.#recorder, onPoll: (poll) => this.#onPoll(poll) });
     const ratiosOf = (device: Device): Ratios => this.#settings.ratiosOf(device, clock.trueNowMs());
-    this.#alarms = createAlarms({
-      log,
-      journal: this.#recorder,
-      site: this.#site,
-      bootId,
-      timers,
-      now: () => clock.trueNow(),
-      latestCloudTimeMs: () => clock.latestCloudTimeMs(),
-      ratiosOf,
-    });
+    const pipeline = new Pipeline({ clock, recorder, log, timers, openLink, bootId, ratiosOf });
+    this.#pipeline = pipeline;
     this.handlers = {
-      ...siteHandlers(this.#site, () => this.#config, ratiosOf),
-      ...this.#alarms.handlers,
-      ...outboxHandlers(() => this.#recorder.outbox),
+      ...siteHandlers(pipeline.site, () => this.#config, ratiosOf),
+      ...outboxHandlers(() => recorder.outbox),
+      alarms: pipeline.alarms.view,
+      command: pipeline.commands.runByHand,
       status: () => this.status(),
     };
-    this.#alarms.apply(config, this.#settings.value);
-    this.#site.apply(config);
+    pipeline.apply(config, this.#settings.value);
     this.#watchNtp = ntpWatch(clock, machine.isNtpSynchronized);
     this.#ticker = timers.create(() => this.#tick());
     this.#tick();
+  }
+
+  /** For a command that must be recorded while no daemon runs: a short epoch of its own, with no uplink. */
+  static async runOneCommand(config: Config, params: unknown): Promise<CommandBody> {
+    const daemon = new Daemon({ ...config, cloud: null }, silentLog);
+    try {
+      // Whoever stopped the daemon may be working on the pump, and expects this one write and no rule's.
+      daemon.#pipeline.alarms.stop();
+      return await daemon.#pipeline.commands.runByHand(params);
+    } finally {
+      await daemon.stop();
+    }
   }
 
   /** Opens the control socket and the metrics port. Measuring goes on without them. */
@@ -145,8 +134,7 @@ export class Daemon {
     this.#configError = null;
     this.#recorder.configure(this.#config.outbox);
     this.#recorder.record('config', { what: 'reloaded', devices: this.#config.devices.length });
-    this.#alarms.apply(this.#config, this.#settings.value);
-    this.#site.apply(this.#config);
+    this.#pipeline.apply(this.#config, this.#settings.value);
     this.#recorder.commit();
     if (hasChanged('metrics')) await this.#serveMetrics();
     if (hasChanged('cloud')) {
@@ -162,10 +150,10 @@ export class Daemon {
       devices: this.#config.devices,
       recorder: this.#recorder,
       clock: this.#clock,
-      site: this.#site,
+      site: this.#pipeline.site,
       settings: this.#settings,
       link: this.#uplink?.status() ?? idleLink(this.#config.cloud ? 'disconnected' : 'not_configured'),
-      activeAlarms: this.#alarms.activeCount(),
+      activeAlarms: this.#pipeline.alarms.activeCount(),
       configError: this.#configError,
     });
   }
@@ -173,15 +161,14 @@ export class Daemon {
   /** True while polls and commits are being attempted, whether or not meters, link or disk let them succeed. */
   isProgressing(): boolean {
     const waitedMs = this.machine.timers.nowMs() - (this.#recorder.waitingSinceMs ?? Number.POSITIVE_INFINITY);
-    return this.#site.isProgressing() && waitedMs < this.#config.outbox.commitEveryMs + COMMIT_OVERDUE_MS;
+    return this.#pipeline.site.isProgressing() && waitedMs < this.#config.outbox.commitEveryMs + COMMIT_OVERDUE_MS;
   }
 
   async stop(): Promise<void> {
     this.#ticker.dispose();
     this.#closeMetrics();
     this.#recorder.commit();
-    await this.#alarms.stop();
-    await this.#site.stop();
+    await this.#pipeline.stop();
     this.#recorder.commit();
     await this.#uplink?.stop();
     this.#uplink = null;
@@ -189,15 +176,6 @@ export class Daemon {
     this.#recorder.close();
     this.#commitTimer.dispose();
     this.#unlock();
-  }
-
-  #onPoll(poll: Poll): void {
-    this.#recorder.addReading(poll.device.layout, poll.monoMs, poll);
-    this.#alarms.onPoll(poll);
-    const quality = poll.qualities?.[0] ?? Quality.good;
-    if (quality === Quality.backed_off) this.#silentDevices.add(poll.device.id);
-    else if (hasValue(quality)) this.#silentDevices.delete(poll.device.id);
-    if (this.#recorder.isBrimming) this.#recorder.commitUnlessFailing();
   }
 
   #tick(): void {
@@ -223,19 +201,19 @@ export class Daemon {
       news: () =>
         [
           recorder.noRoom !== null,
-          this.#alarms.activeCount(),
+          this.#pipeline.alarms.activeCount(),
           this.#clock.steps,
           this.#clock.trueTime?.revision,
           this.#settings.value.version,
-          this.#silentDevices.size,
+          this.#pipeline.silentDevices.size,
         ].join(),
-      ruleReport: (full) => this.#alarms.report(full, this.#clock.status().error_ms ?? 0),
+      ruleReport: (full) => this.#pipeline.alarms.report(full, this.#clock.status().error_ms ?? 0),
       onInstallation: (installation) => {
         this.#installation = installation;
         this.#applySettings(this.#boundSettings());
       },
       onSettings: (settings) => this.#applySettings({ ...settings, cameFor: this.#identity() }),
-      onCommand: (request) => this.#alarms.onCloudCommand(request),
+      onCommand: (request) => this.#pipeline.commands.onCloudRequest(request),
     };
   }
 
@@ -260,7 +238,7 @@ export class Daemon {
   #applySettings(saved: SavedSettings | undefined): void {
     if (saved === this.#settings.saved) return;
     this.#saveSettings(saved);
-    this.#alarms.apply(this.#config, this.#settings.value);
+    this.#pipeline.applySettings(this.#config, this.#settings.value);
     this.#recorder.commit();
   }
 
@@ -269,15 +247,5 @@ export class Daemon {
     const { metrics } = this.#config;
     if (metrics)
       this.#closeMetrics = (await import('./status/prometheus.ts')).serveMetrics(metrics, () => this.status(), this.log);
-  }
-}
-
-/** For a command that must be recorded while no daemon runs: a short epoch of its own, with no uplink. */
-export async function withBriefDaemon<T>(config: Config, work: (handlers: ControlHandlers) => Promise<T>): Promise<T> {
-  const daemon = new Daemon({ ...config, cloud: null }, silentLog);
-  try {
-    return await work(daemon.handlers);
-  } finally {
-    await daemon.stop();
   }
 }

@@ -10,13 +10,7 @@ async function runCommand(config: Config, params: { device: string; name: string
     return await askDaemon<CommandBody>(config.dataDir, 'command', params);
   } catch (error) {
     if (!(error instanceof DaemonNotRunning)) throw error;
-    const { withBriefDaemon } = await import('../daemon.ts');
-    const call = { progress(): void {}, signal: new AbortController().signal };
-    // Whoever stopped the daemon may be working on the pump, and expects this one write and no rule's.
-    return withBriefDaemon(
-      config,
-      async (handlers) => (await handlers.command?.({ ...params, withoutRules: true }, call)) as CommandBody,
-    );
+    return (await import('../daemon.ts')).Daemon.runOneCommand(config, params);
   }
 }
 

@@ -1,17 +1,19 @@
 // Commands that the cloud asks for. It repeats a request until it has a result, and none may run twice or late.
 import { fitText } from '../../shared/rules/events.ts';
 import type { CommandRequest } from '../../shared/wire/settings.ts';
+import { commandOf, NotDeclared } from '../config/lookup.ts';
 import type { Device } from '../config/site.ts';
-import type { RuleHost } from '../rules/host.ts';
-import type { Intent, Runner } from './runner.ts';
-import { commandOf } from './target.ts';
+import type { CommandContext, Intent, Runner } from './runner.ts';
 
 const SEEN_PREFIX = 'command/seen/';
 const FORGOTTEN_KEY = 'command/forgotten-through';
 export const MAX_REMEMBERED_COMMANDS = 1000;
 
-export function createCloudCommands(host: RuleHost, runner: Runner): (request: CommandRequest, devices: Device[]) => void {
-  const { journal, log } = host;
+export function createCloudCommands(
+  context: CommandContext,
+  runner: Runner,
+): (request: CommandRequest, devices: Device[]) => void {
+  const { journal, log } = context;
   /** The expiry of each request that has been answered or begun. */
   const seen = journal.loadState(SEEN_PREFIX) as Map<string, number>;
   let forgottenThroughMs =
@@ -35,22 +37,27 @@ export function createCloudCommands(host: RuleHost, runner: Runner): (request: C
       runner.finish(intent, { outcome, detail });
       journal.commit();
     };
-    const device = devices.find(({ id }) => id === request.device);
-    const target = device ? commandOf(device, request.name) : `this gateway has no device ${request.device}`;
-    if (mayBeForgotten) decline('unknown', 'not run now, and too old for the gateway to remember whether it ran before');
-    else if (cloudMs >= request.expiresAtMs) decline('expired', 'it expired before it reached the gateway');
-    else if (typeof target === 'string') decline('refused', target);
-    else {
-      const deadlineMs = host.now().monoMs + Math.min(request.timeoutMs, request.expiresAtMs - cloudMs);
-      runner.intend(intent, target);
-      if (journal.commit()) void runner.write(intent, target, { deadlineMs, maxRetry: request.maxRetry });
-      else decline('refused', 'the gateway cannot write to its disk, so it could not promise to run this only once');
+    try {
+      if (mayBeForgotten) decline('unknown', 'not run now, and too old for the gateway to remember whether it ran before');
+      else if (cloudMs >= request.expiresAtMs) decline('expired', 'it expired before it reached the gateway');
+      else {
+        const device = devices.find(({ id }) => id === request.device);
+        if (!device) throw new NotDeclared(`this gateway has no device ${request.device}`);
+        const target = commandOf(device, request.name);
+        const deadlineMs = context.now().monoMs + Math.min(request.timeoutMs, request.expiresAtMs - cloudMs);
+        runner.intend(intent, target);
+        if (journal.commit()) void runner.write(intent, target, { deadlineMs, maxRetry: request.maxRetry });
+        else decline('refused', 'the gateway cannot write to its disk, so it could not promise to run this only once');
+      }
+    } catch (error) {
+      if (!(error instanceof NotDeclared)) throw error;
+      decline('refused', error.message);
     }
   }
 
   return (request, devices) => {
     const key = SEEN_PREFIX + request.id;
-    const cloudMs = host.latestCloudTimeMs();
+    const cloudMs = context.latestCloudTimeMs();
     // The gateway's own date proves nothing. Without the cloud's, wait for the request to come again.
     if (seen.has(key) || cloudMs === null) return;
     const mayBeForgotten = request.expiresAtMs <= forgottenThroughMs;

@@ -1,20 +1,34 @@
 // The life of a command: its intent is committed, then it is written, then its result is recorded.
+
+import type { Log } from '../../shared/log.ts';
+import type { Stamp } from '../../shared/records/record.ts';
 import { type CommandBody, fitText } from '../../shared/rules/events.ts';
-import type { WritePolicy } from '../poll/site.ts';
-import type { RuleHost } from '../rules/host.ts';
-import { sameWrite, shareRegister, type Target } from './target.ts';
+import type { Target } from '../config/lookup.ts';
+import type { Journal } from '../outbox/journal.ts';
+import type { Site, WritePolicy } from '../poll/site.ts';
+import { sameWrite, shareRegister } from './overlap.ts';
+
+export interface CommandContext {
+  log: Log;
+  journal: Journal;
+  site: Pick<Site, 'write'>;
+  /** True time where it is known, and else the system clock's. */
+  now(): Stamp;
+  /** The latest that the cloud's clock can be showing now, or null before the cloud has been heard in this run. */
+  latestCloudTimeMs(): number | null;
+}
 
 export type Intent = Pick<CommandBody, 'id' | 'source' | 'device' | 'name' | 'alarm'>;
 type Outcome = Pick<CommandBody, 'outcome' | 'detail'> & Partial<Pick<CommandBody, 'verified' | 'attempts'>>;
 
 export interface Runner {
-  /** Notes the intent for the next commit. From then on, a crash leaves it among the next run's `interrupted`. */
+  /** Notes the intent for the next commit. From then on, a crash leaves it for the next run to settle. */
   intend(intent: Intent, target: Target): void;
   write(intent: Intent, target: Target, policy: WritePolicy): Promise<CommandBody>;
   /** Records the result for the next commit, and forgets the intent. */
   finish(intent: Intent, outcome: Outcome): CommandBody;
-  /** Intents of an earlier run that have no result. Each may or may not have been written. */
-  interrupted: { intent: Intent; idempotent: boolean }[];
+  /** Alarms' idempotent writes that an earlier run left without a result. Each may or may not have been made. */
+  interrupted: Intent[];
   /** Resolves when the writes begun so far have their results. */
   settled(): Promise<unknown>;
 }
@@ -30,7 +44,7 @@ export function newIntent(source: 'rule' | 'cli', { device, name }: Target, alar
   return { id, source, device: device.id, name, alarm };
 }
 
-export function createRunner({ journal, site, log }: RuleHost): Runner {
+export function createRunner({ journal, site, log }: CommandContext): Runner {
   const writing = new Map<Promise<CommandBody>, Target & { retries: AbortController }>();
   const keyOf = ({ source, id }: Intent): string => `${OPEN_PREFIX}${source}/${id}`;
 
@@ -56,6 +70,15 @@ export function createRunner({ journal, site, log }: RuleHost): Runner {
     return site.write(device, name, policy, superseded);
   }
 
+  const interrupted: Intent[] = [];
+  for (const { intent, idempotent } of journal.loadState(OPEN_PREFIX).values() as Iterable<{
+    intent: Intent;
+    idempotent: boolean;
+  }>) {
+    if (intent.alarm && idempotent) interrupted.push(intent);
+    else finish(intent, { outcome: 'unknown', detail: `${INTERRUPTED}, and it is not run again` });
+  }
+
   return {
     intend: (intent, target) => journal.saveState(keyOf(intent), { intent, idempotent: target.write.idempotent }),
     write(intent, target, policy): Promise<CommandBody> {
@@ -70,7 +93,7 @@ export function createRunner({ journal, site, log }: RuleHost): Runner {
       return result;
     },
     finish,
-    interrupted: [...journal.loadState(OPEN_PREFIX).values()] as Runner['interrupted'],
+    interrupted,
     settled: () => Promise.all(writing.keys()),
   };
 }

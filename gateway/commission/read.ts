@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { UsageError } from '../../shared/errors.ts';
 import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
 import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
-import { findDevice } from '../commands/target.ts';
+import { deviceNamed } from '../config/lookup.ts';
 import { borrowerOf, parseParams, readOnce, type Workbench } from './workbench.ts';
 
 export interface ReadValue {
@@ -29,8 +28,7 @@ const paramsSchema = z.object({ device: z.string(), trace: z.boolean().default(f
 /** Reads a device now. Nothing is recorded. */
 export async function readDevice(bench: Workbench, params: unknown): Promise<ReadResult> {
   const { device: name, trace } = parseParams(paramsSchema, params);
-  const device = findDevice(name, bench.config.devices);
-  if (typeof device === 'string') throw new UsageError(device);
+  const device = deviceNamed(name, bench.config.devices);
   const reading = await readOnce(borrowerOf(bench, device.bus, trace), device);
   const ratios = bench.ratiosOf(device);
   const values = device.points.map((point, position): [string, ReadValue] => {

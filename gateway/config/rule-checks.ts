@@ -2,7 +2,7 @@
 import type { LayoutPoint } from '../../shared/records/layout.ts';
 import type { Rule } from '../../shared/rules/definition.ts';
 import { formatDuration } from '../../shared/text/units.ts';
-import { findCommand } from '../commands/target.ts';
+import { actionTarget, NotDeclared } from './lookup.ts';
 import type { Device } from './site.ts';
 
 export interface Misfit {
@@ -58,8 +58,12 @@ export function misfits({ rules, commands }: GroupParts, device: Device, devices
     if (misfit) found.push({ path: ['when', index, misfit[0]], message: misfit[1] });
   });
   for (const [action, command] of Object.entries(commands)) {
-    const target = typeof command === 'string' ? findCommand(command, device, devices) : null;
-    if (typeof target === 'string') found.push({ path: [action, 'command'], message: target });
+    try {
+      if (typeof command === 'string') actionTarget(command, device, devices);
+    } catch (error) {
+      if (!(error instanceof NotDeclared)) throw error;
+      found.push({ path: [action, 'command'], message: error.message });
+    }
   }
   return found;
 }

@@ -1,7 +1,7 @@
 import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { type Group, ruleHash } from '../../shared/rules/definition.ts';
 import { readGroups } from '../../shared/rules/file.ts';
-import { findDevice } from '../commands/target.ts';
+import { findDevice, noSuchDevice } from './lookup.ts';
 import { misfits } from './rule-checks.ts';
 import type { Device } from './site.ts';
 
@@ -33,8 +33,8 @@ export function readRules(file: YamlFile, devices: Device[]): LocalRules {
     };
     for (const { name, path: namePath } of named) {
       const device = findDevice(name, devices);
-      if (typeof device === 'string') {
-        if (!isDeclared(file, name)) file.report(namePath, device);
+      if (!device) {
+        if (!isDeclared(file, name)) file.report(namePath, noSuchDevice(name, devices).message);
         continue;
       }
       for (const misfit of misfits({ rules, commands }, device, devices, device.layout.ctRatio !== null)) {

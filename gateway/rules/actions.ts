@@ -1,7 +1,8 @@
 // The commands that alarms run: who may write a register, and what a crash leaves to finish.
 import type { Firing } from '../../shared/rules/evaluate.ts';
+import { sameWrite, shareRegister } from '../commands/overlap.ts';
 import { INTERRUPTED, type Intent, newIntent, type Runner } from '../commands/runner.ts';
-import { findCommand, sameWrite, shareRegister, type Target } from '../commands/target.ts';
+import { actionTarget, NotDeclared, type Target } from '../config/lookup.ts';
 import type { Device } from '../config/site.ts';
 import { groupKey } from './saved.ts';
 import type { LiveGroup } from './watch.ts';
@@ -31,8 +32,13 @@ export interface Actions {
 }
 
 function targetOf(group: LiveGroup, command: string | null, { devices }: InForce): Target | null {
-  const target = command === null ? null : findCommand(command, group.device, devices);
-  return typeof target === 'string' ? null : target;
+  try {
+    return command === null ? null : actionTarget(command, group.device, devices);
+  } catch (error) {
+    // A reload has removed the command that the group holds.
+    if (error instanceof NotDeclared) return null;
+    throw error;
+  }
 }
 
 /** The group whose hold forbids this write, if any. */
@@ -48,10 +54,9 @@ function holderOf(target: Target, writer: LiveGroup, inForce: InForce): { group:
 
 export function createActions(runner: Runner): Actions {
   const waiting = new Map<string, Intent[]>();
-  for (const { intent, idempotent } of runner.interrupted) {
+  for (const intent of runner.interrupted) {
     const key = intent.alarm && groupKey(intent.alarm);
-    if (key && idempotent) waiting.set(key, [...(waiting.get(key) ?? []), intent]);
-    else runner.finish(intent, { outcome: 'unknown', detail: `${INTERRUPTED}, and it is not run again` });
+    if (key) waiting.set(key, [...(waiting.get(key) ?? []), intent]);
   }
 
   function abandon(intent: Intent): void {

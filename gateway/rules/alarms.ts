@@ -1,42 +1,52 @@
 // Runs the rules on each poll, and turns what they decide into records, saved state and commands.
-import * as z from 'zod';
-import { UsageError } from '../../shared/errors.ts';
+import type { Log } from '../../shared/log.ts';
 import type { Stamp } from '../../shared/records/record.ts';
+import type { Ratios } from '../../shared/records/values.ts';
 import { evaluateGroup, type Firing, gapDeadlineMs, type Moment, suspension } from '../../shared/rules/evaluate.ts';
 import type { AlarmBody, CommandBody, InventoryItems } from '../../shared/rules/events.ts';
 import type { RuleReport } from '../../shared/rules/report.ts';
 import { causesOf, snapshot, startGroup } from '../../shared/rules/state.ts';
-import { type CommandRequest, DEFAULT_COMMAND_POLICY, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
-import { createCloudCommands } from '../commands/from-cloud.ts';
-import { createRunner, newIntent } from '../commands/runner.ts';
-import { commandOf, findDevice, type Target } from '../commands/target.ts';
-import type { ControlHandlers } from '../platform/control-socket.ts';
-import type { Poll, WritePolicy } from '../poll/site.ts';
+import type { Settings } from '../../shared/wire/settings.ts';
+import type { Timers } from '../clock/timers.ts';
+import type { Commands } from '../commands/commands.ts';
+import type { Device } from '../config/site.ts';
+import type { Journal } from '../outbox/journal.ts';
+import type { Poll } from '../poll/site.ts';
 import { createActions, type InForce, type PlannedWrite } from './actions.ts';
 import { type AssignedGroup, assignGroups, type RuleConfig } from './assigned.ts';
 import { createGapTimer } from './gap-timer.ts';
-import type { RuleHost } from './host.ts';
 import { createInventory } from './inventory.ts';
 import { createReporter } from './reporter.ts';
 import { GROUP_PREFIX, type GroupIdentity, groupKey, recall, type SavedGroup } from './saved.ts';
 import { type AlarmsView, liveView } from './view.ts';
 import { type LiveGroup, slotIn, unitsOf, type Watch, windowOf } from './watch.ts';
 
+export interface RuleContext {
+  log: Log;
+  journal: Journal;
+  commands: Commands;
+  /** The kernel's boot id. Monotonic times are comparable only within one boot. */
+  bootId: string;
+  timers: Timers;
+  /** True time where it is known, and else the system clock's. */
+  now(): Stamp;
+  /** The ratios in force now: the cloud's if it has set any, else the file's. */
+  ratiosOf(device: Device): Ratios;
+}
+
 export interface Alarms {
   /** At start, on reload and when the cloud's settings arrive. The same input again disturbs nothing. */
   apply(config: RuleConfig, settings: Settings): void;
   /** Call it right after the reading was added to the pending commit, so that the two commit together. */
   onPoll(poll: Poll): void;
-  onCloudCommand(request: CommandRequest): void;
   /** Per-rule runtime for the heartbeat: the groups that changed, or with `full` all of them again. Its times are the system clock's. */
   report(full: boolean, systemAheadMs?: number): RuleReport;
   activeCount(): number;
-  handlers: ControlHandlers;
-  /** Saves state for the caller's last commit, and resolves when writes under way have had their results recorded. */
-  stop(): Promise<void>;
+  /** The control socket's `alarms`. */
+  view(): AlarmsView;
+  /** Judges nothing more, and saves state for the caller's last commit. */
+  stop(): void;
 }
-
-const commandParamsSchema = z.object({ device: z.string(), name: z.string(), withoutRules: z.boolean().optional() });
 
 function alarmBody({ identity, run, device }: LiveGroup, { action, ...firing }: Firing, now: Stamp): AlarmBody {
   const { valid_from, valid_to, publish_bit } = run.definition;
@@ -50,26 +60,23 @@ function alarmBody({ identity, run, device }: LiveGroup, { action, ...firing }: 
   };
 }
 
-export function createAlarms(host: RuleHost): Alarms {
-  const { journal, log } = host;
-  const runner = createRunner(host);
-  const actions = createActions(runner);
+export function createAlarms(context: RuleContext): Alarms {
+  const { journal, log, commands } = context;
+  const actions = createActions(commands);
   const recordInventory = createInventory(journal);
   const reportOn = createReporter();
-  const timer = createGapTimer(host.timers, judgeSilences);
+  const timer = createGapTimer(context.timers, judgeSilences);
   // Emptied by the first `apply`.
   const saved = journal.loadState(GROUP_PREFIX) as Map<string, SavedGroup>;
   let inForce: InForce = { devices: [], groups: new Map() };
   let watches = new Map<string, Watch>();
-  let settings = NO_SETTINGS;
   let refused: InventoryItems<'assignments'> = [];
   let stopped = false;
-  let runCloudCommand: ReturnType<typeof createCloudCommands> | undefined;
 
   function save({ key, identity, run, notes }: LiveGroup, now: Stamp): void {
     const value: SavedGroup = {
       identity,
-      at: { ...now, bootId: host.bootId },
+      at: { ...now, bootId: context.bootId },
       memory: snapshot(run, stopped),
       notes: { ...notes },
     };
@@ -83,11 +90,6 @@ export function createAlarms(host: RuleHost): Alarms {
     log.info(`Alarm "${body.name}" on ${body.device} ${what}${body.reason === 'rules' ? '' : ` (${body.reason})`}`);
   }
 
-  function policyFor({ device }: Target): WritePolicy {
-    const { commandTimeoutMs, commandMaxRetry } = settings.devices.find(({ id }) => id === device.id) ?? DEFAULT_COMMAND_POLICY;
-    return { deadlineMs: host.now().monoMs + commandTimeoutMs, maxRetry: commandMaxRetry };
-  }
-
   function commitAndWrite(writes: (PlannedWrite | null)[]): void {
     const durable = journal.commit();
     for (const { intent, target, group } of writes.filter((write) => write !== null)) {
@@ -97,11 +99,11 @@ export function createAlarms(host: RuleHost): Alarms {
         const live = inForce.groups.get(key);
         if (live?.notes !== notes || notes.held === null || notes.unwritten === unwritten) return;
         notes.unwritten = unwritten;
-        save(live, host.now());
+        save(live, context.now());
       };
       const detail = 'the disk is full or broken, so a restart could repeat this pulse';
-      if (durable || target.write.idempotent) void runner.write(intent, target, policyFor(target)).then(noteResult);
-      else noteResult(runner.finish(intent, { outcome: 'refused', detail }));
+      if (durable || target.write.idempotent) void commands.write(intent, target, commands.policyFor(target)).then(noteResult);
+      else noteResult(commands.finish(intent, { outcome: 'refused', detail }));
     }
   }
 
@@ -128,7 +130,7 @@ export function createAlarms(host: RuleHost): Alarms {
   }
 
   function judgeSilences(): void {
-    const now = host.now();
+    const now = context.now();
     const timed = [...inForce.groups.values()].filter(({ run }) => gapDeadlineMs(run) < Number.POSITIVE_INFINITY);
     const due = timed.filter(({ run }) => gapDeadlineMs(run) <= now.monoMs);
     evaluate(due, { monoMs: now.monoMs, wallMs: now.wallMs, window: null }, now);
@@ -139,7 +141,7 @@ export function createAlarms(host: RuleHost): Alarms {
     const key = groupKey(identity);
     const [live, stored] = [inForce.groups.get(key), saved.get(key)];
     const watch = watches.get(device.id) ?? { groups: [], timed: [], variables: [] };
-    const memory = live?.run ?? (stored && recall(stored, host.bootId, now));
+    const memory = live?.run ?? (stored && recall(stored, context.bootId, now));
     const run = startGroup(definition, (variable) => slotIn(watch.variables, variable), now.monoMs, memory);
     const earlier = live ?? stored;
     const group = { key, identity, device, run, notes: earlier?.notes ?? { held: null, causes: [] } };
@@ -159,11 +161,10 @@ export function createAlarms(host: RuleHost): Alarms {
     journal.commit();
   }
 
-  function apply(config: RuleConfig, newSettings: Settings): void {
+  function apply(config: RuleConfig, settings: Settings): void {
     if (stopped) return;
-    const now = host.now();
-    const { groups: assigned, assignments } = assignGroups(config, newSettings, host);
-    settings = newSettings;
+    const now = context.now();
+    const { groups: assigned, assignments } = assignGroups(config, settings, context.ratiosOf);
     refused = assignments.filter(({ refusal }) => refusal !== null);
     // First, so that the cloud has a definition before any alarm that it raises.
     if (recordInventory(config, assignments)) {
@@ -183,60 +184,32 @@ export function createAlarms(host: RuleHost): Alarms {
     for (const { run } of groups.values()) timer.wakeBy(gapDeadlineMs(run));
   }
 
-  function stopEvaluating(): void {
-    timer.dispose();
-    watches.clear();
-  }
-
-  function runByHand(params: unknown): Promise<CommandBody> {
-    const { device: deviceName, name, withoutRules } = commandParamsSchema.parse(params);
-    if (withoutRules) stopEvaluating();
-    const device = findDevice(deviceName, inForce.devices);
-    const target = typeof device === 'string' ? device : commandOf(device, name);
-    if (typeof target === 'string') throw new UsageError(`Nothing was written: ${target}`);
-    if (stopped) throw new Error('Nothing was written: the daemon is stopping. Try again.');
-    const intent = newIntent('cli', target);
-    runner.intend(intent, target);
-    // Nothing ever repeats a command given by hand, so a full disk is no reason to refuse it.
-    journal.commit();
-    return runner.write(intent, target, policyFor(target));
-  }
-
   return {
     apply,
     onPoll(poll): void {
       const watch = watches.get(poll.device.id);
       if (!watch) return;
-      const now = host.now();
-      const window = windowOf(watch, poll, host.ratiosOf(poll.device));
+      const now = context.now();
+      const window = windowOf(watch, poll, context.ratiosOf(poll.device));
       evaluate(watch.groups, { monoMs: now.monoMs, wallMs: now.wallMs, window }, now);
       for (const { run } of watch.timed) timer.wakeBy(gapDeadlineMs(run));
     },
-    onCloudCommand(request): void {
-      if (stopped) return;
-      // Not sooner: a store that could not be opened at the start has been by now, and it says what has already run.
-      runCloudCommand ??= createCloudCommands(host, runner);
-      runCloudCommand(request, inForce.devices);
-    },
     report(full, systemAheadMs = 0): RuleReport {
-      const { wallMs, monoMs } = host.now();
+      const { wallMs, monoMs } = context.now();
       return reportOn(inForce.groups, full, wallMs - monoMs + systemAheadMs);
     },
     activeCount: () => [...inForce.groups.values()].filter(({ run }) => run.state.triggered).length,
-    handlers: {
-      alarms(): AlarmsView {
-        const { wallMs } = host.now();
-        return { daemon_running: true, groups: [...inForce.groups.values()].map((group) => liveView(group, wallMs)), refused };
-      },
-      command: runByHand,
+    view(): AlarmsView {
+      const { wallMs } = context.now();
+      return { daemon_running: true, groups: [...inForce.groups.values()].map((group) => liveView(group, wallMs)), refused };
     },
-    async stop(): Promise<void> {
+    stop(): void {
       stopped = true;
-      stopEvaluating();
-      const now = host.now();
+      timer.dispose();
+      watches.clear();
+      const now = context.now();
       // Only a counter runs ahead of what is saved.
       for (const group of inForce.groups.values()) if (group.run.rules.some(({ state }) => state.counterMs > 0)) save(group, now);
-      await runner.settled();
     },
   };
 }

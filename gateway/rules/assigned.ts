@@ -1,4 +1,6 @@
 // Which groups run here: those in the file, and those from the cloud that fit their device.
+
+import type { Ratios } from '../../shared/records/values.ts';
 import { type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { fitText, type InventoryItems } from '../../shared/rules/events.ts';
 import { MAX_GROUPS } from '../../shared/rules/file.ts';
@@ -6,7 +8,6 @@ import type { Settings } from '../../shared/wire/settings.ts';
 import { misfits } from '../config/rule-checks.ts';
 import type { LocalRules } from '../config/rules.ts';
 import type { Device } from '../config/site.ts';
-import type { RuleHost } from './host.ts';
 import { type GroupIdentity, groupKey } from './saved.ts';
 
 export interface RuleConfig {
@@ -26,22 +27,19 @@ export interface Assigned {
   assignments: InventoryItems<'assignments'>;
 }
 
-/** The group, or why it is refused. */
-function vet(given: unknown, device: Device, devices: Device[], ctKnown: boolean): Group | string {
+class GroupRefused extends Error {}
+
+function checkGroup(given: unknown, device: Device, devices: Device[], ctKnown: boolean): Group {
   const { data: group, error } = groupSchema.safeParse(given);
-  const problems = group
-    ? misfits(
-        { rules: group.when, commands: { on_trigger: group.on_trigger.command, on_reset: group.on_reset.command } },
-        device,
-        devices,
-        ctKnown,
-      )
-    : error.issues;
+  const commands = { on_trigger: group?.on_trigger.command, on_reset: group?.on_reset.command };
+  const problems = group ? misfits({ rules: group.when, commands }, device, devices, ctKnown) : error.issues;
   if (group && problems.length === 0) return group;
-  return problems.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('; ');
+  throw new GroupRefused(
+    problems.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('; '),
+  );
 }
 
-export function assignGroups({ devices, rules }: RuleConfig, settings: Settings, host: Pick<RuleHost, 'ratiosOf'>): Assigned {
+export function assignGroups({ devices, rules }: RuleConfig, settings: Settings, ratiosOf: (device: Device) => Ratios): Assigned {
   const byId = new Map(devices.map((device) => [device.id, device]));
   const groups = rules.flatMap(({ deviceId, hash, group }): AssignedGroup[] => {
     const device = byId.get(deviceId);
@@ -49,23 +47,27 @@ export function assignGroups({ devices, rules }: RuleConfig, settings: Settings,
   });
   const taken = new Set<string>();
 
-  function adopt(identity: GroupIdentity, given: unknown): string | null {
+  function adopt(identity: GroupIdentity, given: unknown): void {
     const device = byId.get(identity.device);
-    if (!device) return `this gateway has no device ${identity.device}`;
-    if (taken.size >= MAX_GROUPS) return `a gateway runs at most ${MAX_GROUPS} groups from the cloud`;
-    if (taken.has(groupKey(identity))) return 'another group from the cloud has the same name';
-    const definition = vet(given, device, devices, host.ratiosOf(device).ct !== null);
-    if (typeof definition === 'string') return fitText(definition);
-    if (definition.name !== identity.name) return 'its definition has another name';
+    if (!device) throw new GroupRefused(`this gateway has no device ${identity.device}`);
+    if (taken.size >= MAX_GROUPS) throw new GroupRefused(`a gateway runs at most ${MAX_GROUPS} groups from the cloud`);
+    if (taken.has(groupKey(identity))) throw new GroupRefused('another group from the cloud has the same name');
+    const definition = checkGroup(given, device, devices, ratiosOf(device).ct !== null);
+    if (definition.name !== identity.name) throw new GroupRefused('its definition has another name');
     taken.add(groupKey(identity));
     groups.push({ identity, device, definition });
-    return null;
   }
 
   const assignments = settings.devices.flatMap(({ id, groups }) =>
     groups.map(({ name, hash, definition }) => {
       const group = { device: id, name: fitText(name, 128), hash: fitText(hash, 64) };
-      return { ...group, refusal: adopt({ ...group, origin: 'cloud' }, definition) };
+      try {
+        adopt({ ...group, origin: 'cloud' }, definition);
+        return { ...group, refusal: null };
+      } catch (error) {
+        if (!(error instanceof GroupRefused)) throw error;
+        return { ...group, refusal: fitText(error.message) };
+      }
     }),
   );
   return { groups: groups.sort((a, b) => a.definition.priority - b.definition.priority), assignments };

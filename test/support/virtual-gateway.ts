@@ -1,9 +1,8 @@
-// The production recorder on a real store, with a clock and a disk size that the test sets.
+// The daemon's clock and recorder on a real store, with times and a disk size that the test sets.
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Clock } from '../../gateway/clock/clock.ts';
 import { walk } from '../../gateway/outbox/inspect.ts';
-import { Recorder } from '../../gateway/outbox/recorder.ts';
+import { startRecording } from '../../gateway/outbox/recording.ts';
 import { seededRandom } from '../../gateway/simulate/random.ts';
 import { layoutOf } from '../../scripts/rigs/scripted-gateway.ts';
 import { createLog } from '../../shared/log.ts';
@@ -40,21 +39,19 @@ export class VirtualGateway {
 
   start() {
     const { dataDir, config, log, monoMs } = this;
-    const onEvent = (event) => this.recorder.record('clock', event);
-    const onTrueTime = (time) => this.outbox.catalogue.setTrueTime(this.bootId, time);
-    this.clock = new Clock({ monoMs, wallMs: () => this.nowMs + this.wallOffsetMs, onEvent, onTrueTime });
-    this.recorder = new Recorder({
+    const { clock, recorder } = startRecording({
       ...{ dataDir, config, log, monoMs },
       epochId: String(++this.epochs).padStart(16, '0'),
       gateway: this.id,
       bootId: this.bootId,
-      stamp: (atMs) => this.clock.stamp(atMs),
+      wallMs: () => this.nowMs + this.wallOffsetMs,
       diskSpace: () => ({ freeBytes: this.freeBytes, totalBytes: 2 ** 34 }),
       onWaiting() {},
       onAccepted() {},
       isLinkUp: () => false,
     });
-    this.recorder.commit();
+    Object.assign(this, { clock, recorder });
+    recorder.commit();
   }
 
   /** Leaves the files as a power cut would, with the WAL not checkpointed. */

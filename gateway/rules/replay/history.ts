@@ -1,7 +1,7 @@
 // Readings from a CSV file: an export with a row for each value, or a spreadsheet with a column for each variable.
 import { UsageError } from '../../../shared/errors.ts';
 import { columnKey, readSheet, type Sheet, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import { findDevice } from '../../commands/target.ts';
+import { findDevice } from '../../config/lookup.ts';
 import type { Device } from '../../config/site.ts';
 import { TIME_COLUMN, type TimeColumnOptions, timeReader } from './row-times.ts';
 
@@ -83,9 +83,8 @@ function rowsByDevice(sheet: Sheet, options: HistoryOptions, has: (device: Devic
   }
   const found = new Map<Device, SheetRow[]>();
   for (const [name, rows] of byName) {
-    const device = findDevice(name, options.devices);
     // The history of one device at another site can stand in for the one chosen.
-    const standsFor = typeof device === 'string' ? options.chosen && byName.size === 1 && wanted[0] : device;
+    const standsFor = findDevice(name, options.devices) ?? (options.chosen && byName.size === 1 && wanted[0]);
     if (standsFor && options.wanted.has(standsFor)) found.set(standsFor, (found.get(standsFor) ?? []).concat(rows));
   }
   if (found.size > 0) return found;

@@ -4,7 +4,7 @@ import type { Group } from '../../../shared/rules/definition.ts';
 import { evaluateGroup, gapDeadlineMs, type Moment } from '../../../shared/rules/evaluate.ts';
 import type { AlarmBody } from '../../../shared/rules/events.ts';
 import { causesOf, type RunningGroup, snapshot, startGroup } from '../../../shared/rules/state.ts';
-import { findDevice } from '../../commands/target.ts';
+import { deviceNamed } from '../../config/lookup.ts';
 import type { Device } from '../../config/site.ts';
 import type { RuleConfig } from '../assigned.ts';
 import { unitsOf } from '../watch.ts';
@@ -96,8 +96,7 @@ function replayDevice(
 }
 
 function devicesToTest({ devices, rules }: RuleConfig, chosen: string | undefined): Device[] {
-  const device = chosen === undefined ? null : findDevice(chosen, devices);
-  if (typeof device === 'string') throw new UsageError(`--device: ${device}`);
+  const device = chosen === undefined ? null : deviceNamed(chosen, devices);
   const ruled = (device ? [device] : devices).filter(({ id }) => rules.some(({ deviceId }) => deviceId === id));
   if (ruled.length > 0) return ruled;
   throw new UsageError(`There are no rules${device ? ` for ${device.name}` : ''} to test. Add some under "rules:".`);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MAX_REMEMBERED_COMMANDS } from '../../../../gateway/commands/from-cloud.ts';
-import { UsageError } from '../../../../shared/errors.ts';
+import { NotDeclared } from '../../../../gateway/config/lookup.ts';
 import { cloudSettings, gap, over, Rig, START, times } from '../rules/rig.ts';
 
 const guard = (command, rest = {}) => ({ when: [over()], on_trigger: { command }, ...rest });
@@ -207,13 +207,13 @@ describe('a command from the cloud', () => {
 
   test('runs once, however often it is delivered, before or after a restart', async () => {
     const rig = connected();
-    rig.alarms.onCloudCommand(request);
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
+    rig.commands.onCloudRequest(request);
     await rig.outcomes();
     rig.crash();
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     rig.cloudMs += 120_000;
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     expect(await rig.outcomes()).toEqual(['stop done']);
     expect(rig.events('command')[0]).toMatchObject({ id: 'c1', source: 'cloud', alarm: null });
     expect(rig.writes).toMatchObject([{ policy: { deadlineMs: rig.monoMs + 9000, maxRetry: 2 } }]);
@@ -221,37 +221,37 @@ describe('a command from the cloud', () => {
 
   test('cut short by a crash is reported as unknown, and not run again', async () => {
     const rig = Object.assign(connected(), { busHangs: true });
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     rig.crash();
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     expect(await rig.outcomes()).toEqual(['stop unknown']);
     expect(rig.writes).toHaveLength(1);
   });
 
   test.each([0, START * 2])("expires by the cloud's clock, with the gateway's at %i", async (wallMs) => {
     const rig = Object.assign(connected(), { wallMs, cloudMs: START + 60_000 });
-    rig.alarms.onCloudCommand(request);
-    rig.alarms.onCloudCommand({ ...request, id: 'c2', name: 'start', expiresAtMs: START + 60_500 });
+    rig.commands.onCloudRequest(request);
+    rig.commands.onCloudRequest({ ...request, id: 'c2', name: 'start', expiresAtMs: START + 60_500 });
     expect(await rig.outcomes()).toEqual(['stop expired', 'start done']);
     expect(rig.writes).toMatchObject([{ name: 'start', policy: { deadlineMs: rig.monoMs + 500 } }]);
   });
 
   test("waits for another delivery while the cloud's time is not known", async () => {
     const rig = new Rig([]);
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     expect(rig.writes).toEqual([]);
     rig.cloudMs = START;
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     expect(await rig.outcomes()).toEqual(['stop done']);
   });
 
   test('is refused when the disk cannot remember it, or the file does not declare it', async () => {
     const rig = Object.assign(connected(), { diskFull: true });
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     rig.diskFull = false;
-    rig.alarms.onCloudCommand(request);
-    rig.alarms.onCloudCommand({ ...request, id: 'c2', name: 'launch\0' });
-    rig.alarms.onCloudCommand({ ...request, id: 'c3', device: 'other.main' });
+    rig.commands.onCloudRequest(request);
+    rig.commands.onCloudRequest({ ...request, id: 'c2', name: 'launch\0' });
+    rig.commands.onCloudRequest({ ...request, id: 'c3', device: 'other.main' });
     rig.crash();
     expect(await rig.outcomes()).toEqual(['stop refused', 'launch  refused', 'stop refused']);
     expect(rig.writes).toEqual([]);
@@ -259,16 +259,16 @@ describe('a command from the cloud', () => {
 
   test("memory is bounded, and a forgotten command stays dead when the cloud's clock goes back", async () => {
     const rig = connected();
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     await rig.outcomes();
     rig.cloudMs = START + 100_000;
     for (let n = 0; n < MAX_REMEMBERED_COMMANDS; n++)
-      rig.alarms.onCloudCommand({ ...request, id: `n${n}`, expiresAtMs: START + 90_000 });
+      rig.commands.onCloudRequest({ ...request, id: `n${n}`, expiresAtMs: START + 90_000 });
     expect([...rig.disk.state.keys()].filter((key) => key.startsWith('command/seen/'))).toHaveLength(MAX_REMEMBERED_COMMANDS);
     rig.crash(0, { cloudMs: START });
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     rig.cloudMs = START + 100_000;
-    rig.alarms.onCloudCommand(request);
+    rig.commands.onCloudRequest(request);
     expect((await rig.outcomes()).at(-1)).toBe('stop unknown');
     expect(rig.writes).toHaveLength(1);
   });
@@ -279,7 +279,7 @@ describe('a command by hand', () => {
     const rig = new Rig([guard('stop')]);
     rig.poll({ V: 400 });
     rig.diskFull = true;
-    expect(await rig.alarms.handlers.command({ device: 'main', name: 'start' })).toMatchObject({
+    expect(await rig.commands.runByHand({ device: 'main', name: 'start' })).toMatchObject({
       source: 'cli',
       outcome: 'done',
     });
@@ -288,7 +288,7 @@ describe('a command by hand', () => {
   });
 
   test('must be declared', () => {
-    const call = () => new Rig([]).alarms.handlers.command({ device: 'pump', name: 'go' });
-    expect(call).toThrow(new UsageError('Nothing was written: pump has no command "go". Its commands are: stop'));
+    const call = () => new Rig([]).commands.runByHand({ device: 'pump', name: 'go' });
+    expect(call).toThrow(new NotDeclared('Nothing was written: pump has no command "go". Its commands are: stop'));
   });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { createRunner, newIntent } from '../../../../gateway/commands/runner.ts';
-import { commandOf } from '../../../../gateway/commands/target.ts';
+import { commandOf } from '../../../../gateway/config/lookup.ts';
 import { silentLog } from '../../../../shared/log.ts';
 import { addBank, bankDevice, virtualBus } from '../../../support/virtual-bus.ts';
 

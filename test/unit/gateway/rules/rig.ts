@@ -1,5 +1,6 @@
-// The real alarms module on an injected clock, a journal that forgets what was not committed, and a scripted bus.
+// The real alarms and commands on an injected clock, a journal that forgets what was not committed, and a scripted bus.
 import { onTestFinished, vi } from 'vitest';
+import { createCommands } from '../../../../gateway/commands/commands.ts';
 import { readRules } from '../../../../gateway/config/rules.ts';
 import { createAlarms } from '../../../../gateway/rules/alarms.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
@@ -117,7 +118,7 @@ export class Rig {
       });
       return this.busHangs ? new Promise(() => {}) : Promise.resolve(this.writeResult);
     };
-    this.alarms = createAlarms({
+    const context = {
       log: silentLog,
       journal,
       site: { write },
@@ -126,7 +127,14 @@ export class Rig {
       now: () => ({ monoMs: this.monoMs, wallMs: this.wallMs, synced: this.synced }),
       latestCloudTimeMs: () => this.cloudMs,
       ratiosOf: (device) => ({ ct: this.cloudCt ?? device.layout.ctRatio, vt: 1 }),
-    });
+    };
+    this.commands = createCommands(context);
+    this.alarms = createAlarms({ ...context, commands: this.commands });
+    this.apply();
+  }
+
+  apply() {
+    this.commands.apply(this.config.devices, this.settings);
     this.alarms.apply(this.config, this.settings);
     this.commit();
   }
@@ -155,8 +163,7 @@ export class Rig {
   reload(groups, settings = this.settings) {
     this.config = configOf(groups, this.deviceOptions);
     this.settings = settings;
-    this.alarms.apply(this.config, settings);
-    this.commit();
+    this.apply();
   }
 
   /** Lets time pass in steps, so that a timer sees the clock it was set for. */
@@ -180,7 +187,7 @@ export class Rig {
   }
 
   stopAndStart(downMs = 0, reboot = {}) {
-    void this.alarms.stop();
+    this.alarms.stop();
     this.commit();
     this.crash(downMs, reboot);
   }
@@ -212,7 +219,7 @@ export class Rig {
   }
 
   view(name = 'G') {
-    return this.alarms.handlers.alarms().groups.find((group) => group.name === name);
+    return this.alarms.view().groups.find((group) => group.name === name);
   }
 
   written() {
