@@ -20,7 +20,7 @@ import { type ControlHandlers, serveControl } from './platform/control-socket.ts
 import { CloudSettings, type Identity, type SavedSettings, SETTINGS_KEY, settingsFor } from './settings/settings.ts';
 import { collectStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
-import type { UplinkHost } from './uplink/session.ts';
+import type { UplinkContext } from './uplink/session.ts';
 import { Uplink } from './uplink/uplink.ts';
 
 const TICK_MS = 1000;
@@ -184,11 +184,11 @@ export class Daemon {
     this.#ticker.set(this.machine.timers.nowMs() + TICK_MS);
     this.#watchNtp();
     this.#recorder.tick();
-    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkHost(outbox), this.machine);
+    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkContext(outbox), this.machine);
     this.#uplink?.tick();
   }
 
-  #uplinkHost(outbox: Outbox): UplinkHost {
+  #uplinkContext(outbox: Outbox): UplinkContext {
     const recorder = this.#recorder;
     return {
       outbox,
@@ -198,7 +198,7 @@ export class Daemon {
       backlogBytesPerSecond: () => this.#config.cloud?.backlogBytesPerSecond ?? null,
       settings: () => this.#settings.value,
       health: () => healthOf(this.status()),
-      news: () =>
+      stateKey: () =>
         [
           recorder.noRoom !== null,
           this.#pipeline.alarms.activeCount(),

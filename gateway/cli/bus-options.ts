@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { TracedFrame } from '../commission/workbench.ts';
+import type { TracedFrame } from '../commission/bus-access.ts';
 
 export const TRACE_HELP = 'print every frame to standard error';
 

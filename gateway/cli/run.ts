@@ -12,8 +12,8 @@ async function run({ config: path }: CommonOptions): Promise<void> {
   process.on('SIGHUP', () => {
     reloads = reloads.then(() => reload());
   });
-  const { beFrugalUntilBusy, collectGarbage } = await import('../platform/memory.ts');
-  beFrugalUntilBusy();
+  const { saveMemoryUntilBusy, collectGarbage } = await import('../platform/memory.ts');
+  saveMemoryUntilBusy();
   const { loadConfig } = await import('../config/load.ts');
   const config = loadConfig(path);
   collectGarbage();

@@ -60,9 +60,9 @@ export function addScanCommand(program: Command): void {
     .option('--units <list>', 'unit ids to try', '1-247')
     .option('--timeout <duration>', 'how long to wait for each', '300ms')
     .addOption(
-      new Option('--table <table>', 'the table to knock on').choices(['holding', 'input', 'coil', 'discrete']).default('holding'),
+      new Option('--table <table>', 'the table to read').choices(['holding', 'input', 'coil', 'discrete']).default('holding'),
     )
-    .option('--address <address>', 'the address to knock on, for devices that ignore reads of others', '0')
+    .option('--address <address>', 'the address to read, for devices that ignore reads of others', '0')
     .addHelpText(
       'after',
       examples(

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { examples } from '../../shared/process/command-line.ts';
-import type { TracedFrame } from '../commission/workbench.ts';
+import type { TracedFrame } from '../commission/bus-access.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import { formatFrame } from './bus-options.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

@@ -3,10 +3,10 @@ import type { Ratios } from '../../shared/records/values.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import { CloudSettings, SETTINGS_KEY } from '../settings/settings.ts';
+import type { TracedFrame } from './bus-access.ts';
 import { siteHandlers } from './handlers.ts';
 import type { ReadResult } from './read.ts';
 import type { ScanProgress } from './scan.ts';
-import type { TracedFrame } from './workbench.ts';
 
 export interface SiteUpdate {
   frame?: TracedFrame;

@@ -8,8 +8,8 @@ import { type Config, loadConfig } from '../config/load.ts';
 import type { Bus } from '../config/site.ts';
 import { DEFAULT_LINE_SETTINGS, type LineSettings, PARITIES, type Transport } from '../modbus/transport.ts';
 import type { SiteToAsk } from './ask-site.ts';
+import { busNamed } from './bus-access.ts';
 import { listOption, numberOption, parseOption } from './option-values.ts';
-import { busNamed } from './workbench.ts';
 
 export interface BusOptions {
   config: string;

@@ -2,7 +2,7 @@ import type { Ratios } from '../../shared/records/values.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
 import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Site } from '../poll/site.ts';
-import type { Workbench } from './workbench.ts';
+import type { CommissionContext } from './bus-access.ts';
 
 function ratiosInFile({ layout }: Device): Ratios {
   return { ct: layout.ctRatio, vt: layout.vtRatio };
@@ -10,11 +10,11 @@ function ratiosInFile({ layout }: Device): Ratios {
 
 /** The technician's requests. Their code is loaded when one is first made, so a daemon does not carry it. */
 export function siteHandlers(site: Site, currentConfig: () => SiteConfig, ratiosOf = ratiosInFile): ControlHandlers {
-  const bench = (call: Workbench['call']): Workbench => ({ site, config: currentConfig(), ratiosOf, call });
+  const context = (call: CommissionContext['call']): CommissionContext => ({ site, config: currentConfig(), ratiosOf, call });
   return {
-    read: async (params, call) => (await import('./read.ts')).readDevice(bench(call), params),
-    scan: async (params, call) => (await import('./scan.ts')).scanBus(bench(call), params),
-    probe: async (params, call) => (await import('./probe.ts')).probeRegisters(bench(call), params),
-    trace: async (params, call) => (await import('./workbench.ts')).traceBus(bench(call), params),
+    read: async (params, call) => (await import('./read.ts')).readDevice(context(call), params),
+    scan: async (params, call) => (await import('./scan.ts')).scanBus(context(call), params),
+    probe: async (params, call) => (await import('./probe.ts')).probeRegisters(context(call), params),
+    trace: async (params, call) => (await import('./bus-access.ts')).traceBus(context(call), params),
   };
 }

@@ -6,7 +6,7 @@ import { readRequest } from '../modbus/request.ts';
 import type { Readable } from '../poll/device-reader.ts';
 import { type Point, readLimitsOf, withSentinels } from '../profiles/points.ts';
 import type { Identification, Profile, RatioRegister } from '../profiles/profile.ts';
-import { type Borrow, readOnce } from './workbench.ts';
+import { type Borrow, readOnce } from './bus-access.ts';
 
 export interface Identity {
   /** The profiles that fit equally well; none when the unit is unknown. */
@@ -29,7 +29,7 @@ export function readableOf(profile: Profile, unit: number, access: Access): Read
   };
 }
 
-class Inquiry {
+class UnitReader {
   // Related models share registers, so each question goes on the wire once.
   readonly #registers = new Map<string, Buffer | null>();
   readonly #values = new Map<string, number>();
@@ -100,19 +100,19 @@ interface Fit {
   score: number;
 }
 
-async function bestFits(inquiry: Inquiry, profiles: Profile[]): Promise<Fit[]> {
+async function bestFits(reader: UnitReader, profiles: Profile[]): Promise<Fit[]> {
   const fits: Fit[] = [];
   for (const profile of profiles) {
-    if (!(await inquiry.isNamedBy(profile))) continue;
-    const fit = { profile, named: true, volts: await inquiry.mainsVolts(profile), score: 0 };
+    if (!(await reader.isNamedBy(profile))) continue;
+    const fit = { profile, named: true, volts: await reader.mainsVolts(profile), score: 0 };
     if (fit.volts !== null) return [fit];
     // Without values to back it up, a matching code may be chance; it counts only if nothing else fits.
     fits.push(fit);
   }
   for (const profile of profiles) {
-    const volts = await inquiry.mainsVolts(profile);
+    const volts = await reader.mainsVolts(profile);
     if (volts === null) continue;
-    const values = await inquiry.values(profile, profile.points);
+    const values = await reader.values(profile, profile.points);
     // Unused addresses often read as 0, and a model that has a model register should have matched it.
     const score = values.filter((value) => value !== 0 && !Number.isNaN(value)).length - (profile.identify ? 0.5 : 0);
     fits.push({ profile, named: false, volts, score });
@@ -122,14 +122,14 @@ async function bestFits(inquiry: Inquiry, profiles: Profile[]): Promise<Fit[]> {
 }
 
 export async function identifyUnit(borrow: Borrow, unit: number, access: Access, profiles: Profile[]): Promise<Identity> {
-  const inquiry = new Inquiry(borrow, unit, access);
-  const fits = await bestFits(inquiry, profiles);
+  const reader = new UnitReader(borrow, unit, access);
+  const fits = await bestFits(reader, profiles);
   const [first] = fits;
   return {
     profiles: fits.map(({ profile }) => profile.name),
     basis: first ? (first.named ? 'model register' : 'plausible values') : null,
     volts: first?.volts ?? null,
-    ct_ratio: await inquiry.ratio(first?.profile.ratioRegisters.ct ?? null),
-    vt_ratio: await inquiry.ratio(first?.profile.ratioRegisters.vt ?? null),
+    ct_ratio: await reader.ratio(first?.profile.ratioRegisters.ct ?? null),
+    vt_ratio: await reader.ratio(first?.profile.ratioRegisters.vt ?? null),
   };
 }

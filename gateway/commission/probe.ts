@@ -7,7 +7,7 @@ import { lineSettingsSchema } from '../config/buses.ts';
 import { bitAt, ORDERS, type Order, REGISTERS_OF, registerReader } from '../modbus/registers.ts';
 import { holdsBits, MAX_READ_REGISTERS, readRequest, TABLES, type Table } from '../modbus/request.ts';
 import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../profiles/points.ts';
-import { borrowerOf, busNamed, parseParams, type Workbench } from './workbench.ts';
+import { borrowerOf, busNamed, type CommissionContext, parseParams } from './bus-access.ts';
 
 export interface Decoding {
   address: number;
@@ -69,13 +69,13 @@ function decodingsAt(data: Buffer, offset: number, address: number, type: ValueT
   });
 }
 
-export async function probeRegisters(bench: Workbench, params: unknown): Promise<ProbeResult> {
+export async function probeRegisters(context: CommissionContext, params: unknown): Promise<ProbeResult> {
   const { bus: name, unit, table, address, count, expect, settings, timeout, trace } = parseParams(paramsSchema, params);
   if (address + count > 0x10000) throw new UsageError('The range ends beyond address 65535. Give a smaller --count.');
-  const bus = busNamed(bench.config, name);
-  const device = bench.config.devices.find((candidate) => candidate.bus === name && candidate.unit === unit);
+  const bus = busNamed(context.config, name);
+  const device = context.config.devices.find((candidate) => candidate.bus === name && candidate.unit === unit);
   const access = { timeoutMs: timeout ?? (device ?? bus).timeoutMs, pauseMs: (device ?? bus).pauseMs, settings, uncounted: true };
-  const borrow = borrowerOf(bench, name, trace);
+  const borrow = borrowerOf(context, name, trace);
   const { quality, data, detail } = await borrow((line) => line.ask(readRequest(unit, table, address, count), access));
   if (quality === Quality.disconnected) throw new Error(detail);
   if (quality !== Quality.good) {

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
 import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
 import { deviceNamed } from '../config/lookup.ts';
-import { borrowerOf, parseParams, readOnce, type Workbench } from './workbench.ts';
+import { borrowerOf, type CommissionContext, parseParams, readOnce } from './bus-access.ts';
 
 export interface ReadValue {
   value: number | null;
@@ -26,11 +26,11 @@ export interface ReadResult {
 const paramsSchema = z.object({ device: z.string(), trace: z.boolean().default(false) });
 
 /** Reads a device now. Nothing is recorded. */
-export async function readDevice(bench: Workbench, params: unknown): Promise<ReadResult> {
+export async function readDevice(context: CommissionContext, params: unknown): Promise<ReadResult> {
   const { device: name, trace } = parseParams(paramsSchema, params);
-  const device = deviceNamed(name, bench.config.devices);
-  const reading = await readOnce(borrowerOf(bench, device.bus, trace), device);
-  const ratios = bench.ratiosOf(device);
+  const device = deviceNamed(name, context.config.devices);
+  const reading = await readOnce(borrowerOf(context, device.bus, trace), device);
+  const ratios = context.ratiosOf(device);
   const values = device.points.map((point, position): [string, ReadValue] => {
     const quality = reading.qualities?.[position] ?? Quality.good;
     const raw = hasValue(quality) ? scaledValue(reading.values[position] as number, point) : null;

@@ -5,8 +5,8 @@ import { readRequest, TABLES, unitAnswered } from '../modbus/request.ts';
 import type { LineSettings } from '../modbus/transport.ts';
 import { addressSchema, timeoutSchema, unitSchema } from '../profiles/points.ts';
 import { builtInProfileNames, loadProfile } from '../profiles/profile.ts';
+import { borrowerOf, busNamed, type CommissionContext, parseParams } from './bus-access.ts';
 import { type Identity, identifyUnit } from './identify.ts';
-import { borrowerOf, busNamed, parseParams, type Workbench } from './workbench.ts';
 
 export interface FoundUnit extends Identity {
   unit: number;
@@ -44,10 +44,10 @@ const paramsSchema = z.object({
 });
 
 /** Sends nothing but reads. An exception shows that a unit is there just as well as a value does. */
-export async function scanBus(bench: Workbench, params: unknown): Promise<ScanResult> {
+export async function scanBus(context: CommissionContext, params: unknown): Promise<ScanResult> {
   const { bus: name, units, sweep = [undefined], table, address, timeout, trace } = parseParams(paramsSchema, params);
-  const { transport, timeoutMs, pauseMs } = busNamed(bench.config, name);
-  const borrow = borrowerOf(bench, name, trace);
+  const { transport, timeoutMs, pauseMs } = busNamed(context.config, name);
+  const borrow = borrowerOf(context, name, trace);
   const profiles = builtInProfileNames().map((profile) => loadProfile(profile));
   const result: ScanResult = { found: [], garbled: [], stray_bytes: 0 };
   const isFound = (unit: number): boolean => result.found.some((found) => found.unit === unit);
@@ -64,12 +64,12 @@ export async function scanBus(bench: Workbench, params: unknown): Promise<ScanRe
     });
     if (reply.quality === Quality.bad_reply && !result.garbled.includes(unit)) result.garbled.push(unit);
     if (!unitAnswered(reply)) return;
-    const patient = {
+    const slowAccess = {
       ...access,
       timeoutMs: Math.max(timeout, timeoutMs),
       pauseMs: Math.max(pauseMs, transport.kind === 'tcp' ? 0 : IDENTIFY_PAUSE_MS),
     };
-    const identity = await identifyUnit(borrow, unit, patient, profiles);
+    const identity = await identifyUnit(borrow, unit, slowAccess, profiles);
     // Sites tend to have several meters of one model, so the next unit is asked about that one first.
     if (identity.basis === 'model register')
       profiles.sort((a, b) => Number(b.name === identity.profiles[0]) - Number(a.name === identity.profiles[0]));
@@ -84,7 +84,7 @@ export async function scanBus(bench: Workbench, params: unknown): Promise<ScanRe
         total: sweep.length * units.length,
         found: result.found.map((found) => found.unit),
       };
-      bench.call.progress({ scan: progress });
+      context.call.progress({ scan: progress });
     }
   }
   return { ...result, garbled: result.garbled.filter((unit) => !isFound(unit)) };

@@ -32,14 +32,18 @@ const commandSchema = z.strictObject({
 
 const commandMapSchema = z.record(z.string(), z.unknown(), 'must map names to writes').nullable().default({});
 
-function valueObjection({ type, value }: WriteCommand): string | null {
-  if (type === 'bool') return typeof value === 'boolean' || value === 0 || value === 1 ? null : 'must be true or false';
-  if (typeof value === 'boolean') return `must be a number for a ${type}`;
+function checkValue(file: YamlFile, path: YamlPath, { type, value }: WriteCommand): void {
   const range = integerRange(type);
-  if (!range) return type === 'f32' && !Number.isFinite(Math.fround(value)) ? 'is too large for an f32' : null;
-  if (Number.isSafeInteger(value) && value >= range[0] && value <= range[1]) return null;
-  const [least, most] = range.map((bound) => Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number(bound), Number.MAX_SAFE_INTEGER)));
-  return `must be a whole number from ${least} to ${most} for a ${type}`;
+  if (type === 'bool') {
+    if (typeof value !== 'boolean' && value !== 0 && value !== 1) file.report(path, 'must be true or false');
+  } else if (typeof value === 'boolean') file.report(path, `must be a number for a ${type}`);
+  else if (type === 'f32' && !Number.isFinite(Math.fround(value))) file.report(path, 'is too large for an f32');
+  else if (range && !(Number.isSafeInteger(value) && value >= range[0] && value <= range[1])) {
+    const [least, most] = range.map((bound) =>
+      Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number(bound), Number.MAX_SAFE_INTEGER)),
+    );
+    file.report(path, `must be a whole number from ${least} to ${most} for a ${type}`);
+  }
 }
 
 function readCommand(file: YamlFile, path: YamlPath): WriteCommand | undefined {
@@ -50,9 +54,8 @@ function readCommand(file: YamlFile, path: YamlPath): WriteCommand | undefined {
   const functions = table === 'coil' ? [5, 15] : REGISTERS_OF[type] === 1 ? [6, 16] : [16];
   const functionCode = given.function ?? (functions[0] as number);
   const command = { table, address, type, value, idempotent, order, functionCode, verify: given.verify ?? idempotent };
-  const objection = valueObjection(command);
   if (table === 'coil' && type !== 'bool') file.report([...path, 'type'], 'must be bool for a coil');
-  else if (objection) file.report([...path, 'value'], objection);
+  else checkValue(file, [...path, 'value'], command);
   if (!functions.includes(functionCode))
     file.report([...path, 'function'], `must be ${functions.join(' or ')} for this table and type`);
   if (address + REGISTERS_OF[type] > 0x10000) file.report([...path, 'address'], `a ${type} here would end beyond address 65535`);

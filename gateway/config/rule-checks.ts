@@ -5,7 +5,7 @@ import { formatDuration } from '../../shared/text/units.ts';
 import { actionTarget, NotDeclared } from './lookup.ts';
 import type { Device } from './site.ts';
 
-export interface Misfit {
+export interface Mismatch {
   /** Within the group. */
   path: (string | number)[];
   message: string;
@@ -18,7 +18,7 @@ export interface GroupParts {
 
 const MAX_NAMES_LISTED = 20;
 
-function registerMisfit(rule: Rule, point: LayoutPoint): [key: string, message: string] | null {
+function registerMismatch(rule: Rule, point: LayoutPoint): [key: string, message: string] | null {
   if (rule.type !== 'register_bit' && rule.type !== 'register_transition') return null;
   if (point.type.startsWith('f') || point.scale !== 1 || point.ct || point.vt) {
     return ['variable', `${point.name} is a measurement, and ${rule.type} needs a whole number with no scale or ratio`];
@@ -30,7 +30,7 @@ function registerMisfit(rule: Rule, point: LayoutPoint): [key: string, message: 
   return key ? [key, message] : null;
 }
 
-function ruleMisfit(rule: Rule, device: Device, ctKnown: boolean): [key: string, message: string] | null {
+function ruleMismatch(rule: Rule, device: Device, ctKnown: boolean): [key: string, message: string] | null {
   if (rule.type === 'stream_gap' && rule.duration <= device.everyMs) {
     return ['duration', `must be longer than the ${formatDuration(device.everyMs)} between polls of ${device.name}`];
   }
@@ -48,14 +48,14 @@ function ruleMisfit(rule: Rule, device: Device, ctKnown: boolean): [key: string,
   if (point.ct && !ctKnown) {
     return ['variable', `${point.name} needs a CT ratio, and none is known (CT_CONFIG_MISS). Set ct_ratio on ${device.name}`];
   }
-  return registerMisfit(rule, point);
+  return registerMismatch(rule, point);
 }
 
-export function misfits({ rules, commands }: GroupParts, device: Device, devices: Device[], ctKnown: boolean): Misfit[] {
-  const found: Misfit[] = [];
+export function mismatches({ rules, commands }: GroupParts, device: Device, devices: Device[], ctKnown: boolean): Mismatch[] {
+  const found: Mismatch[] = [];
   rules.forEach((rule, index) => {
-    const misfit = rule && ruleMisfit(rule, device, ctKnown);
-    if (misfit) found.push({ path: ['when', index, misfit[0]], message: misfit[1] });
+    const mismatch = rule && ruleMismatch(rule, device, ctKnown);
+    if (mismatch) found.push({ path: ['when', index, mismatch[0]], message: mismatch[1] });
   });
   for (const [action, command] of Object.entries(commands)) {
     try {

@@ -2,7 +2,7 @@ import type { YamlFile } from '../../shared/config/yaml-file.ts';
 import { type Group, ruleHash } from '../../shared/rules/definition.ts';
 import { readGroups } from '../../shared/rules/file.ts';
 import { findDevice, noSuchDevice } from './lookup.ts';
-import { misfits } from './rule-checks.ts';
+import { mismatches } from './rule-checks.ts';
 import type { Device } from './site.ts';
 
 export interface LocalGroup {
@@ -37,8 +37,8 @@ export function readRules(file: YamlFile, devices: Device[]): LocalRules {
         if (!isDeclared(file, name)) file.report(namePath, noSuchDevice(name, devices).message);
         continue;
       }
-      for (const misfit of misfits({ rules, commands }, device, devices, device.layout.ctRatio !== null)) {
-        file.report([...path, ...misfit.path], misfit.message);
+      for (const mismatch of mismatches({ rules, commands }, device, devices, device.layout.ctRatio !== null)) {
+        file.report([...path, ...mismatch.path], mismatch.message);
       }
       if (!group) continue;
       const key = `${device.id}/${group.name}`;

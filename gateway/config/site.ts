@@ -7,8 +7,8 @@ import { deviceIdSchema } from '../../shared/ids.ts';
 import { type Layout, type LayoutPoint, MAX_POINTS, ratioSchema } from '../../shared/records/layout.ts';
 import { durationBetween } from '../../shared/text/units.ts';
 import {
+  checkPointSizes,
   meterKeys,
-  oversizedPoint,
   type Point,
   type ReadLimits,
   readLimitsOf,
@@ -60,7 +60,7 @@ const deviceKeys = {
 };
 type DeviceFields = Partial<z.infer<z.ZodObject<typeof deviceKeys>>>;
 
-interface Surroundings {
+interface SiteContext {
   file: YamlFile;
   gatewayId: string;
   buses: Map<string, Bus | undefined>;
@@ -68,7 +68,7 @@ interface Surroundings {
 }
 
 /** Loads each profile once, so that its problems are listed once however many devices use it. */
-function profileLoader(file: YamlFile, folder: string): Surroundings['profileAt'] {
+function profileLoader(file: YamlFile, folder: string): SiteContext['profileAt'] {
   const loaded = new Map<string, Profile | undefined>();
   return (path, reference) => {
     try {
@@ -88,7 +88,7 @@ function layoutPointOf({ name, type, unit, scale, ct, vt, counter }: Point): Lay
   return { name, type, unit, scale, ct, vt, counter };
 }
 
-function checkAddress({ file, buses }: Surroundings, path: YamlPath, { bus, unit }: DeviceFields): void {
+function checkAddress({ file, buses }: SiteContext, path: YamlPath, { bus, unit }: DeviceFields): void {
   if (bus === undefined) return;
   if (!buses.has(bus)) {
     file.report(
@@ -103,22 +103,21 @@ function checkAddress({ file, buses }: Surroundings, path: YamlPath, { bus, unit
 
 function checkPoints(file: YamlFile, path: YamlPath, given: DeviceFields, points: Point[], limits: ReadLimits): void {
   if (points.length > MAX_POINTS) file.report([...path, 'points'], `more than ${MAX_POINTS} points, with those of the profile`);
-  const oversized = oversizedPoint(points, limits);
-  if (oversized) file.report([...path, 'points'], oversized);
-  for (const mark of ['ct', 'vt'] as const) {
-    if (given[`${mark}_ratio`] === undefined || points.some((point) => point[mark])) continue;
+  checkPointSizes(file, [...path, 'points'], points, limits);
+  for (const kind of ['ct', 'vt'] as const) {
+    if (given[`${kind}_ratio`] === undefined || points.some((point) => point[kind])) continue;
     const advice = given.profile
       ? 'This meter applies the ratio itself: set it in the meter.'
-      : `Mark the points with "${mark}: true".`;
-    file.report([...path, `${mark}_ratio`], `would apply to no point. ${advice}`);
+      : `Mark the points with "${kind}: true".`;
+    file.report([...path, `${kind}_ratio`], `would apply to no point. ${advice}`);
   }
 }
 
-function readDevice(surroundings: Surroundings, path: YamlPath): Device | undefined {
-  const { file, gatewayId, buses, profileAt } = surroundings;
+function readDevice(context: SiteContext, path: YamlPath): Device | undefined {
+  const { file, gatewayId, buses, profileAt } = context;
   const given = readFields(file, path, deviceKeys);
   if (!given) return undefined;
-  checkAddress(surroundings, path, given);
+  checkAddress(context, path, given);
   const commands = readCommands(file, [...path, 'commands']);
   const own = readPoints(file, [...path, 'points']);
   const profile = given.profile ? profileAt([...path, 'profile'], given.profile) : undefined;
@@ -166,14 +165,14 @@ function readDevice(surroundings: Surroundings, path: YamlPath): Device | undefi
 /** Reads `buses` and `devices`. Problems are noted in `file`; paths are relative to `folder`. */
 export function readSite(file: YamlFile, gatewayId: string, folder: string): SiteConfig {
   const buses = readBuses(file, folder);
-  const surroundings = { file, gatewayId, buses, profileAt: profileLoader(file, folder) };
+  const context = { file, gatewayId, buses, profileAt: profileLoader(file, folder) };
   const declared = file.parse(['devices'], z.array(z.unknown(), 'must be a list of devices').max(MAX_DEVICES).nullish()) ?? [];
   const devices: Device[] = [];
   const names = new Set<unknown>();
   const ids = new Set<string>();
   for (let index = 0; index < declared.length; index++) {
     const path = ['devices', index];
-    const device = readDevice(surroundings, path);
+    const device = readDevice(context, path);
     const name = file.valueAt([...path, 'name']);
     if (name !== undefined && names.has(name)) file.report([...path, 'name'], `another device is already named "${name}"`);
     else if (device && ids.has(device.id)) file.report([...path, 'id'], `another device already has the id "${device.id}"`);

@@ -1,5 +1,5 @@
 // Values that stand still repeat just as a copy does. Two things tell them apart: after a copy the true reply still comes,
-// which listening shows; and asking again brings another answer. Both take bus time, so repeats that are usual get a ration.
+// which listening shows; and asking again brings another answer. Both take bus time, so repeats that are usual get a budget.
 import type { Timing } from './framing.ts';
 import { hashOf, NO_REQUEST, RecentReplies, type Seen } from './recent-replies.ts';
 
@@ -21,7 +21,7 @@ const REST_MS = 100;
 const MAX_CREDIT_MS = 250;
 
 /** Bus time that accrues for one kind of precaution. */
-class Ration {
+class TimeBudget {
   creditMs = MAX_CREDIT_MS;
 
   constructor(private readonly shares: { whole: number; idle: number }) {}
@@ -40,7 +40,7 @@ interface Delays {
 const NO_DELAYS: Delays = { fastestMs: Number.POSITIVE_INFINITY, slowestMs: Number.NEGATIVE_INFINITY };
 
 /** How one request is usually answered. */
-interface Habit {
+interface ReplyPattern {
   window: Delays;
   previousWindow: Delays;
   answers: number;
@@ -63,15 +63,15 @@ export interface Candidate {
   isLate: boolean;
   /** By when the true reply would have come, if this is a copy. */
   trueReplyByMs: number;
-  habit: Habit;
+  pattern: ReplyPattern;
 }
 
 /** What a line has heard, and whether a frame may be a copy of some of it. */
 export class CopyWatch {
   readonly #recent = new RecentReplies();
-  readonly #habits = new Map<number, Habit>();
-  readonly #listening = new Ration(LISTENING_SHARES);
-  readonly #askingAgain = new Ration(ASKING_AGAIN_SHARES);
+  readonly #patterns = new Map<number, ReplyPattern>();
+  readonly #listening = new TimeBudget(LISTENING_SHARES);
+  readonly #askingAgain = new TimeBudget(ASKING_AGAIN_SHARES);
   #accruedAtMs = 0;
   #framesWithoutRest = 0;
   #lastCopyMs = Number.NEGATIVE_INFINITY;
@@ -103,21 +103,21 @@ export class CopyWatch {
   examine(frame: Buffer, sent: Buffer, { sentMs, wireMs, gapMs }: Timing, unitDelayMs: number, nowMs: number): Candidate {
     const [hash, asked] = [hashOf(frame), hashOf(sent)];
     const delayMs = nowMs - sentMs - wireMs;
-    const habit = this.#habitOf(asked);
-    const { window, previousWindow } = habit;
+    const pattern = this.#patternOf(asked);
+    const { window, previousWindow } = pattern;
     const guessMs = Number.isNaN(unitDelayMs) ? delayMs : unitDelayMs;
-    const fastestMs = habit.answers === 0 ? guessMs : Math.min(window.fastestMs, previousWindow.fastestMs);
-    const slowestMs = habit.answers === 0 ? guessMs : Math.max(window.slowestMs, previousWindow.slowestMs);
+    const fastestMs = pattern.answers === 0 ? guessMs : Math.min(window.fastestMs, previousWindow.fastestMs);
+    const slowestMs = pattern.answers === 0 ? guessMs : Math.max(window.slowestMs, previousWindow.slowestMs);
     const marginMs = Math.max(MIN_MARGIN_MS, gapMs);
     const trueReplyByMs = sentMs + wireMs + slowestMs + (slowestMs - fastestMs) / 2 + marginMs;
     const [isEarly, isLate] = [delayMs < fastestMs - marginMs / 2, nowMs > trueReplyByMs];
-    return { frame, hash, asked, seen: this.#recent.seen(hash, asked), delayMs, isEarly, isLate, trueReplyByMs, habit };
+    return { frame, hash, asked, seen: this.#recent.seen(hash, asked), delayMs, isEarly, isLate, trueReplyByMs, pattern };
   }
 
   /** Until when to wait for a second reply. The gap after a frame is free, as nothing may be sent in it. */
-  listenUntilMs({ seen, isEarly, trueReplyByMs, habit }: Candidate, gapMs: number, nowMs: number): number {
+  listenUntilMs({ seen, isEarly, trueReplyByMs, pattern }: Candidate, gapMs: number, nowMs: number): number {
     const freeUntilMs = nowMs + Math.max(MIN_MARGIN_MS, gapMs);
-    if (!isEarly && seen === 'new' && habit.answers >= FIRST_ANSWERS) return freeUntilMs;
+    if (!isEarly && seen === 'new' && pattern.answers >= FIRST_ANSWERS) return freeUntilMs;
     const wantedMs = Math.max(0, trueReplyByMs - freeUntilMs);
     const spentMs = isEarly || this.makesCopies(nowMs) ? wantedMs : Math.min(wantedMs, Math.max(0, this.#listening.creditMs));
     this.#listening.creditMs = Math.max(-MAX_CREDIT_MS, this.#listening.creditMs - spentMs);
@@ -126,13 +126,13 @@ export class CopyWatch {
 
   /** Whether to ask again. `mayBeShifted`: the unit's previous frame had this shape, and may have been a copy. */
   doubts(
-    { hash, seen, delayMs, isEarly, isLate, habit }: Candidate,
+    { hash, seen, delayMs, isEarly, isLate, pattern }: Candidate,
     mayBeShifted: boolean,
     wireMs: number,
     nowMs: number,
   ): boolean {
-    const repeatIsUsual = habit.answers <= Math.max(1, habit.repeatsUntil);
-    const overlapIsUsual = habit.answers < habit.overlapsUntil && !this.makesCopies(nowMs);
+    const repeatIsUsual = pattern.answers <= Math.max(1, pattern.repeatsUntil);
+    const overlapIsUsual = pattern.answers < pattern.overlapsUntil && !this.makesCopies(nowMs);
     const isSurprising = seen === 'same_request' ? !repeatIsUsual : seen !== 'new' && !overlapIsUsual;
     if (isSurprising || this.#framesWithoutRest >= MAX_FRAMES_WITHOUT_REST) {
       this.#framesWithoutRest = 0;
@@ -143,29 +143,30 @@ export class CopyWatch {
       isLate ||
       seen === 'other_request' ||
       (seen !== 'new' && this.makesCopies(nowMs)) ||
-      (mayBeShifted && hash !== habit.lastFrame);
+      (mayBeShifted && hash !== pattern.lastFrame);
     if (!isRisky || this.#askingAgain.creditMs <= 0) return false;
     this.#askingAgain.creditMs -= 2 * Math.max(MIN_MARGIN_MS, wireMs + delayMs);
     return true;
   }
 
-  noteBelieved({ hash, asked, seen, delayMs, habit }: Candidate): void {
+  noteBelieved({ hash, asked, seen, delayMs, pattern }: Candidate): void {
     this.#recent.add(hash, asked);
-    if (seen === 'same_request') habit.repeatsUntil = habit.answers + USUAL_FOR_ANSWERS;
-    if (seen === 'other_request' && habit.answers > 0) habit.overlapsUntil = habit.answers + USUAL_FOR_ANSWERS;
-    if (habit.answers++ % DELAYS_PER_WINDOW === 0) [habit.previousWindow, habit.window] = [habit.window, { ...NO_DELAYS }];
-    habit.window.fastestMs = Math.min(habit.window.fastestMs, delayMs);
-    habit.window.slowestMs = Math.max(habit.window.slowestMs, delayMs);
-    habit.lastFrame = hash;
+    if (seen === 'same_request') pattern.repeatsUntil = pattern.answers + USUAL_FOR_ANSWERS;
+    if (seen === 'other_request' && pattern.answers > 0) pattern.overlapsUntil = pattern.answers + USUAL_FOR_ANSWERS;
+    if (pattern.answers++ % DELAYS_PER_WINDOW === 0)
+      [pattern.previousWindow, pattern.window] = [pattern.window, { ...NO_DELAYS }];
+    pattern.window.fastestMs = Math.min(pattern.window.fastestMs, delayMs);
+    pattern.window.slowestMs = Math.max(pattern.window.slowestMs, delayMs);
+    pattern.lastFrame = hash;
   }
 
-  #habitOf(asked: number): Habit {
-    let habit = this.#habits.get(asked);
-    if (!habit) {
-      if (this.#habits.size >= MAX_HABITS) this.#habits.clear();
-      habit = { window: NO_DELAYS, previousWindow: NO_DELAYS, answers: 0, lastFrame: 0, repeatsUntil: 0, overlapsUntil: 0 };
-      this.#habits.set(asked, habit);
+  #patternOf(asked: number): ReplyPattern {
+    let pattern = this.#patterns.get(asked);
+    if (!pattern) {
+      if (this.#patterns.size >= MAX_HABITS) this.#patterns.clear();
+      pattern = { window: NO_DELAYS, previousWindow: NO_DELAYS, answers: 0, lastFrame: 0, repeatsUntil: 0, overlapsUntil: 0 };
+      this.#patterns.set(asked, pattern);
     }
-    return habit;
+    return pattern;
   }
 }

@@ -42,7 +42,7 @@ function newProbing(): Probing {
   };
 }
 
-function needsPatience({ slowestMs, hasMissedOne, lastStrayMs }: Probing): boolean {
+function needsLongWait({ slowestMs, hasMissedOne, lastStrayMs }: Probing): boolean {
   return slowestMs >= SLOW_MS || hasMissedOne || Number.isFinite(lastStrayMs);
 }
 
@@ -101,7 +101,7 @@ export class ReplyOrder {
     probing.slowestMs = Math.max(probing.slowestMs, delayMs);
     // A unit that was stuck sends its whole queue back to back.
     const afterQueueMs = nowMs + timing.wireMs + QUIET_MS;
-    if (probing.answered >= 1 && needsPatience(probing)) return Math.max(afterQueueMs, flushedAtMs(probing, timing));
+    if (probing.answered >= 1 && needsLongWait(probing)) return Math.max(afterQueueMs, flushedAtMs(probing, timing));
     const isFasterThanWire = delayMs < -timing.gapMs;
     return probing.answered >= (isFasterThanWire ? 1 : 2) ? afterQueueMs : null;
   }
@@ -112,13 +112,13 @@ export class ReplyOrder {
     const probing = this.#probing;
     if (probing && request !== probing.excused) {
       const isAlike = Math.abs(delayMs - this.delayMs) <= ALIKE.ms + ALIKE.share * Math.abs(delayMs);
-      const isSettled = needsPatience(probing) ? nowMs - probing.lastStrayMs > QUIET_MS : isAlike;
+      const isSettled = needsLongWait(probing) ? nowMs - probing.lastStrayMs > QUIET_MS : isAlike;
       if (++probing.answered >= (isSettled ? 2 : MAX_PROBES)) this.#probing = null;
     }
     this.delayMs = delayMs;
     this.missing.answered(request, frame, isCertain && this.isInStep);
     // The last probe's own reply may still come.
-    if (probing && !probing.ignoredFence && isCertain && this.isInStep && needsPatience(probing)) this.missing.add(request);
+    if (probing && !probing.ignoredFence && isCertain && this.isInStep && needsLongWait(probing)) this.missing.add(request);
     return isCertain;
   }
 

@@ -34,14 +34,14 @@ export interface Selection {
   to?: number;
 }
 
-interface Place {
+interface RowKey {
   epoch: Epoch;
   seq: number;
   eventMs: number;
   clock: ClockTrust;
 }
 
-function recordRow(record: StreamRecord, { epoch, seq, eventMs, clock }: Place): object {
+function recordRow(record: StreamRecord, { epoch, seq, eventMs, clock }: RowKey): object {
   const body = record.kind === 'reading' ? null : record.body;
   return {
     epoch: epoch.id,
@@ -54,7 +54,12 @@ function recordRow(record: StreamRecord, { epoch, seq, eventMs, clock }: Place):
   };
 }
 
-function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs, clock }: Place, settings: CloudSettings): object[] {
+function readingRows(
+  reading: Reading,
+  layout: Layout,
+  { epoch, seq, eventMs, clock }: RowKey,
+  settings: CloudSettings,
+): object[] {
   const ratios = settings.ratiosOf({ id: layout.device, layout }, eventMs);
   const event_time = new Date(eventMs).toISOString();
   return layout.points.map((point, index) => {
@@ -93,19 +98,19 @@ export async function* exportRows(
     }
     yield fetched.records.flatMap((record, index) => {
       const confirmations = history.catalogue.confirmationsOf(epoch);
-      const place = {
+      const key = {
         epoch,
         seq: firstSeq + index,
         eventMs: eventMsOf(record, confirmations),
         clock: trustOf(record, confirmations),
       };
-      if (place.eventMs < from || place.eventMs >= to) return [];
-      if (record.kind !== 'reading') return selection.records && !device ? [recordRow(record, place)] : [];
+      if (key.eventMs < from || key.eventMs >= to) return [];
+      if (record.kind !== 'reading') return selection.records && !device ? [recordRow(record, key)] : [];
       const layout =
         layouts.get(record.layout) ?? (JSON.parse(history.catalogue.layoutText(record.layout, epoch) as string) as Layout);
       layouts.set(record.layout, layout);
       if (device && device !== layout.name && device !== layout.device) return [];
-      return selection.records ? [recordRow(record, place)] : readingRows(record, layout, place, settings);
+      return selection.records ? [recordRow(record, key)] : readingRows(record, layout, key, settings);
     });
   }
 }

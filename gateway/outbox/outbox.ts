@@ -149,7 +149,7 @@ export class Outbox {
   }
 
   /** Deletes some of what has been acknowledged for longer than `keep_acked`. Returns whether notes await a commit. */
-  tidy(): boolean {
+  deleteExpired(): boolean {
     const nowMs = this.options.monoMs();
     if (nowMs - this.#savedAtMs >= SAVE_ACKS_EVERY_MS) this.#saveAcks();
     const acknowledged = this.catalogue.acknowledgedThrough();

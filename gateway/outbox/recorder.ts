@@ -101,7 +101,7 @@ export class Recorder implements Journal {
     this.#nowWaiting();
   }
 
-  get isBrimming(): boolean {
+  get isCommitDue(): boolean {
     return this.#waitingValues >= COMMIT_AT_VALUES;
   }
 
@@ -157,7 +157,7 @@ export class Recorder implements Journal {
     if (this.failure) this.commitUnlessFailing();
     if (!this.outbox) return;
     try {
-      if (!this.failure && this.outbox.tidy()) this.#nowWaiting();
+      if (!this.failure && this.outbox.deleteExpired()) this.#nowWaiting();
       const isLow = this.fill.keep_one_in > 1 || this.noRoom !== null || (this.fill.hours_left ?? 0) < 1;
       if (isLow || nowMs - this.#gaugedAtMs >= GAUGE_EVERY_MS) {
         this.fill = this.#gauge.read(this.outbox, nowMs);

@@ -30,9 +30,9 @@ export function lastToRelease(oldest: SizedBlock[], limit: Position, end: Positi
 }
 
 export const ACK_AGES_KEY = 'ack-ages';
-const MARKS_PER_KEEP = 48;
+const AGES_PER_KEEP = 48;
 /** Deleting a minute's blocks at once writes far less than deleting them one by one. */
-const MIN_MARK_EVERY_MS = 60_000;
+const MIN_AGE_STEP_MS = 60_000;
 
 /**
  * How long ago each part of the stream was acknowledged. Age counts from the ack, or a drained backlog would be gone
@@ -40,14 +40,14 @@ const MIN_MARK_EVERY_MS = 60_000;
  */
 export type AckAges = { through: Position; ageMs: number }[];
 
-/** Ages the marks, notes how far acks have come, and returns the position up to which blocks are older than `keepMs`. */
+/** Ages the entries, notes how far acks have come, and returns the position up to which blocks are older than `keepMs`. */
 export function ageAcks(ages: AckAges, elapsedMs: number, acknowledged: Position, keepMs: number): Position | null {
-  for (const mark of ages) mark.ageMs += elapsedMs;
+  for (const entry of ages) entry.ageMs += elapsedMs;
   // A restored cloud takes acks back.
   while (ages.length > 0 && isBefore(acknowledged, ages.at(-1)?.through ?? acknowledged)) ages.pop();
   const newest = ages.at(-1);
-  const markEveryMs = Math.max(keepMs / MARKS_PER_KEEP, Math.min(keepMs, MIN_MARK_EVERY_MS));
-  if (!newest || (isBefore(newest.through, acknowledged) && newest.ageMs >= markEveryMs)) {
+  const stepMs = Math.max(keepMs / AGES_PER_KEEP, Math.min(keepMs, MIN_AGE_STEP_MS));
+  if (!newest || (isBefore(newest.through, acknowledged) && newest.ageMs >= stepMs)) {
     ages.push({ through: acknowledged, ageMs: 0 });
   }
   while ((ages[1]?.ageMs ?? -1) >= keepMs) ages.shift();

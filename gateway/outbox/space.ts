@@ -67,7 +67,7 @@ export class Space {
     this.isOversized = fileBytes > this.maxBytes;
     const isTight = disk.freeBytes <= marginBytes;
     // Once each time that space returns, since a filesystem may lack shared memory for good.
-    if (this.store.isAlone && !isTight && this.#wasTight !== false) this.store.share();
+    if (this.store.isExclusive && !isTight && this.#wasTight !== false) this.store.share();
     this.store.limitFile(isTight ? fileBytes : this.maxBytes - walAllowance);
     // SQLite deletes the WAL when its last user closes, and a new one is too short to get by on a full disk.
     const isWalShort = walBytes < 2 * this.unitBytes;

@@ -82,7 +82,7 @@ export function pristineFirstPage(): Buffer {
 
 export class Store {
   /** The disk was too full for SQLite's shared-memory file, and a writer without one shuts out every reader. */
-  isAlone = false;
+  isExclusive = false;
   #connection: Database.Database | null = null;
   readonly #statements = new Map<string, Database.Statement>();
   #walSettings: string[] = [];
@@ -101,7 +101,7 @@ export class Store {
   /** Lets readers in again, once the disk has room for the shared-memory file. The next use opens the store anew. */
   share(): void {
     this.#disconnect();
-    this.isAlone = false;
+    this.isExclusive = false;
   }
 
   /** One durable transaction. */
@@ -209,7 +209,7 @@ export class Store {
   close(): void {
     let reader: Store | undefined;
     try {
-      if (this.mode === 'write' && this.#connection && !this.isAlone && this.checkpoint()) {
+      if (this.mode === 'write' && this.#connection && !this.isExclusive && this.checkpoint()) {
         // Any write now starts the WAL afresh, so that its old frames can never be replayed over the database.
         this.#db.pragma(`user_version = ${STORE_VERSION}`);
         reader = new Store(this.path, 'read');
@@ -243,9 +243,9 @@ export class Store {
     // No waiting for locks in the daemon: the same thread runs the buses.
     const db = new Database(name, { readonly: isReader, timeout: isReader ? 200 : 0 });
     this.#connection = db;
-    this.isAlone = !isReader && !hasSharedMemory;
+    this.isExclusive = !isReader && !hasSharedMemory;
     try {
-      if (this.isAlone) db.pragma('locking_mode = EXCLUSIVE');
+      if (this.isExclusive) db.pragma('locking_mode = EXCLUSIVE');
       // In WAL mode this library falls back to NORMAL unless told, and NORMAL loses commits in a power cut.
       db.pragma('synchronous = FULL');
       for (const setting of ['cache_size = -256', ...this.#walSettings]) db.pragma(setting);

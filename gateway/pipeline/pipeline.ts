@@ -51,6 +51,6 @@ export class Pipeline {
     const quality = poll.qualities?.[0] ?? Quality.good;
     if (quality === Quality.backed_off) this.silentDevices.add(poll.device.id);
     else if (hasValue(quality)) this.silentDevices.delete(poll.device.id);
-    if (recorder.isBrimming) recorder.commitUnlessFailing();
+    if (recorder.isCommitDue) recorder.commitUnlessFailing();
   }
 }

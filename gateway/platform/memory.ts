@@ -3,8 +3,8 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-const FRUGAL = ['--no-opt', '--no-maglev', '--no-parallel-scavenge', '--semi-space-growth-factor=1', '--expose-gc'];
-const FAST = ['--opt', '--parallel-scavenge', '--semi-space-growth-factor=2'];
+const LOW_MEMORY_FLAGS = ['--no-opt', '--no-maglev', '--no-parallel-scavenge', '--semi-space-growth-factor=1', '--expose-gc'];
+const FAST_FLAGS = ['--opt', '--parallel-scavenge', '--semi-space-growth-factor=2'];
 const LOOK_EVERY_MS = 3000;
 const BUSY_SHARE = 0.25;
 const MAX_BUFFER_GARBAGE_BYTES = 256 * 1024;
@@ -33,8 +33,8 @@ export function doneWithBuffer({ length }: Buffer): void {
   collectIfGrown();
 }
 
-export function beFrugalUntilBusy(): void {
-  for (const flag of FRUGAL) setFlagsFromString(flag);
+export function saveMemoryUntilBusy(): void {
+  for (const flag of LOW_MEMORY_FLAGS) setFlagsFromString(flag);
   collect = runInNewContext('gc');
   let before: NodeJS.CpuUsage | undefined;
   const watch = setInterval(() => {
@@ -43,7 +43,7 @@ export function beFrugalUntilBusy(): void {
     const { user, system } = before ? process.cpuUsage(before) : { user: 0, system: 0 };
     before = process.cpuUsage();
     if ((user + system) / 1000 < BUSY_SHARE * LOOK_EVERY_MS) return;
-    for (const flag of FAST) setFlagsFromString(flag);
+    for (const flag of FAST_FLAGS) setFlagsFromString(flag);
     collect = null;
     clearInterval(watch);
   }, LOOK_EVERY_MS).unref();

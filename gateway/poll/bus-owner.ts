@@ -11,7 +11,7 @@ import { LoadMeter } from './load.ts';
 import { PolledDevice } from './polled-device.ts';
 import type { BusStatus, Poll } from './site.ts';
 
-export interface BusHost {
+export interface BusContext {
   log: Log;
   timers: Timers;
   counters: CounterMemory;
@@ -54,12 +54,12 @@ export class BusOwner {
   constructor(
     readonly name: string,
     readonly line: Line,
-    private readonly host: BusHost,
+    private readonly context: BusContext,
     /** An earlier owner of the same port has let go of it. */
     released: Promise<unknown> | null,
   ) {
-    this.#timer = host.timers.create(() => this.#dispatch());
-    this.#load = new LoadMeter(host.timers.nowMs());
+    this.#timer = context.timers.create(() => this.#dispatch());
+    this.#load = new LoadMeter(context.timers.nowMs());
     if (released) void this.takeTurn(true, () => released);
   }
 
@@ -82,7 +82,7 @@ export class BusOwner {
       const kept = before.get(device.id);
       if (kept && isDeepStrictEqual(howRead(kept.device), howRead(device))) return Object.assign(kept, { device });
       if (kept?.device.unit !== device.unit) this.line.forget(device.unit);
-      const reader = new DeviceReader(device, this.line.transport, this.host.timers, this.host.counters.watchesOf(device));
+      const reader = new DeviceReader(device, this.line.transport, this.context.timers, this.context.counters.watchesOf(device));
       return new PolledDevice(device, reader, nowMs);
     });
     this.#wakeAt(nowMs);
@@ -93,7 +93,7 @@ export class BusOwner {
     if (this.#turns.length >= MAX_WAITING_TURNS)
       return Promise.reject(new Error(`too many requests are waiting for bus ${this.name}`));
     return new Promise((resolve, reject) => {
-      const turn = { rankMs: urgent ? -NEVER : this.host.timers.nowMs(), run: () => job(this.line).then(resolve, reject) };
+      const turn = { rankMs: urgent ? -NEVER : this.context.timers.nowMs(), run: () => job(this.line).then(resolve, reject) };
       this.#turns.splice(this.#turns.findLastIndex(({ rankMs }) => rankMs <= turn.rankMs) + 1, 0, turn);
       this.#dispatch();
     });
@@ -104,7 +104,7 @@ export class BusOwner {
     return {
       name: this.name,
       open: this.line.isOpen,
-      ...this.#load.read(this.host.timers.nowMs()),
+      ...this.#load.read(this.context.timers.nowMs()),
       requests,
       timeouts,
       bad_replies: badReplies,
@@ -115,7 +115,7 @@ export class BusOwner {
 
   isProgressing(): boolean {
     const expectedMs = !this.#busy ? this.#wakeAtMs : this.line.busyUntilMs === NEVER ? this.#startedMs : this.line.busyUntilMs;
-    return this.host.timers.nowMs() < expectedMs + STUCK_AFTER_MS;
+    return this.context.timers.nowMs() < expectedMs + STUCK_AFTER_MS;
   }
 
   /** Turns that still wait are run, and find the line closed. A poll that is cut short is not reported. */
@@ -138,7 +138,7 @@ export class BusOwner {
     // Polls that cost no bus time must not keep the event loop from everything else.
     let budget = this.#polled.length + 1;
     while (!this.#busy) {
-      const nowMs = this.host.timers.nowMs();
+      const nowMs = this.context.timers.nowMs();
       const next = this.#nextDevice(nowMs);
       const turn = this.#turns[0];
       if (turn && (!next || turn.rankMs < next.dueMs)) this.#startTurn(nowMs);
@@ -151,7 +151,7 @@ export class BusOwner {
     this.#dispatching = false;
   }
 
-  /** The earliest due. A unit that may cost a timeout lets the others of its round go first. */
+  /** The earliest due. A unit that may cost a timeout lets the others due with it go first. */
   #nextDevice(nowMs: number): PolledDevice | undefined {
     let best: PolledDevice | undefined;
     let bestRankMs = NEVER;
@@ -172,12 +172,12 @@ export class BusOwner {
   #startTurn(nowMs: number): void {
     this.#busy = true;
     this.#startedMs = nowMs;
-    void (this.#turns.shift() as Turn).run().then(() => this.#release(this.host.timers.nowMs()));
+    void (this.#turns.shift() as Turn).run().then(() => this.#release(this.context.timers.nowMs()));
   }
 
   #startPoll(polled: PolledDevice, nowMs: number): void {
     const skippedBefore = polled.skipped;
-    const dueMs = polled.takeSlot(nowMs, this.host.originMs);
+    const dueMs = polled.takeSlot(nowMs, this.context.originMs);
     if (polled.skipped > skippedBefore && polled.state !== 'starting' && !polled.suspect) this.#load.noteSkip();
     const yieldsToOthers = nowMs < this.#nextRetryMs && nowMs - polled.askedMs < MAX_UNASKED_MS;
     if (polled.state === 'silent' && (nowMs < polled.retryAtMs || yieldsToOthers)) {
@@ -193,11 +193,11 @@ export class BusOwner {
   }
 
   readonly #onReading = (reading: DeviceReading): void => {
-    const nowMs = this.host.timers.nowMs();
+    const nowMs = this.context.timers.nowMs();
     const polled = this.#current;
     // A reload may have replaced the device while it was being read. Its successor is polled at once.
     if (this.#polled.includes(polled)) {
-      polled.noteReading(reading, this.line.openError !== null, this.host.log);
+      polled.noteReading(reading, this.line.openError !== null, this.context.log);
       if (polled.state === 'silent') this.#backOff(polled, nowMs);
       if (reading.error !== null) this.#lastError = `${polled.device.name}: ${reading.error}`;
       this.#reportChanges();
@@ -221,14 +221,14 @@ export class BusOwner {
 
   #emit(poll: Poll): void {
     try {
-      this.host.onPoll(poll);
+      this.context.onPoll(poll);
     } catch (error) {
-      this.host.log.error(`A poll of ${poll.device.name} could not be handled: ${messageOf(error)}`);
+      this.context.log.error(`A poll of ${poll.device.name} could not be handled: ${messageOf(error)}`);
     }
   }
 
   #reportChanges(): void {
-    const { log } = this.host;
+    const { log } = this.context;
     const { openError } = this.line;
     if (openError !== this.#reportedOpenError) {
       if (openError) log.warn(`Bus ${this.name}: ${openError}`);

@@ -51,7 +51,7 @@ export class CounterWatch {
   #beforeUnusual: Trusted | null = null;
   #departure: Departure | null = null;
   #lastJumpRate = 0;
-  #doubtsMarker = false;
+  #doubtsSentinel = false;
   #saved: number;
   #savedAtMs = Number.NEGATIVE_INFINITY;
 
@@ -65,7 +65,7 @@ export class CounterWatch {
 
   /** `good`, `stepped_back` or `jumped`. With nothing to compare it to, a reading is good unless it `looksLikeOverflow`. */
   judge(value: number, nowMs: number, looksLikeOverflow = false): number {
-    this.#doubtsMarker = false;
+    this.#doubtsSentinel = false;
     const before = this.#beforeUnusual;
     if (before && value < this.#trusted.value && resumes(before, value)) this.#trusted = before;
     const trusted = this.#trusted;
@@ -79,13 +79,13 @@ export class CounterWatch {
     return Quality.good;
   }
 
-  /** A marker for "no value" is a reading only if the counter was about to get there. */
-  judgeMarker(value: number, nowMs: number): number {
+  /** A sentinel for "no value" is a reading only if the counter was about to get there. */
+  judgeSentinel(value: number, nowMs: number): number {
     const { value: trusted, atMs, peakRate } = this.#trusted;
     const reach = Math.max(1, UNUSUAL_TIMES_RATE * peakRate * intervalMs(atMs, nowMs));
-    // The reach grows with time, which must not make a marker that stays into a reading.
-    this.#doubtsMarker ||= atMs === null || value < trusted || value - trusted > reach;
-    return this.#doubtsMarker ? Quality.implausible : this.judge(value, nowMs);
+    // The reach grows with time, which must not make a sentinel that stays into a reading.
+    this.#doubtsSentinel ||= atMs === null || value < trusted || value - trusted > reach;
+    return this.#doubtsSentinel ? Quality.implausible : this.judge(value, nowMs);
   }
 
   saveIfChanged(): void {

@@ -6,7 +6,7 @@ import type { Device } from '../config/site.ts';
 import { Line } from '../modbus/line.ts';
 import { openLink as openRealLink } from '../modbus/open-link.ts';
 import type { OpenLink } from '../modbus/transport.ts';
-import { type BusHost, BusOwner } from './bus-owner.ts';
+import { type BusContext, BusOwner } from './bus-owner.ts';
 import { CounterMemory, type SavedState } from './counter-memory.ts';
 import type { Poll, Site, WriteResult } from './site.ts';
 import { writeCommand } from './write.ts';
@@ -24,7 +24,7 @@ export function createSite({ log, onPoll, journal, timers = systemTimers(), open
   const stopping = new Set<Promise<void>>();
   const counters = new CounterMemory(journal);
   let owners = new Map<string, BusOwner>();
-  let host: BusHost | undefined;
+  let context: BusContext | undefined;
   let deviceIds: string[] = [];
 
   function ownerOf(bus: string): BusOwner {
@@ -41,7 +41,7 @@ export function createSite({ log, onPoll, journal, timers = systemTimers(), open
   return {
     apply({ buses, devices }): void {
       const nowMs = Math.floor(timers.nowMs());
-      host ??= { log, timers, counters, onPoll, originMs: nowMs };
+      context ??= { log, timers, counters, onPoll, originMs: nowMs };
       counters.keepOnly(devices);
       const kept = new Map<string, BusOwner>();
       for (const { name, transport } of buses) {
@@ -57,7 +57,7 @@ export function createSite({ log, onPoll, journal, timers = systemTimers(), open
       for (const { name, transport } of buses) {
         const owner =
           kept.get(name) ??
-          new BusOwner(name, new Line(transport, timers, openLink, linesByWire.get(wireOf(transport))), host, released);
+          new BusOwner(name, new Line(transport, timers, openLink, linesByWire.get(wireOf(transport))), context, released);
         owner.setDevices(devicesByBus.get(name) ?? [], nowMs);
         owners.set(name, owner);
       }

@@ -4,9 +4,9 @@ import { bitAt, type RegisterReader, registerReader } from '../modbus/registers.
 import { holdsBits } from '../modbus/request.ts';
 import type { Point } from '../profiles/points.ts';
 import type { CounterWatch } from './counter-watch.ts';
-import { declaredMarkers, looksLikeOverflow, usualMarkers } from './markers.ts';
+import { declaredSentinels, looksLikeOverflow, usualSentinels } from './sentinels.ts';
 
-/** SunSpec's range for a scale factor. Its marker for "not implemented", 0x8000, lies outside. */
+/** SunSpec's range for a scale factor. Its sentinel for "not implemented", 0x8000, lies outside. */
 const MAX_EXPONENT = 10;
 
 /** Values beyond ±2 are left as they are, so that they stay visibly wrong. */
@@ -21,8 +21,8 @@ export class PointDecoder {
   value = Number.NaN;
   readonly #read: RegisterReader | null;
   readonly #readExponent: RegisterReader;
-  readonly #markers: (number | bigint)[];
-  readonly #usualMarkers: (number | bigint)[];
+  readonly #sentinels: (number | bigint)[];
+  readonly #usualSentinels: (number | bigint)[];
   readonly #min: number;
   readonly #max: number;
 
@@ -32,8 +32,8 @@ export class PointDecoder {
   ) {
     this.#read = holdsBits(point.table) ? null : registerReader(point.wireType, point.order);
     this.#readExponent = registerReader('i16', point.order);
-    this.#markers = declaredMarkers(point);
-    this.#usualMarkers = usualMarkers(point);
+    this.#sentinels = declaredSentinels(point);
+    this.#usualSentinels = usualSentinels(point);
     this.#min = point.min ?? Number.NEGATIVE_INFINITY;
     this.#max = point.max ?? Number.POSITIVE_INFINITY;
   }
@@ -45,7 +45,7 @@ export class PointDecoder {
     let value = Number(raw);
     const rounded = typeof raw === 'bigint' && BigInt(value) !== raw;
     this.value = Number.NaN;
-    if (!Number.isFinite(value) || (this.#markers.length > 0 && this.#markers.includes(raw))) return Quality.not_available;
+    if (!Number.isFinite(value) || (this.#sentinels.length > 0 && this.#sentinels.includes(raw))) return Quality.not_available;
     if (point.bits) value = (value >>> point.bits[0]) % 2 ** (point.bits[1] - point.bits[0] + 1);
     else if (point.folded) value = unfold(value);
     else if (point.scaleFactor !== null) {
@@ -56,15 +56,15 @@ export class PointDecoder {
     this.value = value;
     // The exact scaling is slow, and matters only for a value at its bound.
     if (this.#isOutside(value * point.scale) && this.#isOutside(scaledValue(value, point))) return Quality.implausible;
-    const quality = this.#isUsualMarker(raw)
-      ? (counter?.judgeMarker(value, nowMs) ?? Quality.implausible)
+    const quality = this.#isUsualSentinel(raw)
+      ? (counter?.judgeSentinel(value, nowMs) ?? Quality.implausible)
       : (counter?.judge(value, nowMs, looksLikeOverflow(point, value)) ?? Quality.good);
     return rounded && quality === Quality.good ? Quality.rounded : quality;
   }
 
   /** There are two at most, and this runs for every value. */
-  #isUsualMarker(raw: number | bigint): boolean {
-    return raw === this.#usualMarkers[0] || raw === this.#usualMarkers[1];
+  #isUsualSentinel(raw: number | bigint): boolean {
+    return raw === this.#usualSentinels[0] || raw === this.#usualSentinels[1];
   }
 
   #isOutside(scaled: number): boolean {

@@ -117,13 +117,13 @@ class RegisterTable {
     return { scale, unit };
   }
 
-  #word<T>(row: SheetRow, column: Column, meanings: Map<string, T>): T | undefined {
+  #word<T>(row: SheetRow, column: Column, valuesByWord: Map<string, T>): T | undefined {
     const text = this.cell(row, column);
     // "3/6/16" lists the read function first.
-    const meaning = meanings.get(columnKey(text.split(/[/,]/)[0] ?? '').replace(/^(\d)0+$/, '$1'));
-    if (text && !meaning)
-      throw this.sheet.error(row, `the ${column} "${text}" is unknown. Write ${[...new Set(meanings.values())].join(', ')}.`);
-    return meaning;
+    const value = valuesByWord.get(columnKey(text.split(/[/,]/)[0] ?? '').replace(/^(\d)0+$/, '$1'));
+    if (text && !value)
+      throw this.sheet.error(row, `the ${column} "${text}" is unknown. Write ${[...new Set(valuesByWord.values())].join(', ')}.`);
+    return value;
   }
 
   #number(row: SheetRow, text: string): number {

@@ -14,7 +14,7 @@ import { durationBetween } from '../../shared/text/units.ts';
 import { integerRange, ORDERS, type Order, REGISTERS_OF } from '../modbus/registers.ts';
 import { holdsBits, MAX_READ_REGISTERS, TABLES, type Table } from '../modbus/request.ts';
 
-/** A marker for "no value": the least or greatest value of the point's type, or a number. */
+/** A sentinel for "no value": the least or greatest value of the point's type, or a number. */
 export type Sentinel = 'min' | 'max' | number;
 
 export interface Point extends LayoutPoint {
@@ -105,9 +105,9 @@ export function spanOf({ address, wireType, scaleFactor }: Point): { start: numb
   return { start: Math.min(address, other), end: Math.max(address + REGISTERS_OF[wireType], other + 1) };
 }
 
-type Objection = [key: string, message: string];
+type PointProblem = [key: string, message: string];
 
-function* objectionsTo(given: z.infer<typeof pointSchema>, point: Point): Generator<Objection> {
+function* problemsOf(given: z.infer<typeof pointSchema>, point: Point): Generator<PointProblem> {
   const { table, wireType, bits, min, max } = point;
   const widthBits = 16 * REGISTERS_OF[wireType];
   if (holdsBits(table) && wireType !== 'bool') yield ['type', `must be bool in the ${table} table`];
@@ -121,7 +121,10 @@ function* objectionsTo(given: z.infer<typeof pointSchema>, point: Point): Genera
   if (point.scaleFactor !== null && (bits || !integerRange(wireType))) yield ['scale_factor', 'needs an integer register'];
   if (min !== null && max !== null && min > max) yield ['max', 'must not be below min'];
   if (point.counter && point.scale < 0) yield ['scale', 'must be positive for a counter'];
-  if (widthBits === 64 && point.notAvailable.some((marker) => typeof marker === 'number' && !Number.isSafeInteger(marker))) {
+  if (
+    widthBits === 64 &&
+    point.notAvailable.some((sentinel) => typeof sentinel === 'number' && !Number.isSafeInteger(sentinel))
+  ) {
     yield ['not_available', 'is too large to be written exactly; use min or max'];
   }
 }
@@ -147,7 +150,7 @@ function readPoint(file: YamlFile, path: YamlPath): Point | undefined {
     min: given.min ?? null,
     max: given.max ?? null,
   };
-  for (const [key, message] of objectionsTo(given, point)) file.report([...path, key], message);
+  for (const [key, message] of problemsOf(given, point)) file.report([...path, key], message);
   return point;
 }
 
@@ -171,14 +174,12 @@ export function readPoints(file: YamlFile, path: YamlPath): Point[] | undefined 
   return points.every((point) => point !== undefined) ? points : undefined;
 }
 
-/** Why no single request can carry one of the points, or null. */
-export function oversizedPoint(points: Point[], { maxRegisters, evenOnly }: ReadLimits): string | null {
-  for (const point of points) {
+/** Reports the first point that no single request can carry. */
+export function checkPointSizes(file: YamlFile, path: YamlPath, points: Point[], { maxRegisters, evenOnly }: ReadLimits): void {
+  const needed = (point: Point): number => {
     const { start, end } = spanOf(point);
-    const needed = end - start + (evenOnly ? (start % 2) + (end % 2) : 0);
-    if (needed > maxRegisters && !holdsBits(point.table)) {
-      return `${point.name} needs ${needed} registers in one request, and the limit is ${maxRegisters}`;
-    }
-  }
-  return null;
+    return end - start + (evenOnly ? (start % 2) + (end % 2) : 0);
+  };
+  const point = points.find((point) => needed(point) > maxRegisters && !holdsBits(point.table));
+  if (point) file.report(path, `${point.name} needs ${needed(point)} registers in one request, and the limit is ${maxRegisters}`);
 }

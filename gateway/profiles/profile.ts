@@ -10,9 +10,9 @@ import { MAX_READ_REGISTERS } from '../modbus/request.ts';
 import { readUserFile } from '../platform/user-file.ts';
 import {
   addressSchema,
+  checkPointSizes,
   type MeterKeys,
   meterKeys,
-  oversizedPoint,
   type Point,
   readLimitsOf,
   readPoints,
@@ -74,8 +74,8 @@ export function parseProfile(path: string, text: string): Profile {
   const points = readPoints(file, ['points']);
   const { max_registers, max_gap, even_only, not_available, timeout, pause } = given;
   const meter = { max_registers, max_gap, even_only, not_available, timeout, pause };
-  const objection = points?.length === 0 ? 'needs at least one point' : oversizedPoint(points ?? [], readLimitsOf(meter));
-  if (objection) file.report(['points'], objection);
+  if (points?.length === 0) file.report(['points'], 'needs at least one point');
+  checkPointSizes(file, ['points'], points ?? [], readLimitsOf(meter));
   file.throwIfInvalid();
   return {
     name: basename(path).replace(/\.ya?ml$/i, ''),

@@ -8,9 +8,7 @@ function words(text: string): string[] {
 }
 
 function byWord<T extends string>(wordsOf: Record<T, string>): Map<string, T> {
-  return new Map(
-    (Object.keys(wordsOf) as T[]).flatMap((meaning) => words(wordsOf[meaning]).map((word) => [word, meaning] as const)),
-  );
+  return new Map((Object.keys(wordsOf) as T[]).flatMap((value) => words(wordsOf[value]).map((word) => [word, value] as const)));
 }
 
 export const COLUMN_WORDS = {

@@ -5,7 +5,7 @@ import { type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { fitText, type InventoryItems } from '../../shared/rules/events.ts';
 import { MAX_GROUPS } from '../../shared/rules/file.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
-import { misfits } from '../config/rule-checks.ts';
+import { mismatches } from '../config/rule-checks.ts';
 import type { LocalRules } from '../config/rules.ts';
 import type { Device } from '../config/site.ts';
 import { type GroupIdentity, groupKey } from './saved.ts';
@@ -32,7 +32,7 @@ class GroupRefused extends Error {}
 function checkGroup(given: unknown, device: Device, devices: Device[], ctKnown: boolean): Group {
   const { data: group, error } = groupSchema.safeParse(given);
   const commands = { on_trigger: group?.on_trigger.command, on_reset: group?.on_reset.command };
-  const problems = group ? misfits({ rules: group.when, commands }, device, devices, ctKnown) : error.issues;
+  const problems = group ? mismatches({ rules: group.when, commands }, device, devices, ctKnown) : error.issues;
   if (group && problems.length === 0) return group;
   throw new GroupRefused(
     problems.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('; '),

@@ -22,8 +22,8 @@ export interface Watch {
   timed: LiveGroup[];
   /** The variables that rules use, by slot. Each is calibrated once a poll, however many rules use it. */
   variables: string[];
-  /** Each slot's place in the layout last seen. A poll under way during a reload still has the old layout. */
-  places?: { layout: Layout; indexes: number[]; values: Float64Array };
+  /** Each slot's index in the layout last seen. A poll under way during a reload still has the old layout. */
+  slots?: { layout: Layout; indexes: number[]; values: Float64Array };
 }
 
 export function slotIn(variables: string[], variable: string): number {
@@ -37,11 +37,11 @@ export function unitsOf({ layout }: Device): (variable: string) => string {
 
 export function windowOf(watch: Watch, poll: Poll, ratios: Ratios): Window {
   const { layout, everyMs } = poll.device;
-  if (watch.places?.layout !== layout) {
+  if (watch.slots?.layout !== layout) {
     const indexes = watch.variables.map((variable) => layout.points.findIndex(({ name }) => name === variable));
-    watch.places = { layout, indexes, values: new Float64Array(indexes.length) };
+    watch.slots = { layout, indexes, values: new Float64Array(indexes.length) };
   }
-  const { indexes, values } = watch.places;
+  const { indexes, values } = watch.slots;
   indexes.forEach((index, slot) => {
     const point = layout.points[index];
     const good = point && (poll.qualities === null || poll.qualities[index] === Quality.good);

@@ -29,7 +29,7 @@ export class Greeting {
   #asked: Epoch[] = [];
   #after: string | null = null;
   #wantedFacts: RangeSet = [];
-  #pressing: Epoch | null = null;
+  #listedNext: Epoch | null = null;
   /** For a cloud that can keep their order in no other way: every epoch, oldest first. */
   #isInOrder = false;
 
@@ -41,11 +41,11 @@ export class Greeting {
   }
 
   /** Has it listed next, ahead of its turn. */
-  press(epoch: Epoch): void {
-    this.#pressing = epoch;
+  listNext(epoch: Epoch): void {
+    this.#listedNext = epoch;
   }
 
-  /** The newest few that the cloud may lack, and at least the one before this, whose end is news. */
+  /** The newest few that the cloud may lack, and at least the one before this, whose end it has yet to hear of. */
   firstPage(): Page {
     const { epochs } = this.outbox.catalogue;
     const newestAcked = epochs.findLastIndex((epoch) => epoch.acked > 0 && epoch !== this.outbox.current);
@@ -62,7 +62,7 @@ export class Greeting {
     if (mayRunAhead) this.outbox.recall(this.#wantedFacts);
     const isDue = (epoch: Epoch): boolean =>
       !this.isListed(epoch) && (this.#isInOrder || isUnfinished(epoch) || includes(this.#wantedFacts, epoch.number));
-    let from = this.#pressing && !this.isListed(this.#pressing) ? catalogue.epochs.indexOf(this.#pressing) : -1;
+    let from = this.#listedNext && !this.isListed(this.#listedNext) ? catalogue.epochs.indexOf(this.#listedNext) : -1;
     if (from < 0) from = this.#isInOrder ? catalogue.epochs.findIndex(isDue) : this.#nextToDrain(size / 2);
     if (from < 0 && mayRunAhead)
       from = catalogue.epochs.findIndex((epoch) => !this.isListed(epoch) && includes(this.#wantedFacts, epoch.number));

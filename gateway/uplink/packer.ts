@@ -10,7 +10,7 @@ import { quarantine } from '../outbox/files.ts';
 import type { StoredBlock } from '../outbox/history.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 
-export interface Parcel {
+export interface PackedFrame {
   frame: Buffer;
   range: Range;
   /** The layouts that it carries. */
@@ -38,7 +38,7 @@ export class Packer {
   ) {}
 
   /** Only a single record may come out larger than `maxBytes`. */
-  pack(id: number, epoch: Epoch, range: Range, wantedBytes: number, maxBytes: number): Parcel {
+  pack(id: number, epoch: Epoch, range: Range, wantedBytes: number, maxBytes: number): PackedFrame {
     const elsewhere = this.isCloudUnaware ? Math.min(range[1], epoch.sentElsewhereThrough) : 0;
     if (range[0] <= elsewhere) return this.#loss(id, epoch, [range[0], elsewhere], 'sent_under_earlier_id');
     const targetBytes = Math.min(wantedBytes, maxBytes * FILL);
@@ -56,8 +56,8 @@ export class Packer {
       const block = { ...summarizeBlock(epoch.id, data), data };
       // Small batches compress worse, and say little about large ones.
       if (data.length > 1024) this.#bytesPerWeight = data.length / block.weight;
-      const parcel = this.#batch(id, epoch, [block]);
-      if (parcel.frame.length <= maxBytes || records.length === 1) return parcel;
+      const packed = this.#batch(id, epoch, [block]);
+      if (packed.frame.length <= maxBytes || records.length === 1) return packed;
     }
   }
 
@@ -73,7 +73,7 @@ export class Packer {
   }
 
   /** Gives up on one record that neither end can read. */
-  packRejected(id: number, epoch: Epoch, seq: number): Parcel {
+  packRejected(id: number, epoch: Epoch, seq: number): PackedFrame {
     const fetched = this.outbox.use(() => this.outbox.history.fetch(epoch, [seq, seq], 1));
     if ('records' in fetched) this.#keep(epoch, seq, encodeBlock(epoch.id, { firstSeq: seq, records: fetched.records }));
     else for (const { lastSeq, data } of fetched.corrupt) this.#keep(epoch, lastSeq, data);
@@ -106,7 +106,7 @@ export class Packer {
     return { ready, last };
   }
 
-  #batch(id: number, epoch: Epoch, blocks: StoredBlock[]): Parcel {
+  #batch(id: number, epoch: Epoch, blocks: StoredBlock[]): PackedFrame {
     const known = this.#knownLayouts.get(epoch);
     const layouts = numbersIn(
       union(
@@ -126,7 +126,7 @@ export class Packer {
     return { frame, range: [blocks[0]?.range[0] ?? 0, blocks.at(-1)?.range[1] ?? 0], layouts, isLoss: false };
   }
 
-  #loss(id: number, epoch: Epoch, range: Range, reason: LossReason): Parcel {
+  #loss(id: number, epoch: Epoch, range: Range, reason: LossReason): PackedFrame {
     this.log.warn(`Declaring records ${range.join(' to ')} of epoch ${epoch.id} lost: ${reason}`);
     return { frame: encodeFrame({ type: 'loss', epoch: epoch.id, id, range, reason }), range, layouts: [], isLoss: true };
   }

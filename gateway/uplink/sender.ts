@@ -6,7 +6,7 @@ import type { Epoch } from '../outbox/catalogue.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Greeting } from './greeting.ts';
 import { type Departure, LinkRate } from './link-rate.ts';
-import { Packer, type Parcel } from './packer.ts';
+import { type PackedFrame, Packer } from './packer.ts';
 import type { Rejections } from './rejections.ts';
 import type { UplinkTally } from './tally.ts';
 import { type Choice, UrgentBlocks } from './urgent.ts';
@@ -23,7 +23,7 @@ export interface SenderParts {
   backlogBytesPerSecond(): number | null;
 }
 
-interface Flight extends Departure, Omit<Parcel, 'frame'> {
+interface Flight extends Departure, Omit<PackedFrame, 'frame'> {
   epoch: Epoch;
   bytes: number;
   deadlineMs: number;
@@ -208,14 +208,14 @@ export class Sender {
   #send({ epoch, range }: Choice, wantedBytes: number, nowMs: number): number {
     const { rejections, tally, nextId, maxPayloadBytes, publish } = this.parts;
     const id = nextId();
-    const { frame, ...parcel } = rejections.isHopeless(epoch, range[0])
+    const { frame, ...packed } = rejections.isHopeless(epoch, range[0])
       ? this.#packer.packRejected(id, epoch, range[0])
       : this.#packer.pack(id, epoch, rejections.narrow(epoch, range), wantedBytes, maxPayloadBytes());
     const bytes = frame.length;
     this.#bytesInFlight += bytes;
     const deadlineMs = nowMs + this.rate.timeoutMs(this.#bytesInFlight);
     this.#flights.set(id, {
-      ...parcel,
+      ...packed,
       ...this.rate.depart(nowMs, this.#bytesInFlight),
       epoch,
       bytes,

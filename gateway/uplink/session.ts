@@ -13,12 +13,12 @@ import { Greeting, type Page } from './greeting.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
 /** What the uplink needs from the rest of the gateway. */
-export interface UplinkHost extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond'> {
+export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond'> {
   clock: Clock;
   settings(): Settings;
   health(): Health;
   /** Changes whenever the cloud should hear from us before the next heartbeat is due. */
-  news(): string;
+  stateKey(): string;
   ruleReport(full: boolean): unknown;
   /** Before any settings are taken on a connection. */
   onInstallation(installation: string): void;
@@ -26,12 +26,13 @@ export interface UplinkHost extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs
   onCommand(request: CommandRequest): void;
 }
 
-export type SessionParts = UplinkHost & Pick<SenderParts, 'tally' | 'rejections' | 'publish' | 'nextId'> & { connection: number };
+export type SessionParts = UplinkContext &
+  Pick<SenderParts, 'tally' | 'rejections' | 'publish' | 'nextId'> & { connection: number };
 
 const HELLO_AGAIN_MS = 8000;
-/** While there is news or a backlog. */
+/** While a heartbeat is unanswered or a backlog drains. */
 const BUSY_HEARTBEAT_EVERY_MS = 5000;
-const NEWS_AT_MOST_EVERY_MS = 2000;
+const MIN_HEARTBEAT_GAP_MS = 2000;
 /** A connection that has been asked for this long and said nothing is taken for dead. */
 const MAX_SILENCE_MS = 45_000;
 
@@ -50,7 +51,7 @@ export class Session {
   #helloAtMs = 0;
   #heartbeatId = 0;
   #heartbeatAtMs = 0;
-  #reportedNews = '';
+  #reportedStateKey = '';
   #hasReportedBacklog = false;
   #isRuleReportWhole = false;
   /** How many of the greeting's disowned epochs the last heartbeat named, and the last answered one. */
@@ -88,7 +89,7 @@ export class Session {
 
   /** About once a second. */
   tick(): void {
-    const { monoMs, tally, news } = this.parts;
+    const { monoMs, tally, stateKey } = this.parts;
     const nowMs = monoMs();
     this.sender?.expire();
     const undelivered = this.isAcknowledged ? (this.sender?.undelivered() ?? null) : null;
@@ -102,7 +103,7 @@ export class Session {
     const isDue = sinceMs >= HEARTBEAT_EVERY_MS || (sinceMs >= BUSY_HEARTBEAT_EVERY_MS && (isUnanswered || this.#isDraining()));
     const hasCaughtUp = this.#hasReportedBacklog && !this.#isBehind();
     const hasDisowned = this.#greeting.disowned.size > this.#disownedSent;
-    if (isDue || (sinceMs >= NEWS_AT_MOST_EVERY_MS && (hasCaughtUp || hasDisowned || news() !== this.#reportedNews)))
+    if (isDue || (sinceMs >= MIN_HEARTBEAT_GAP_MS && (hasCaughtUp || hasDisowned || stateKey() !== this.#reportedStateKey)))
       this.#beat();
   }
 
@@ -202,14 +203,14 @@ export class Session {
   }
 
   #beat(): void {
-    const { nextId, monoMs, news, health, ruleReport, clock } = this.parts;
+    const { nextId, monoMs, stateKey, health, ruleReport, clock } = this.parts;
     // Changes are reported once, so after a heartbeat that went unanswered the cloud needs everything again.
     const rules = ruleReport(!this.#isRuleReportWhole || this.#heartbeatId !== 0);
     const isFirst = !this.#isRuleReportWhole;
     this.#isRuleReportWhole = true;
     this.#heartbeatId = nextId();
     this.#heartbeatAtMs = monoMs();
-    this.#reportedNews = news();
+    this.#reportedStateKey = stateKey();
     this.#hasReportedBacklog = this.#isBehind() && (this.#hasReportedBacklog || isFirst);
     this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
     const disowned = [...this.#greeting.disowned].slice(this.#disownedAnswered, this.#disownedAnswered + MAX_EPOCHS_PER_MESSAGE);

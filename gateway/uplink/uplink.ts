@@ -5,7 +5,7 @@ import { sleep, type Timers } from '../clock/timers.ts';
 import type { CloudConfig } from '../config/load.ts';
 import { explainFailure, type OpenUplink } from './connect.ts';
 import { Rejections } from './rejections.ts';
-import { Session, type UplinkHost } from './session.ts';
+import { Session, type UplinkContext } from './session.ts';
 import { UplinkTally } from './tally.ts';
 
 export type LinkStatus = Health['link'] & {
@@ -39,12 +39,12 @@ export class Uplink {
   constructor(
     private readonly gateway: string,
     private readonly cloud: CloudConfig,
-    private readonly host: UplinkHost,
+    private readonly context: UplinkContext,
     private readonly machine: { timers: Timers; random(): number; openUplink: OpenUplink },
   ) {
     // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
     this.#lastId = 1 + Math.floor(machine.random() * 2 ** 22);
-    this.#tally = new UplinkTally(host.monoMs);
+    this.#tally = new UplinkTally(context.monoMs);
     this.#running = this.#keepConnected();
   }
 
@@ -90,8 +90,8 @@ export class Uplink {
 
   /** Gives the last commit a moment to be acknowledged. Whatever is not stays in the outbox. */
   async stop(): Promise<void> {
-    const deadlineMs = this.host.monoMs() + LAST_ACK_WAIT_MS;
-    while (this.isAcknowledged && this.host.outbox.catalogue.pending() > 0 && this.host.monoMs() < deadlineMs)
+    const deadlineMs = this.context.monoMs() + LAST_ACK_WAIT_MS;
+    while (this.isAcknowledged && this.context.outbox.catalogue.pending() > 0 && this.context.monoMs() < deadlineMs)
       await sleep(this.machine.timers, 10);
     this.#stopping.abort();
     this.#connection?.end(new Error('stopping'));
@@ -104,10 +104,10 @@ export class Uplink {
       const { error, session } = await this.#runConnection();
       if (signal.aborted) return;
       const problem = explainFailure(error);
-      if (problem !== this.#problem || session) this.host.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
+      if (problem !== this.#problem || session) this.context.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
       this.#problem = problem;
       const soundAfterMs = session?.wasWelcomed ? SOUND_AFTER_MS : SOUND_UNWELCOMED_AFTER_MS;
-      if (session && this.host.monoMs() - session.startedAtMs > soundAfterMs) failures = 0;
+      if (session && this.context.monoMs() - session.startedAtMs > soundAfterMs) failures = 0;
       // Jitter keeps a fleet from coming back all in the same instant.
       const waitMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** failures) * (0.5 + this.machine.random() / 2);
       await sleep(this.machine.timers, waitMs, signal);
@@ -115,24 +115,24 @@ export class Uplink {
   }
 
   async #runConnection(): Promise<{ error: unknown; session: Session | null }> {
-    const { gateway, cloud, host, machine } = this;
+    const { gateway, cloud, context, machine } = this;
     const ending = new AbortController();
     const stop = (): void => ending.abort();
     this.#stopping.signal.addEventListener('abort', stop);
-    const epoch = host.outbox.current.id;
+    const epoch = context.outbox.current.id;
     const connection = Math.floor(machine.random() * 2 ** 32);
     const will = encodeFrame({ type: 'bye', epoch, id: 0, connection });
     let session: Session | null = null;
     try {
       const { publish, onFrame, closed } = await machine.openUplink({ gateway, cloud, epoch, will, signal: ending.signal });
       const nextId = (): number => ++this.#lastId;
-      session = new Session({ ...host, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
+      session = new Session({ ...context, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
       this.#connection = { session, end: (reason) => ending.abort(reason) };
       onFrame((payload) => {
         session?.receive(payload);
         this.pump();
       });
-      host.log.info(`Connected to ${cloud.url}`);
+      context.log.info(`Connected to ${cloud.url}`);
       await closed;
       return { error: ending.signal.reason ?? new Error('the connection was lost'), session };
     } catch (error) {

@@ -66,7 +66,7 @@ export class UrgentBlocks {
         const choice = epoch && this.firstUnsent(epoch, [lastSeq - count + 1, Math.min(last, epoch.lastSeq)]);
         if (choice && (!isPicking || this.#holdsAlarm(choice.epoch, [choice.range[0], lastSeq]))) {
           if (greeting.isListed(choice.epoch)) return choice;
-          if (isPicking) greeting.press(choice.epoch);
+          if (isPicking) greeting.listNext(choice.epoch);
           return null;
         }
         this.#sentThrough.set(pass, [number, lastSeq]);

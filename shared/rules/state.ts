@@ -23,9 +23,9 @@ interface RuleIdentity {
 
 export interface RunningRule extends RuleIdentity {
   rule: Rule;
-  /** Its place in the definition's `when`. */
+  /** Its index in the definition's `when`. */
   position: number;
-  /** Its variable's place in a window's values, or -1. */
+  /** Its variable's index in a window's values, or -1. */
   slot: number;
   state: RuleState;
 }

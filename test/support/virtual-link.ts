@@ -135,7 +135,7 @@ export function virtualLink(gateway, db, options = {}) {
 
   const { outbox, clock, log, monoMs } = gateway;
   const host = {
-    ...{ outbox, clock, log, monoMs, backlogBytesPerSecond: () => null, settings: () => NO_SETTINGS, news: () => '' },
+    ...{ outbox, clock, log, monoMs, backlogBytesPerSecond: () => null, settings: () => NO_SETTINGS, stateKey: () => '' },
     ...{ ruleReport() {}, onInstallation() {} },
     health: () => ({ ...GOOD_HEALTH, outbox: { ...GOOD_HEALTH.outbox, accepted_seq: outbox.current.lastSeq } }),
   };

@@ -65,7 +65,7 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
   const session = new Session({
     ...{ outbox: gateway.outbox, clock: gateway.clock, log: gateway.log, monoMs: gateway.monoMs },
     onInstallation() {},
-    ...{ tally, rejections: new Rejections(), connection: 1, nextId: () => ++lastId, news: () => '', ruleReport() {} },
+    ...{ tally, rejections: new Rejections(), connection: 1, nextId: () => ++lastId, stateKey: () => '', ruleReport() {} },
     backlogBytesPerSecond: () => backlogRate,
     settings: () => ({ ...NO_SETTINGS, maxPayloadBytes }),
     health: () => GOOD_HEALTH,

@@ -9,22 +9,24 @@ const MAX_FLOAT32 = Math.fround(3.4028235e38);
 /** How near a bound has to be to the end of its type's range to name it. */
 const FULL_SCALE_TOLERANCE = 0.001;
 
-/** A marker as the reader of its type returns it: 0x8000 and -32768 name the same i16. */
-function markerValue({ wireType }: Point, marker: Sentinel): Raw[] {
+/** A sentinel as the reader of its type returns it: 0x8000 and -32768 name the same i16. */
+function sentinelValue({ wireType }: Point, sentinel: Sentinel): Raw[] {
   const range = integerRange(wireType);
-  if (!range) return typeof marker === 'number' && wireType !== 'bool' ? [wireType === 'f32' ? Math.fround(marker) : marker] : [];
+  if (!range)
+    return typeof sentinel === 'number' && wireType !== 'bool' ? [wireType === 'f32' ? Math.fround(sentinel) : sentinel] : [];
   const [least, most] = range;
   const bits = 16 * REGISTERS_OF[wireType];
   // The least unsigned value is 0, which is a measurement.
-  if (marker === 'min' && least === 0n) return [];
-  if (typeof marker === 'number' && (!Number.isInteger(marker) || marker >= 2 ** bits || marker < -(2 ** (bits - 1)))) return [];
-  const pattern = marker === 'min' ? least : marker === 'max' ? most : BigInt(marker);
+  if (sentinel === 'min' && least === 0n) return [];
+  if (typeof sentinel === 'number' && (!Number.isInteger(sentinel) || sentinel >= 2 ** bits || sentinel < -(2 ** (bits - 1))))
+    return [];
+  const pattern = sentinel === 'min' ? least : sentinel === 'max' ? most : BigInt(sentinel);
   const value = least < 0n ? BigInt.asIntN(bits, pattern) : BigInt.asUintN(bits, pattern);
   return [bits === 64 ? value : Number(value)];
 }
 
-export function declaredMarkers(point: Point): Raw[] {
-  return point.notAvailable.flatMap((marker) => markerValue(point, marker));
+export function declaredSentinels(point: Point): Raw[] {
+  return point.notAvailable.flatMap((sentinel) => sentinelValue(point, sentinel));
 }
 
 /** A status word or a code has no unit and is never scaled, and any pattern in it is a value. */
@@ -38,16 +40,16 @@ function isFullScale({ scale, min, max }: Point, raw: Raw): boolean {
   return [min, max].some((bound) => bound !== null && Math.abs(bound - scaled) <= FULL_SCALE_TOLERANCE * Math.abs(scaled));
 }
 
-export function usualMarkers(point: Point): Raw[] {
+export function usualSentinels(point: Point): Raw[] {
   const { wireType } = point;
   if (wireType === 'f32') return [MAX_FLOAT32, -MAX_FLOAT32];
   if (wireType === 'f64') return [Number.MAX_VALUE, -Number.MAX_VALUE];
   if (!isMeasurement(point)) return [];
-  const markers = [...markerValue(point, 'min'), ...markerValue(point, 'max')];
-  // Meters use the signed marker in wide unsigned registers too. In a u16 it is an everyday number.
-  if (wireType === 'u32') markers.push(2 ** 31 - 1);
-  if (wireType === 'u64') markers.push(2n ** 63n - 1n);
-  return markers.filter((marker) => !isFullScale(point, marker));
+  const sentinels = [...sentinelValue(point, 'min'), ...sentinelValue(point, 'max')];
+  // Meters use the signed sentinel in wide unsigned registers too. In a u16 it is an everyday number.
+  if (wireType === 'u32') sentinels.push(2 ** 31 - 1);
+  if (wireType === 'u64') sentinels.push(2n ** 63n - 1n);
+  return sentinels.filter((sentinel) => !isFullScale(point, sentinel));
 }
 
 /** Some meters mark an overflow in the high word alone, as in 7FFF 0000. */

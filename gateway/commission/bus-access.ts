@@ -10,7 +10,7 @@ import type { ControlCall } from '../platform/control-socket.ts';
 import { DeviceReader, type DeviceReading, type Readable } from '../poll/device-reader.ts';
 import type { Site } from '../poll/site.ts';
 
-export interface Workbench {
+export interface CommissionContext {
   site: Site;
   config: SiteConfig;
   ratiosOf(device: Device): Ratios;
@@ -52,7 +52,7 @@ function tracerFor(call: ControlCall): Tracer {
   };
 }
 
-export function borrowerOf({ site, call }: Workbench, bus: string, trace: boolean): Borrow {
+export function borrowerOf({ site, call }: CommissionContext, bus: string, trace: boolean): Borrow {
   const tracer = tracerFor(call);
   return (job) =>
     site.borrow(bus, async (line) => {
@@ -72,7 +72,7 @@ export function readOnce(borrow: Borrow, device: Readable & Access): Promise<Dev
 const MAX_TRACED_FRAMES = 20_000;
 
 /** Reports all traffic on a bus, until the caller hangs up or `frames` have passed. */
-export async function traceBus({ site, config, call }: Workbench, params: unknown): Promise<void> {
+export async function traceBus({ site, config, call }: CommissionContext, params: unknown): Promise<void> {
   const schema = z.object({ bus: z.string(), frames: z.int().min(1).max(MAX_TRACED_FRAMES).default(MAX_TRACED_FRAMES) });
   const { bus, frames } = parseParams(schema, params);
   const tracer = tracerFor(call);
