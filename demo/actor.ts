@@ -7,8 +7,6 @@ import { ingestMetrics } from '../cloud/ingest/metrics.ts';
 import { Quota } from '../cloud/ingest/quota.ts';
 import type { Database } from '../cloud/platform/db/database.ts';
 import { DEFAULT_QUOTA_VALUES_PER_SECOND } from '../cloud/serve.ts';
-import { givenClock } from '../scripts/rigs/given-clock.ts';
-import { GOOD_HEALTH, reading } from '../scripts/rigs/scripted-gateway.ts';
 import { encodeBlock } from '../shared/codec/block.ts';
 import { silentLog } from '../shared/log.ts';
 import { VERSION } from '../shared/package.ts';
@@ -19,6 +17,8 @@ import type { Reading, StreamRecord } from '../shared/records/record.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
 import type { Health } from '../shared/wire/health.ts';
 import { type Message, UNADDRESSED } from '../shared/wire/messages.ts';
+import { givenClock } from './given-clock.ts';
+import { GOOD_HEALTH } from './good-health.ts';
 
 const RECORDS_PER_BATCH = 2000;
 const CONNECTION = 1;
@@ -47,7 +47,8 @@ export class Actor {
       values ? (type === 'f32' ? Math.fround : Math.round)((values[name] ?? 0) / scale) : Number.NaN,
     );
     const qualities = values ? null : new Uint8Array(raw.length).fill(Quality.timeout);
-    return reading(this.#layouts.indexOf(layout) + 1, atMs, raw, { monoMs: atMs - this.bootMs, qualities });
+    const stamp = { monoMs: atMs - this.bootMs, wallMs: atMs, synced: true };
+    return { kind: 'reading', ...stamp, layout: this.#layouts.indexOf(layout) + 1, values: raw, qualities };
   }
 
   hello(atMs: number): Promise<void> {

@@ -3,13 +3,12 @@ import type { Database } from '../cloud/platform/db/database.ts';
 import { addGateway } from '../cloud/registry/gateways.ts';
 import type { Device } from '../gateway/config/site.ts';
 import { loadProfile } from '../gateway/profiles/profile.ts';
-import type { Scope } from '../scripts/rigs/processes.ts';
-import { layoutOf } from '../scripts/rigs/scripted-gateway.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Log } from '../shared/log.ts';
 import type { Actor, HealthChanges } from './actor.ts';
 import { type Incident, type PastDevice, playPast } from './history.ts';
 import { DAY_MS, electricalLoad, HOUR_MS, type Load, MINUTE_MS } from './loads.ts';
+import type { Resources } from './resources.ts';
 import { STATION_ID } from './station.ts';
 
 const STATION_PACES = [
@@ -87,15 +86,17 @@ function meterOf({ id, profile }: Neighbour, seed: number): PastDevice {
     unit,
     scale,
     counter,
+    ct: false,
+    vt: false,
   }));
   const phases = points.some(({ name }) => name === 'VRMS_S') ? 3 : 1;
   return {
-    layout: layoutOf(`${id}.main`, points, { name: 'main', profile, everyMs: NEIGHBOUR_EVERY_MS }),
+    layout: { device: `${id}.main`, name: 'main', profile, everyMs: NEIGHBOUR_EVERY_MS, ctRatio: null, vtRatio: 1, points },
     load: electricalLoad(seed, phases, 20 + 6 * seed),
   };
 }
 
-export async function startNeighbours(scope: Scope, db: Database, log: Log): Promise<void> {
+export async function startNeighbours(resources: Resources, db: Database, log: Log): Promise<void> {
   const present: (Neighbour & PastDevice & { actor: Actor })[] = [];
   for (const [seed, neighbour] of NEIGHBOURS.entries()) {
     const { id, incidents = [], goneMs = 0, health } = neighbour;
@@ -120,7 +121,7 @@ export async function startNeighbours(scope: Scope, db: Database, log: Log): Pro
   const timer = setInterval(() => {
     reporting = reporting.then(report).catch((error) => log.error(messageOf(error)));
   }, NEIGHBOUR_EVERY_MS);
-  scope.defer(() => {
+  resources.defer(() => {
     clearInterval(timer);
     return reporting;
   });

@@ -1,6 +1,5 @@
 // A made-up past for a gateway. Its records go through ingest like any others; only their arrival is backdated.
 import type { Database } from '../cloud/platform/db/database.ts';
-import { event } from '../scripts/rigs/scripted-gateway.ts';
 import type { LossReason } from '../shared/records/events.ts';
 import type { Layout } from '../shared/records/layout.ts';
 import type { StreamRecord } from '../shared/records/record.ts';
@@ -64,7 +63,7 @@ function live(actor: Actor, { devices, paces, incidents, endMs }: Past): { fate:
         records.push(poll);
         if (wasHigh === load.conditions.overvoltage) continue;
         const alarm = alarmOf(layout.device, !wasHigh, Number(values.VRMS_R?.toFixed(1)));
-        records.push(event('alarm', poll.wallMs, alarm, { monoMs: poll.monoMs }));
+        records.push({ kind: 'alarm', monoMs: poll.monoMs, wallMs: poll.wallMs, synced: true, body: JSON.stringify(alarm) });
       }
     }
   }

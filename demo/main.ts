@@ -1,8 +1,8 @@
 // The program behind `holdfast demo`. Its argument is how many milliseconds to run; the parent lets go of it to end it sooner.
 import { setFlagsFromString } from 'node:v8';
-import { Scope } from '../scripts/rigs/processes.ts';
 import { messageOf } from '../shared/errors.ts';
 import { stopRequested } from '../shared/process/signals.ts';
+import { Resources } from './resources.ts';
 import { setStage } from './stage.ts';
 import { STATION_ID } from './station.ts';
 import { runTour } from './tour.ts';
@@ -19,11 +19,11 @@ if (process.connected === false) stop();
 // With the terminal gone there is nobody to tell, but there is still a folder to remove.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
 
-const scope = new Scope();
+const resources = new Resources();
 let isSound = false;
 try {
   console.log('Starting simulated meters, a gateway and a cloud on throw-away data...');
-  const stage = await setStage(scope);
+  const stage = await setStage(resources);
   console.log(`
 Gateway ${STATION_ID} is a real \`holdfast run\` that reads three simulated meters and a pump over Modbus.
 Its past week and the other gateways are simulated. This link signs in to the console:
@@ -39,6 +39,6 @@ Its past week and the other gateways are simulated. This link signs in to the co
 } catch (error) {
   console.error(`The demo failed: ${messageOf(error)}`);
 } finally {
-  await scope.close();
+  await resources.close();
 }
 process.exit(isSound ? 0 : 1);

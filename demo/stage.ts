@@ -7,12 +7,12 @@ import { openPGlite } from '../cloud/platform/db/pglite.ts';
 import { addGateway } from '../cloud/registry/gateways.ts';
 import { startCloud } from '../cloud/serve.ts';
 import { loadConfig } from '../gateway/config/load.ts';
-import { startLink } from '../scripts/rigs/link.ts';
-import type { Scope } from '../scripts/rigs/processes.ts';
-import { GatewayRig, identityOf } from '../scripts/rigs/site.ts';
 import { silentLog, standardErrorLog } from '../shared/log.ts';
 import { type Controls, type Switches, serveControls } from './controls.ts';
 import { playStationPast, startNeighbours } from './fleet.ts';
+import { GatewayProcess, identityOf } from './gateway-process.ts';
+import { startLink } from './link.ts';
+import type { Resources } from './resources.ts';
 import { STATION_ID, startStation } from './station.ts';
 
 export interface Stage {
@@ -29,18 +29,18 @@ export interface Stage {
 const BACKLOG_RATE = '1kB/s';
 const REAL_RECORDS = 'from records where gateway_id = $1 and epoch <> $2';
 
-export async function setStage(scope: Scope): Promise<Stage> {
+export async function setStage(resources: Resources): Promise<Stage> {
   const log = { ...silentLog, error: standardErrorLog().error };
   const db = await openPGlite();
-  scope.defer(() => db.close());
+  resources.defer(() => db.close());
   await migrate(db);
-  const station = await startStation(scope);
+  const station = await startStation(resources);
   const link = await startLink(() => cloud.mqttPort);
-  scope.defer(link.close);
+  resources.defer(link.close);
   const uplink = { port: link.port, token: await addGateway(db, STATION_ID), backlog_rate: BACKLOG_RATE };
-  const gateway = new GatewayRig(scope, { id: STATION_ID, cloud: uplink, config: station.config });
+  const gateway = new GatewayProcess(resources, { id: STATION_ID, cloud: uplink, config: station.config });
 
-  await startNeighbours(scope, db, log);
+  await startNeighbours(resources, db, log);
   const pastEpoch = await playStationPast(db, loadConfig(gateway.configPath).devices, station.loads);
   station.goLive();
 
@@ -60,7 +60,7 @@ export async function setStage(scope: Scope): Promise<Stage> {
     ...{ ingestDb: db, db, log, host: '127.0.0.1', mqttPort: 0, httpPort: 0 },
     extendHttp: (http) => serveControls(http, controls, token),
   });
-  scope.defer(() => cloud.stop());
+  resources.defer(() => cloud.stop());
   await gateway.start();
   await gateway.until('the first readings are stored', ({ outbox }) => outbox.accepted_seq > Math.max(outbox.pending, 4));
 

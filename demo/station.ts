@@ -1,7 +1,7 @@
 // The pumping station that the demo's real gateway measures: its configuration, and the simulated devices behind it.
 import { Simulator } from '../gateway/simulate/simulator.ts';
-import type { Scope } from '../scripts/rigs/processes.ts';
 import { electricalLoad, type Load, pumpLoad } from './loads.ts';
+import type { Resources } from './resources.ts';
 
 export const STATION_ID = 'pump-07';
 export const OVERVOLTAGE = { type: 'threshold', variable: 'VRMS_R', operator: '>', value: 253, deadband: 3 };
@@ -53,9 +53,9 @@ export interface Station {
   goLive(): void;
 }
 
-export async function startStation(scope: Scope): Promise<Station> {
+export async function startStation(resources: Resources): Promise<Station> {
   const simulator = new Simulator();
-  scope.defer(() => simulator.close());
+  resources.defer(() => simulator.close());
   const meters = METERS.map(({ name, unit, profile, phases, amperes }) => ({
     name,
     meter: simulator.addMeter(unit, profile),
@@ -92,7 +92,7 @@ export async function startStation(scope: Scope): Promise<Station> {
     goLive() {
       refresh();
       const timer = setInterval(refresh, REFRESH_MS);
-      scope.defer(() => clearInterval(timer));
+      resources.defer(() => clearInterval(timer));
     },
   };
 }

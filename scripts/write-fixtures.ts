@@ -2,9 +2,9 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { startLink } from '../demo/link.ts';
 import { Simulator } from '../gateway/simulate/simulator.ts';
 import { packagePath, VERSION } from '../shared/package.ts';
-import { startLink } from './rigs/link.ts';
 import { postgresTool, queryOnce, startPostgres } from './rigs/postgres.ts';
 import { mustRun, Scope } from './rigs/processes.ts';
 import { CloudRig, GatewayRig } from './rigs/site.ts';

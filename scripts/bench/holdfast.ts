@@ -1,9 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Link, type LinkShape, startLink } from '../rigs/link.ts';
+import { type Link, startLink } from '../../demo/link.ts';
 import { type Postgres, startPostgres } from '../rigs/postgres.ts';
 import type { Scope } from '../rigs/processes.ts';
 import { CloudRig, GatewayRig } from '../rigs/site.ts';
+import { type LinkShape, shaped } from './link-shape.ts';
 
 export interface Cloud {
   postgres: Postgres;
@@ -28,7 +29,7 @@ export async function startTlsCloud(scope: Scope): Promise<Cloud> {
 
 /** A link that counts bytes, for as long as the scope lasts. */
 export async function countedLink(scope: Scope, port: number, shape?: LinkShape): Promise<Link> {
-  const link = await startLink(() => port, shape);
+  const link = await startLink(() => port, shape && ((deliver) => shaped(shape, deliver)));
   scope.defer(() => link.close());
   return link;
 }

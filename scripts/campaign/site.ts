@@ -3,12 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Link, startLink } from '../../demo/link.ts';
 import { openForReading } from '../../gateway/outbox/inspect.ts';
 import { openReader } from '../../gateway/outbox/reader.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import { type Card, insertCard } from '../rigs/card.ts';
-import { type Link, startLink } from '../rigs/link.ts';
 import type { Scope } from '../rigs/processes.ts';
 import { type CloudRig, GatewayRig } from '../rigs/site.ts';
 

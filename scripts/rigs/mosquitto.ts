@@ -1,7 +1,8 @@
 import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Running } from '../../demo/resources.ts';
 import { packagePath } from '../../shared/package.ts';
-import { freePort, mustRun, type Running, type Scope, until } from './processes.ts';
+import { freePort, mustRun, type Scope, until } from './processes.ts';
 
 export interface Mosquitto {
   /** For gateways. */

@@ -1,7 +1,8 @@
 import { chmodSync, chownSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
-import { freePort, mustRun, type Running, type Scope, type StartOptions, until } from './processes.ts';
+import type { Running, StartOptions } from '../../demo/resources.ts';
+import { freePort, mustRun, type Scope, until } from './processes.ts';
 
 const DEBIAN_FOLDER = '/usr/lib/postgresql';
 const newest = existsSync(DEBIAN_FOLDER) ? readdirSync(DEBIAN_FOLDER).sort().at(-1) : undefined;

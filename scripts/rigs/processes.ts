@@ -1,19 +1,17 @@
-import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Finished, Resources, type StartOptions, startProcess } from '../../demo/resources.ts';
 import { packagePath } from '../../shared/package.ts';
 
 export const HOLDFAST = packagePath('bin/holdfast.js');
 export const HOLDFAST_CLOUD = packagePath('bin/holdfast-cloud.js');
 
-/** Owns what a test, campaign or benchmark starts, and takes it all down again in reverse order. */
-export class Scope {
+/** The resources of a test, campaign or benchmark. */
+export class Scope extends Resources {
   static readonly #open: Scope[] = [];
-  #closers: (() => unknown)[] = [];
 
   /** For a program. The scope closes on Ctrl-C too, so that no server or mount is left behind. */
   static async within<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
@@ -32,81 +30,10 @@ export class Scope {
     for (const scope of Scope.#open.toReversed()) await scope.close();
     process.exit(130);
   }
-
-  defer(closer: () => unknown): void {
-    this.#closers.push(closer);
-  }
-
-  folder(): string {
-    const path = mkdtempSync(join(tmpdir(), 'holdfast-'));
-    this.defer(() => rmSync(path, { recursive: true, force: true }));
-    return path;
-  }
-
-  start(command: string, args: string[], options: StartOptions = {}): Running {
-    const running = start(command, args, options);
-    this.defer(() => running.stop('SIGKILL'));
-    return running;
-  }
-
-  async close(): Promise<void> {
-    for (const closer of this.#closers.splice(0).reverse()) await closer();
-  }
-}
-
-export interface StartOptions {
-  env?: NodeJS.ProcessEnv;
-  cwd?: string;
-  uid?: number;
-  gid?: number;
-}
-
-export interface Finished {
-  status: number | null;
-  stdout: string;
-  stderr: string;
-}
-
-export interface Running {
-  pid: number;
-  output: Finished;
-  finished: Promise<Finished>;
-  signal(name: NodeJS.Signals): void;
-  stop(name?: NodeJS.Signals): Promise<Finished>;
-}
-
-// A crash skips every scope's clean-up, and must still leave no server running.
-const children = new Set<ChildProcess>();
-process.once('exit', () => {
-  for (const child of children) child.kill('SIGKILL');
-});
-
-function start(command: string, args: string[], options: StartOptions): Running {
-  const [program, all] = command.endsWith('.js') ? [process.execPath, [command, ...args]] : [command, args];
-  const child = spawn(program, all, { ...options, env: { ...process.env, ...options.env }, stdio: ['ignore', 'pipe', 'pipe'] });
-  children.add(child.once('exit', () => children.delete(child)));
-  const output: Finished = { status: null, stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr'] as const) {
-    child[name].setEncoding('utf8').on('data', (text: string) => {
-      output[name] += text;
-    });
-  }
-  const finished = once(child, 'close').then(([status]) => Object.assign(output, { status }));
-  const signal = (name: NodeJS.Signals): void => void child.kill(name);
-  return {
-    pid: child.pid ?? -1,
-    output,
-    finished,
-    signal,
-    stop(name = 'SIGTERM'): Promise<Finished> {
-      signal(name);
-      return finished;
-    },
-  };
 }
 
 export function run(command: string, args: string[], options: StartOptions = {}): Promise<Finished> {
-  return start(command, args, options).finished;
+  return startProcess(command, args, options).finished;
 }
 
 /** The standard output of a command that must succeed. */

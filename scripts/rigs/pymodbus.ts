@@ -1,5 +1,6 @@
+import type { Running } from '../../demo/resources.ts';
 import { packagePath } from '../../shared/package.ts';
-import { freePort, type Running, type Scope, until } from './processes.ts';
+import { freePort, type Scope, until } from './processes.ts';
 
 /** Debian's own Python, which is the one that has Debian's pymodbus. */
 export const PYTHON = '/usr/bin/python3';

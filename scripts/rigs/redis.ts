@@ -1,5 +1,6 @@
 import { Redis } from 'ioredis';
-import { freePort, type Running, type Scope, until } from './processes.ts';
+import type { Running } from '../../demo/resources.ts';
+import { freePort, type Scope, until } from './processes.ts';
 
 export interface RedisServer {
   url: string;

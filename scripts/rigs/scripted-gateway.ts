@@ -1,31 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { connectAsync, type IClientOptions, type MqttClient } from 'mqtt';
+import { GOOD_HEALTH } from '../../demo/good-health.ts';
 import { encodeBlock } from '../../shared/codec/block.ts';
 import type { Layout, LayoutPoint } from '../../shared/records/layout.ts';
 import type { EventKind, GatewayEvent, Reading, StreamRecord } from '../../shared/records/record.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
-import type { Health } from '../../shared/wire/health.ts';
 import type { Message, MessageOf } from '../../shared/wire/messages.ts';
 import { clientId, downTopic, upTopic } from '../../shared/wire/topics.ts';
-
-export const GOOD_HEALTH: Health = {
-  version: 'scripted',
-  link: { last_ack_age_ms: 0, resend_ratio: 0, bytes_per_second: null, drain_seconds: 0, never_drains: false },
-  outbox: {
-    accepted_seq: 0,
-    pending: 0,
-    oldest_pending_age_ms: null,
-    used_bytes: 0,
-    free_bytes: 2 ** 31,
-    hours_left: 600,
-    full: false,
-    keep_one_in: 1,
-    refused_polls: 0,
-  },
-  clock: { state: 'synced', error_ms: 0 },
-  active_alarms: 0,
-  troubled_devices: [],
-};
 
 export function layoutOf(
   device: string,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Running, type Scope, until } from './processes.ts';
+import type { Running } from '../../demo/resources.ts';
+import { type Scope, until } from './processes.ts';
 
 export interface SerialLine {
   /** The end for the gateway. */

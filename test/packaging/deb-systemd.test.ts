@@ -1,9 +1,10 @@
 // One board's life, in order: each test goes on from where the one before it stopped.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { identityOf } from '../../demo/gateway-process.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { until } from '../../scripts/rigs/processes.ts';
-import { CloudRig, identityOf } from '../../scripts/rigs/site.ts';
+import { CloudRig } from '../../scripts/rigs/site.ts';
 import { VERSION } from '../../shared/package.ts';
 import { suiteScope } from '../support/scope.ts';
 import { bootGuest, type Guest } from './rigs/guest.ts';

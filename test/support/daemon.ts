@@ -1,7 +1,8 @@
 import { addGateway } from '../../cloud/registry/gateways.ts';
+import { identityOf } from '../../demo/gateway-process.ts';
+import { startLink } from '../../demo/link.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
-import { startLink } from '../../scripts/rigs/link.ts';
-import { GatewayRig, identityOf } from '../../scripts/rigs/site.ts';
+import { GatewayRig } from '../../scripts/rigs/site.ts';
 
 let sites = 0;
 

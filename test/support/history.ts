@@ -1,5 +1,5 @@
 import { updateHistory } from '../../cloud/history/rollups/worker.ts';
-import { givenClock } from '../../scripts/rigs/given-clock.ts';
+import { givenClock } from '../../demo/given-clock.ts';
 import { until } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 

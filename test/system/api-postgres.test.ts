@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { metadataOf } from '../../cloud/history/queries/metadata.ts';
 import { pageOfReadings } from '../../cloud/history/queries/readings.ts';
 import { updateHistory } from '../../cloud/history/rollups/worker.ts';
-import { givenClock } from '../../scripts/rigs/given-clock.ts';
+import { givenClock } from '../../demo/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';
 import { startTestCloud } from '../support/cloud.ts';

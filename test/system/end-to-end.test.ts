@@ -1,14 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { identityOf } from '../../demo/gateway-process.ts';
+import { startLink } from '../../demo/link.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
 import { CARD_TOOLS, insertCard } from '../../scripts/rigs/card.ts';
-import { startLink } from '../../scripts/rigs/link.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, isRoot, mustRun, until } from '../../scripts/rigs/processes.ts';
 import { PYTHON, startPymodbusSerial, startPymodbusTcp } from '../../scripts/rigs/pymodbus.ts';
 import { startSerialLine } from '../../scripts/rigs/serial.ts';
-import { CloudRig, GatewayRig, identityOf } from '../../scripts/rigs/site.ts';
+import { CloudRig, GatewayRig } from '../../scripts/rigs/site.ts';
 import { startTestCloud } from '../support/cloud.ts';
 import { finish, meteredGateway } from '../support/daemon.ts';
 import { testScope } from '../support/scope.ts';

@@ -2,9 +2,10 @@ import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { identityOf } from '../../demo/gateway-process.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, mustRun } from '../../scripts/rigs/processes.ts';
-import { CloudRig, GatewayRig, identityOf } from '../../scripts/rigs/site.ts';
+import { CloudRig, GatewayRig } from '../../scripts/rigs/site.ts';
 import { packagePath } from '../../shared/package.ts';
 import { testScope } from '../support/scope.ts';
 

@@ -2,13 +2,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { identityOf } from '../../demo/gateway-process.ts';
+import { startLink } from '../../demo/link.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
 import { wrongClock } from '../../scripts/rigs/faketime.ts';
-import { startLink } from '../../scripts/rigs/link.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { HOLDFAST, HOLDFAST_CLOUD, hasTools, until } from '../../scripts/rigs/processes.ts';
 import { buildRelease, RELEASES } from '../../scripts/rigs/release.ts';
-import { CloudRig, GatewayRig, identityOf } from '../../scripts/rigs/site.ts';
+import { CloudRig, GatewayRig } from '../../scripts/rigs/site.ts';
 import { finish } from '../support/daemon.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { whyHeldBack } from '../../cloud/history/retention/retention.ts';
 import { VALUES_PER_STEP } from '../../cloud/history/rollups/roll.ts';
 import { updateHistory } from '../../cloud/history/rollups/worker.ts';
-import { givenClock } from '../../scripts/rigs/given-clock.ts';
+import { givenClock } from '../../demo/given-clock.ts';
 import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../scripts/rigs/processes.ts';
 import { event, layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';

@@ -2,7 +2,7 @@
 
 import { updateHistory } from '../../../cloud/history/rollups/worker.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
-import { givenClock } from '../../rigs/given-clock.ts';
+import { givenClock } from '../../../demo/given-clock.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
 import { reading, ScriptedGateway } from '../../rigs/scripted-gateway.ts';
 import type { Cloud } from '../holdfast.ts';

@@ -3,7 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { connectAsync, type MqttClient } from 'mqtt';
-import { freePort, type Running, type Scope, until } from '../../rigs/processes.ts';
+import type { Running } from '../../../demo/resources.ts';
+import { freePort, type Scope, until } from '../../rigs/processes.ts';
 import { MOSQUITTO } from './install.ts';
 
 export interface Broker {

@@ -4,9 +4,10 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { migrate } from '../../../cloud/platform/db/migrate.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
+import type { Running } from '../../../demo/resources.ts';
 import { packagePath } from '../../../shared/package.ts';
 import type { Postgres } from '../../rigs/postgres.ts';
-import { freePort, type Running, type Scope, until } from '../../rigs/processes.ts';
+import { freePort, type Scope, until } from '../../rigs/processes.ts';
 import { NATS_SERVER } from './install.ts';
 import { connectNats, STREAM } from './nats-client.ts';
 

@@ -1,8 +1,9 @@
 // Node-RED with its Modbus nodes: read, turn the registers into JSON, publish at QoS 1. It stores nothing.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Running } from '../../../demo/resources.ts';
 import { VARIABLES } from '../../../gateway/simulate/electrical.ts';
-import { freePort, type Running, type Scope } from '../../rigs/processes.ts';
+import { freePort, type Scope } from '../../rigs/processes.ts';
 import { DEVICES, type Meters } from '../workload.ts';
 import { PEERS_FOLDER } from './install.ts';
 

@@ -1,6 +1,6 @@
 // Holdfast and its peers side by side on the workload, with the uplink up.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Link } from '../../rigs/link.ts';
+import type { Link } from '../../../demo/link.ts';
 import type { Scope } from '../../rigs/processes.ts';
 import type { Figure, Settings } from '../figure.ts';
 import { addGateway, type Cloud, countedLink, startCloud, wireBytes } from '../holdfast.ts';

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { LinkState } from '../../../demo/link.ts';
 import { storePath } from '../../../gateway/outbox/files.ts';
-import type { LinkState } from '../../rigs/link.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
 import type { Scope } from '../../rigs/processes.ts';
 import type { Figure, Settings } from '../figure.ts';

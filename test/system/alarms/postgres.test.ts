@@ -2,10 +2,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { GOOD_HEALTH } from '../../../demo/good-health.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, hasTools, run } from '../../../scripts/rigs/processes.ts';
 import { startRedis } from '../../../scripts/rigs/redis.ts';
-import { GOOD_HEALTH } from '../../../scripts/rigs/scripted-gateway.ts';
 import { eventually, OVER, startReceiver, startSite, unique } from '../../support/alarms/rig.ts';
 import { startTestCloud } from '../../support/cloud.ts';
 import { suiteScope } from '../../support/scope.ts';

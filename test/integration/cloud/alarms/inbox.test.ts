@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { event, GOOD_HEALTH } from '../../../../scripts/rigs/scripted-gateway.ts';
+import { GOOD_HEALTH } from '../../../../demo/good-health.ts';
+import { event } from '../../../../scripts/rigs/scripted-gateway.ts';
 import { eventually, HOUR, OVER, startSite, TELL, unique } from '../../../support/alarms/rig.ts';
 import { onEachDatabaseWithReplicas } from '../../../support/databases.ts';
 

@@ -7,11 +7,6 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
  */
 export type LinkState = 'up' | 'down' | 'blackhole' | 'one_way';
 
-export interface LinkShape {
-  bytesPerSecond: number;
-  roundTripMs: number;
-}
-
 export interface Link {
   port: number;
   /** TCP payload that has crossed, from and to the client. */
@@ -20,28 +15,11 @@ export interface Link {
   close(): void;
 }
 
-/** Delivers chunks in order, no faster than the link carries them. */
-function shaped(shape: LinkShape, deliver: (chunk: Buffer) => void): (chunk: Buffer) => void {
-  const PACKET_BYTES = 1400;
-  const queue: { atMs: number; packet: Buffer }[] = [];
-  let busyUntilMs = 0;
-  function deliverDue(): void {
-    while (queue[0] && queue[0].atMs <= performance.now()) deliver(queue.shift()?.packet as Buffer);
-    if (queue[0]) setTimeout(deliverDue, queue[0].atMs - performance.now()).unref();
-  }
-  return (chunk) => {
-    const wasIdle = queue.length === 0;
-    for (let offset = 0; offset < chunk.length; offset += PACKET_BYTES) {
-      const packet = chunk.subarray(offset, offset + PACKET_BYTES);
-      busyUntilMs = Math.max(busyUntilMs, performance.now()) + (packet.length / shape.bytesPerSecond) * 1000;
-      queue.push({ atMs: busyUntilMs + shape.roundTripMs / 2, packet });
-    }
-    if (wasIdle) deliverDue();
-  };
-}
+/** Stands between a chunk and its delivery, to delay it. */
+export type Shaper = (deliver: (chunk: Buffer) => void) => (chunk: Buffer) => void;
 
 /** A TCP proxy on loopback that stands for the uplink. `target` is asked for each new connection. */
-export async function startLink(target: () => number, shape?: LinkShape): Promise<Link> {
+export async function startLink(target: () => number, shape?: Shaper): Promise<Link> {
   const bytes = { up: 0, down: 0 };
   const sockets = new Set<Socket>();
   /** Connections that have lost bytes. TCP would never deliver what follows, so they end when the link returns. */
@@ -53,7 +31,7 @@ export async function startLink(target: () => number, shape?: LinkShape): Promis
       bytes[direction] += chunk.length;
       to.write(chunk);
     };
-    const send = shape ? shaped(shape, deliver) : deliver;
+    const send = shape?.(deliver) ?? deliver;
     sockets.add(from.setNoDelay(true));
     from.on('data', (chunk: Buffer) => {
       if (state === 'blackhole' || (state === 'one_way' && direction === 'down')) broken.add(to);

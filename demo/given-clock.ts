@@ -1,4 +1,4 @@
-import type { Clock } from '../../cloud/platform/clock/clock.ts';
+import type { Clock } from '../cloud/platform/clock/clock.ts';
 
 /** A cloud clock that shows what it is told, and has no doubts. */
 export function givenClock(nowMs: () => number = Date.now): Clock {
