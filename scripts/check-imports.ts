@@ -1,6 +1,8 @@
 // Fails on an import against the direction of the folders. The map in docs/architecture.md gives that direction, so it cannot go stale.
+// Also fails unless the `dependencies` of package.json are exactly the libraries that shipped code imports.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import manifest from '../package.json' with { type: 'json' };
 
 /** The top folders that each may import, beside itself. */
 const MAY_IMPORT: Record<string, string[]> = {
@@ -12,6 +14,9 @@ const MAY_IMPORT: Record<string, string[]> = {
 const MAP = 'docs/architecture.md';
 const MAP_ROW = /^\| `((?:shared|gateway|cloud)\/[^`]+)` \|/gm;
 const RELATIVE_IMPORT = /(?:from |import\(?\s*)'(\.[^']+\.tsx?)'/g;
+const LIBRARY_IMPORT = /(?:^(?:import|export|\})[^'\n]*from |^import |import\()'(?!node:)((?:@[\w-]+\/)?[\w-]+)/gm;
+/** The console ships only as built assets, so its libraries are build tools. */
+const BROWSER_CODE = 'cloud/console/app/';
 
 const topOf = (path: string): string => path.slice(0, path.indexOf('/'));
 const order = [...readFileSync(MAP, 'utf8').matchAll(MAP_ROW)].map((row) => row[1] as string);
@@ -29,7 +34,15 @@ function faultsOf(file: string): string[] {
 const sources = Object.keys(MAY_IMPORT)
   .flatMap((top) => readdirSync(top, { recursive: true, encoding: 'utf8' }).map((name) => join(top, name)))
   .filter((file) => /\.tsx?$/.test(file));
+const libraries = new Set(
+  sources
+    .filter((file) => !file.startsWith(BROWSER_CODE))
+    .flatMap((file) => [...readFileSync(file, 'utf8').matchAll(LIBRARY_IMPORT)].map((found) => found[1] as string)),
+);
+const dependencies = Object.keys(manifest.dependencies);
 const faults = [
+  ...[...libraries].filter((name) => !dependencies.includes(name)).map((name) => `${name} is imported, and is no dependency`),
+  ...dependencies.filter((name) => !libraries.has(name)).map((name) => `${name} is a dependency, and is not imported`),
   ...order.filter((entry) => !existsSync(entry)).map((entry) => `${MAP} lists ${entry}, which does not exist`),
   ...sources.flatMap(faultsOf),
 ];

@@ -57,7 +57,7 @@ describe.skipIf(!hasTools('git', 'g++', 'make', 'python3'))('npm install --globa
   });
 });
 
-test('the dependencies are exactly the libraries that the bundles leave outside', async () => {
+test('every library that the bundles leave outside is a dependency', async () => {
   const { metafile } = await build({
     entryPoints: [packagePath('dist/*.js')],
     ...{ bundle: true, packages: 'external', platform: 'node', format: 'esm', outdir: 'build', write: false, metafile: true },
@@ -66,7 +66,7 @@ test('the dependencies are exactly the libraries that the bundles leave outside'
   const libraries = imports
     .filter(({ external, path }) => external && !isBuiltin(path))
     .map(({ path }) => /^(@[^/]+\/)?[^/]+/.exec(path)[0]);
-  expect([...new Set(libraries)].sort()).toEqual(Object.keys(manifest.dependencies));
+  expect(Object.keys(manifest.dependencies)).toEqual(expect.arrayContaining(libraries));
 });
 
 test.each(['18.19.0', '20.18.3'])('Node %s is turned away with a clear message', async (version) => {
