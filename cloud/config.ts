@@ -1,8 +1,11 @@
 // The one place where the cloud reads its environment. Everything else is given values.
+
 import { readFileSync } from 'node:fs';
 import { unescape as percentDecode } from 'node:querystring';
+import * as z from 'zod';
 import { messageOf, UsageError } from '../shared/errors.ts';
 import { isLoopback } from '../shared/loopback.ts';
+import { parsedBy } from '../shared/process/command-line.ts';
 import { durationBetween } from '../shared/text/units.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -14,6 +17,11 @@ export interface MailServer {
 
 export const DEFAULT_HISTORICAL_AFTER_MS = 300_000;
 const SECRET_FILE_VARIABLE = /^(DATABASE_URL|PGPASSWORD|REDIS_URL|SMTP_URL|HOLDFAST_\w+_URL)_FILE$/;
+const smtpUrlSchema = z.url({
+  protocol: /^smtps?$/,
+  hostname: /./,
+  error: 'must look like smtps://USER:PASSWORD@mail.example.com:465, with special characters percent-encoded.',
+});
 
 let snapshot: Environment | undefined;
 
@@ -39,22 +47,15 @@ export function environment(): Environment {
 
 /** An alarm that arrives later than this is historical: it goes into a summary, and gets no message of its own. */
 export function historicalAfterMsOf({ HOLDFAST_HISTORICAL_AFTER: given }: Environment): number {
-  const { data, error } = durationBetween(1000, 30 * 86_400_000)
-    .default(DEFAULT_HISTORICAL_AFTER_MS)
-    .safeParse(given);
-  if (error) throw new UsageError(`HOLDFAST_HISTORICAL_AFTER ${error.issues[0]?.message}`);
-  return data;
+  return given
+    ? parsedBy(durationBetween(1000, 30 * 86_400_000), 'HOLDFAST_HISTORICAL_AFTER')(given)
+    : DEFAULT_HISTORICAL_AFTER_MS;
 }
 
 /** Null when there is none. */
 export function mailServerOf({ SMTP_URL, SMTP_FROM }: Environment): MailServer | null {
   if (!SMTP_URL) return null;
-  const url = URL.canParse(SMTP_URL) ? new URL(SMTP_URL) : null;
-  if (!url || !/^smtps?:$/.test(url.protocol) || !url.hostname) {
-    throw new UsageError(
-      'SMTP_URL must look like smtps://USER:PASSWORD@mail.example.com:465, with special characters percent-encoded.',
-    );
-  }
+  const url = new URL(parsedBy(smtpUrlSchema, 'SMTP_URL')(SMTP_URL));
   const user = percentDecode(url.username);
   return {
     url,

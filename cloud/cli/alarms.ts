@@ -1,12 +1,11 @@
 import { Command } from 'commander';
-import * as z from 'zod';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { plainText } from '../../shared/records/layout.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Alarm, AlarmFilter } from '../alarms/inbox.ts';
+import { type Alarm, type AlarmFilter, acknowledge, listAlarms } from '../alarms/inbox.ts';
 import { keySchema, type Page } from '../platform/paging.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { actor, checked, noteOlder, withPaging } from './rule-options.ts';
+import { withDatabase } from './database.ts';
+import { actor, cloudCommand, type DatabaseOptions, listParsedBy, noteOlder, withPaging } from './options.ts';
 
 interface ListOptions extends DatabaseOptions, Page, Pick<AlarmFilter, 'gateway' | 'device' | 'active'> {
   unacknowledged?: boolean;
@@ -35,7 +34,6 @@ function alarmTable(alarms: Alarm[]): string {
 }
 
 async function list(options: ListOptions): Promise<void> {
-  const { listAlarms } = await import('../alarms/inbox.ts');
   const inbox = options.all || (options.active && !options.unacknowledged) ? undefined : true;
   const acknowledged = options.unacknowledged ? false : undefined;
   const { items, next } = await withDatabase(options, (db) => listAlarms(db, { ...options, inbox, acknowledged }));
@@ -60,11 +58,9 @@ export function addAlarmsCommand(program: Command): void {
     .action(list);
   alarms.addCommand(listing, { isDefault: true });
   cloudCommand(alarms, 'ack', 'acknowledge inbox entries')
-    .argument('<ids...>', 'as `alarms list` shows them')
+    .argument('<ids...>', 'as `alarms list` shows them', listParsedBy(keySchema))
     .option('--note <text>', 'what was found or done', parsedBy(plainText(1000)))
-    .action(async (given: string[], options: DatabaseOptions & { note?: string }) => {
-      const ids = checked(z.array(keySchema), given, (at) => `"${given[Number(at)]}" is not an id`);
-      const { acknowledge } = await import('../alarms/inbox.ts');
+    .action(async (ids: number[], options: DatabaseOptions & { note?: string }) => {
       printResult(options, await withDatabase(options, (db) => acknowledge(db, ids, actor(), options.note ?? '')), alarmTable);
     });
 }

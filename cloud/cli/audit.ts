@@ -3,7 +3,8 @@ import { gatewayIdSchema } from '../../shared/ids.ts';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Audit, EpochAudit } from '../reports/audit.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 const COLUMNS = ['accepted', 'stored', 'expired', 'parked', 'pending', 'lost', 'unexplained'] as const;
 

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { confirmClocks, storedClockStatus } from '../clock/confirm.ts';
 import type { ClockStatus } from '../platform/clock/status.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 function describe(status: ClockStatus | null): string {
   if (!status) return 'The clocks have not been compared yet. "serve" does that while it runs.';

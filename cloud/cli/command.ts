@@ -1,13 +1,12 @@
-import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/process/command-line.ts';
+import { type Command, Option } from 'commander';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Run } from '../commands/commands.ts';
-import { clockOf } from './clock-of.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { actor, checked, whilePending } from './rule-options.ts';
+import { declaredCommands, findRun, listRuns, type Run, requestCommand, requestSchema } from '../commands/commands.ts';
+import { clockOf, whilePending, withDatabase } from './database.ts';
+import { actor, cloudCommand, type DatabaseOptions } from './options.ts';
 
 interface CommandOptions extends DatabaseOptions {
-  expiresIn?: string;
+  expiresIn: number;
   id?: string;
   wait: boolean;
 }
@@ -31,7 +30,6 @@ function runTable(runs: Run[]): string {
 }
 
 async function show(device: string, options: DatabaseOptions): Promise<void> {
-  const { declaredCommands, listRuns } = await import('../commands/commands.ts');
   const [commands, { items }] = await withDatabase(
     options,
     async (db) =>
@@ -42,29 +40,30 @@ async function show(device: string, options: DatabaseOptions): Promise<void> {
 }
 
 async function run(device: string, name: string, options: CommandOptions): Promise<void> {
-  const { findRun, requestCommand, requestSchema } = await import('../commands/commands.ts');
-  const given = { name, expires_in: options.expiresIn, id: options.id };
-  const { expires_in, id } = checked(requestSchema, given, (field) =>
-    field === 'name' ? 'the name' : `--${field.replace('_', '-')}`,
-  );
+  const { expiresIn, id } = options;
   const result = await withDatabase(options, async (db) => {
     const clock = await clockOf(db);
-    const asked = await requestCommand(db, { device, name, id, by: actor(), expiresInMs: expires_in }, clock.now());
+    const asked = await requestCommand(db, { device, name, id, by: actor(), expiresInMs: expiresIn }, clock.now());
     if (!options.wait) return asked;
     console.error(`Waiting for command ${asked.id}. Interrupting this does not withdraw it.`);
     const isOpen = ({ outcome, finished_at }: Run): boolean => outcome !== 'expired' && finished_at === null;
-    return whilePending(() => findRun(db, device, asked.id, clock.now()), isOpen, expires_in + RESULT_WAIT_MS);
+    return whilePending(() => findRun(db, device, asked.id, clock.now()), isOpen, expiresIn + RESULT_WAIT_MS);
   });
   printResult(options, result, () => runTable([result]));
   if (result.outcome !== 'done' && (options.wait || result.outcome !== 'pending')) process.exitCode = 1;
 }
 
 export function addDeviceCommandCommand(program: Command): void {
+  const { name, expires_in, id } = requestSchema.shape;
   cloudCommand(program, 'command', "run a write that a gateway's file declares, or list them and their results")
     .argument('<device>', 'its fleet-wide id')
-    .argument('[name]', 'the command. Without it, nothing is run')
-    .option('--expires-in <duration>', 'never run it later than this (default: 60s)')
-    .option('--id <id>', 'your own id, which makes it safe to repeat this request')
+    .argument('[name]', 'the command. Without it, nothing is run', parsedBy(name))
+    .addOption(
+      new Option('--expires-in <duration>', 'never run it later than this')
+        .argParser(parsedBy(expires_in))
+        .default(expires_in.parse(undefined), '60s'),
+    )
+    .option('--id <id>', 'your own id, which makes it safe to repeat this request', parsedBy(id))
     .option('--no-wait', 'return once it is queued')
     .addHelpText(
       'after',

@@ -1,19 +1,31 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/process/command-line.ts';
+import { gatewayIdSchema } from '../../shared/ids.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Contact } from '../notify/contacts.ts';
+import { environment } from '../config.ts';
+import {
+  type Contact,
+  channelSchema,
+  contactNameSchema,
+  listContacts,
+  type NewContact,
+  newContactSchema,
+  removeContact,
+  saveContact,
+  signingKeyOf,
+} from '../notify/contacts.ts';
+import { findDelivery, queueTestMessage } from '../notify/deliveries.ts';
 import { newToken } from '../platform/secrets.ts';
-import { clockOf } from './clock-of.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { checked, whilePending } from './rule-options.ts';
+import { clockOf, whilePending, withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions, listParsedBy } from './options.ts';
 
-const CHANNELS = ['webhook', 'email', 'ntfy'] as const;
+const [webhook, email, ntfy] = newContactSchema.options;
 const SECRET_VARIABLE = 'HOLDFAST_CONTACT_SECRET';
 const TEST_WAIT_MS = 25_000;
 
 interface SetOptions extends DatabaseOptions, Partial<Record<Contact['channel'], string>> {
-  role: string[];
+  role: Contact['roles'];
   gateway?: string[];
 }
 
@@ -33,37 +45,22 @@ function contactTable(contacts: Contact[]): string {
   ]);
 }
 
-async function set(givenName: string, options: SetOptions): Promise<void> {
-  const { contactNameSchema, newContactSchema, saveContact, signingKeyOf } = await import('../notify/contacts.ts');
-  const [channel, another] = CHANNELS.filter((name) => options[name] !== undefined);
+async function set(name: string, options: SetOptions): Promise<void> {
+  const [channel, another] = channelSchema.options.filter((name) => options[name] !== undefined);
   if (!channel || another) throw new UsageError('Give exactly one of --webhook, --email and --ntfy.');
-  const name = checked(contactNameSchema, givenName, () => 'the name');
-  const optionOf: Record<string, string> = {
-    address: `--${channel}`,
-    secret: SECRET_VARIABLE,
-    roles: '--role',
-    gateways: '--gateway',
-  };
-  const listOf = (given?: string[]): string[] | undefined => given?.flatMap((text) => text.split(','));
+  const text = channel !== 'email' && environment()[SECRET_VARIABLE];
+  const given = text && parsedBy((channel === 'webhook' ? webhook : ntfy).shape.secret, SECRET_VARIABLE)(text);
   await withDatabase(options, async (db) => {
-    const given =
-      (channel !== 'email' && process.env[SECRET_VARIABLE]) ||
-      (channel === 'webhook' && (await signingKeyOf(db, name))) ||
-      undefined;
-    const made = channel === 'webhook' && !given ? newToken('hfw') : undefined;
-    const secret = given ?? made;
+    const known = given || (channel === 'webhook' && (await signingKeyOf(db, name))) || undefined;
+    const made = channel === 'webhook' && !known ? newToken('hfw') : undefined;
     const fields = {
       channel,
       address: options[channel],
-      roles: listOf(options.role),
-      gateways: listOf(options.gateway),
-      ...(secret && { secret }),
+      secret: known ?? made,
+      roles: options.role,
+      gateways: options.gateway ?? null,
     };
-    const contact = await saveContact(
-      db,
-      name,
-      checked(newContactSchema, fields, (field) => optionOf[field] ?? field),
-    );
+    const contact = await saveContact(db, name, fields as NewContact);
     printResult(
       options,
       { ...contact, secret: made },
@@ -73,7 +70,6 @@ async function set(givenName: string, options: SetOptions): Promise<void> {
 }
 
 async function test(name: string, options: DatabaseOptions): Promise<void> {
-  const { findDelivery, queueTestMessage } = await import('../notify/deliveries.ts');
   const delivery = await withDatabase(options, async (db) => {
     const { id } = await queueTestMessage(db, name, (await clockOf(db)).now());
     return whilePending(
@@ -100,22 +96,28 @@ export function addContactCommand(program: Command): void {
       ),
     );
   cloudCommand(contact, 'set', 'create or replace a contact')
-    .argument('<name>', 'its name')
-    .option('--webhook <url>', `signed with the key in ${SECRET_VARIABLE}, else with the one it has, else with a new one`)
-    .option('--email <address>', 'sent through the SMTP_URL of `serve`')
-    .option('--ntfy <url>', `a topic's address; an access token goes in ${SECRET_VARIABLE}`)
-    .addOption(new Option('--role <roles...>', 'owner, subusers, technician or admin').makeOptionMandatory())
-    .option('--gateway <ids...>', 'only for these gateways (default: the whole fleet)')
+    .argument('<name>', 'its name', parsedBy(contactNameSchema))
+    .option(
+      '--webhook <url>',
+      `signed with the key in ${SECRET_VARIABLE}, else with the one it has, else with a new one`,
+      parsedBy(webhook.shape.address, '--webhook'),
+    )
+    .option('--email <address>', 'sent through the SMTP_URL of `serve`', parsedBy(email.shape.address))
+    .option(
+      '--ntfy <url>',
+      `a topic's address; an access token goes in ${SECRET_VARIABLE}`,
+      parsedBy(ntfy.shape.address, '--ntfy'),
+    )
+    .requiredOption('--role <roles...>', 'owner, subusers, technician or admin', listParsedBy(email.shape.roles.element))
+    .option('--gateway <ids...>', 'only for these gateways (default: the whole fleet)', listParsedBy(gatewayIdSchema))
     .action(set);
   cloudCommand(contact, 'list', 'show contacts, without their secrets').action(async (options: DatabaseOptions) => {
-    const { listContacts } = await import('../notify/contacts.ts');
     printResult(options, await withDatabase(options, listContacts), contactTable);
   });
   cloudCommand(contact, 'test', 'have the running server send it a message').argument('<name>', 'its name').action(test);
   cloudCommand(contact, 'remove', 'remove it, with the messages still pending for it')
     .argument('<name>', 'its name')
     .action(async (name: string, options: DatabaseOptions) => {
-      const { removeContact } = await import('../notify/contacts.ts');
       await withDatabase(options, (db) => removeContact(db, name));
       printResult(options, { name, removed: true }, () => `Removed ${name}.`);
     });

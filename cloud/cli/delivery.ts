@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Delivery, DeliveryFilter } from '../notify/deliveries.ts';
+import { type Delivery, type DeliveryFilter, listDeliveries, retryDelivery } from '../notify/deliveries.ts';
 import { keySchema } from '../platform/paging.ts';
-import { clockOf } from './clock-of.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { noteOlder, withPaging } from './rule-options.ts';
+import { clockOf, withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions, noteOlder, withPaging } from './options.ts';
 
 function aboutOf({ kind, alarm_name, device_id, gateway_id }: Delivery): string {
   return kind === 'alarm' ? `${alarm_name} on ${device_id}` : kind === 'summary' ? `summary of ${gateway_id}` : kind;
@@ -36,7 +35,6 @@ export function addDeliveryCommand(program: Command): void {
     .option('--contact <name>', 'only those for this contact')
     .option('--failing', 'only those not sent, after at least one attempt')
     .action(async (options: DatabaseOptions & DeliveryFilter) => {
-      const { listDeliveries } = await import('../notify/deliveries.ts');
       const { items, next } = await withDatabase(options, (db) => listDeliveries(db, options));
       printResult(options, items, deliveryTable);
       noteOlder(next);
@@ -44,7 +42,6 @@ export function addDeliveryCommand(program: Command): void {
   cloudCommand(delivery, 'retry', 'try one that was given up again')
     .argument('<id>', 'as `delivery list` shows it', parsedBy(keySchema))
     .action(async (id: number, options: DatabaseOptions) => {
-      const { retryDelivery } = await import('../notify/deliveries.ts');
       printResult(
         options,
         await withDatabase(options, async (db) => retryDelivery(db, id, (await clockOf(db)).now())),

@@ -10,9 +10,9 @@ import { type Detail, type DeviceFilter, listDevices, readDetail } from '../regi
 import { DEVICE_FIELDS, type DeviceFields } from '../registry/device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from '../registry/devices.ts';
 import { listRatios, type RatioKind } from '../registry/ratios.ts';
+import { withDatabase } from './database.ts';
 import { describeDevice, listedDevices } from './device-text.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { type RedisOptions, redisOption, redisUrlOf } from './registry-options.ts';
+import { cloudCommand, type DatabaseOptions, type RedisOptions, redisOption } from './options.ts';
 
 type ChangeOptions = DatabaseOptions & RedisOptions;
 type SetOptions = ChangeOptions & { ctRatio?: number; vtRatio?: number; from?: number; replaceLater?: boolean } & Record<
@@ -63,7 +63,7 @@ async function change(
   work: (db: Database) => Promise<void>,
   { show = true } = {},
 ): Promise<void> {
-  const redisUrl = redisUrlOf(options);
+  const { redisUrl } = options;
   await withDatabase(options, async (db) => {
     await work(db);
     if (redisUrl) await (await import('../cache/invalidate-once.ts')).invalidateOnce(redisUrl, id);
@@ -132,7 +132,7 @@ export function addDeviceCommand(program: Command): void {
     .action((id: string, options: DatabaseOptions) => withDatabase(options, (db) => printDevice(db, id, options)));
   addSetCommand(device);
   changeCommand(device, 'unset-ratio', 'take back a ratio, so that the one before it holds again')
-    .addOption(new Option('--kind <kind>', 'which ratio').choices(['ct', 'vt']).default('ct'))
+    .option('--kind <kind>', 'ct or vt', parsedBy(z.enum(['ct', 'vt'])), 'ct')
     .requiredOption('--from <time>', 'its start, as `device show` prints it', time)
     .action((id: string, options: ChangeOptions & { kind: RatioKind; from: number }) =>
       change(id, options, (db) => removeRatio(db, id, options.kind, options.from)),

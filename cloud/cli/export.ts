@@ -1,12 +1,13 @@
 import { pipeline } from 'node:stream/promises';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../shared/ids.ts';
 import { examples, parsedBy } from '../../shared/process/command-line.ts';
 import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
 import { timeSchema } from '../../shared/text/time.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions, listParsedBy } from './options.ts';
 
 interface ExportOptions extends DatabaseOptions {
   gateway?: string;
@@ -16,13 +17,6 @@ interface ExportOptions extends DatabaseOptions {
   to?: number;
   format: ExportFormat;
 }
-
-const variableNames = parsedBy(
-  z
-    .string()
-    .transform((names) => names.split(','))
-    .pipe(z.array(variableSchema)),
-);
 
 async function exportReadings(options: ExportOptions): Promise<void> {
   const { gateway, device, variable: variables, from: fromMs, to: toMs } = options;
@@ -38,13 +32,10 @@ export function addExportCommand(program: Command): void {
   cloudCommand(program, 'export', 'print readings as CSV or JSON Lines')
     .option('--gateway <id>', 'only its devices', parsedBy(gatewayIdSchema))
     .option('--device <id>', 'only this device', parsedBy(deviceIdSchema))
-    .option('--variable <names>', 'only these, separated by commas', (names: string, earlier: string[] = []) => [
-      ...earlier,
-      ...variableNames(names),
-    ])
+    .option('--variable <names>', 'only these, separated by commas', listParsedBy(variableSchema))
     .option('--from <time>', "in this machine's time zone, unless it names one", parsedBy(timeSchema()))
     .option('--to <time>', 'not included', parsedBy(timeSchema()))
-    .addOption(new Option('--format <format>', '--json means jsonl').choices(EXPORT_FORMATS).default('csv'))
+    .option('--format <format>', 'csv or jsonl, which --json means too', parsedBy(z.enum(EXPORT_FORMATS)), 'csv')
     .addHelpText(
       'after',
       examples(

@@ -4,9 +4,8 @@ import { examples, parsedBy, printResult } from '../../shared/process/command-li
 import { formatTable } from '../../shared/text/table.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { addGateway, revokeGateway, rotateGateway } from '../registry/gateways.ts';
-import { clockOf } from './clock-of.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { publicUrlOption } from './registry-options.ts';
+import { clockOf, withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions, publicUrlOption } from './options.ts';
 
 interface EnrolOptions extends DatabaseOptions {
   publicUrl?: string;

@@ -1,11 +1,27 @@
+// The options that several commands share.
+import { userInfo } from 'node:os';
 import { type Command, Option } from 'commander';
-import { messageOf, UsageError } from '../../shared/errors.ts';
-import type { Database } from '../platform/db/database.ts';
+import * as z from 'zod';
+import { cloudUrlSchema } from '../../shared/enrolment.ts';
+import { parsedBy } from '../../shared/process/command-line.ts';
+import { environment } from '../config.ts';
+import { keySchema, pageQuery } from '../platform/paging.ts';
 
 export interface DatabaseOptions {
   databaseUrl?: string;
   json?: boolean;
 }
+
+export interface RedisOptions {
+  redisUrl?: string;
+}
+
+const redisUrlSchema = z
+  .string()
+  .refine(
+    (url) => url === '' || (URL.canParse(url) && /^rediss?:\/\//.test(url)),
+    'must look like redis://HOST:6379, or rediss:// for TLS.',
+  );
 
 /** Adds a subcommand that takes `--database-url` and `--json`. */
 export function cloudCommand(parent: Command, usage: string, description: string): Command {
@@ -16,24 +32,39 @@ export function cloudCommand(parent: Command, usage: string, description: string
     .option('--json', 'print JSON');
 }
 
-export function databaseUrlOf({ databaseUrl }: DatabaseOptions): string {
-  if (databaseUrl) return databaseUrl;
-  throw new UsageError('Set DATABASE_URL, or pass --database-url. For example: postgres://holdfast:PASSWORD@localhost/holdfast');
+/** For one that may be repeated, or list values with commas. */
+export function listParsedBy<T>(schema: z.ZodType<T>): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, ...text.split(',').map(parsedBy(schema))];
 }
 
-/** Connects, migrates, does the work and disconnects. */
-export async function withDatabase<T>(options: DatabaseOptions, work: (db: Database) => Promise<T>): Promise<T> {
-  const [{ connectPostgres }, { migrate }] = await Promise.all([
-    import('../platform/db/postgres.ts'),
-    import('../platform/db/migrate.ts'),
-  ]);
-  const db = connectPostgres(databaseUrlOf(options));
+export function redisOption(): Option {
+  return new Option('--redis-url <url>', 'the Redis that caches device details, if there is one')
+    .env('REDIS_URL')
+    .argParser(parsedBy(redisUrlSchema, 'REDIS_URL'));
+}
+
+export function publicUrlOption(): Option {
+  return new Option('--public-url <url>', 'where gateways reach this cloud: mqtts://ingest.example.com:8883')
+    .env('HOLDFAST_PUBLIC_URL')
+    .argParser(parsedBy(cloudUrlSchema));
+}
+
+export function withPaging(command: Command): Command {
+  return command
+    .addOption(new Option('--limit <count>', 'how many to show').argParser(parsedBy(pageQuery.limit)).default(50))
+    .option('--before <id>', 'continue with those older than this one', parsedBy(keySchema));
+}
+
+export function noteOlder(next: number | null): void {
+  if (next !== null) console.error(`There are older ones: add --before ${next}`);
+}
+
+/** Who is recorded as having acted. */
+export function actor(): string {
   try {
-    await migrate(db).catch((error: unknown) => {
-      throw error instanceof UsageError ? error : new Error(`Cannot use the database: ${messageOf(error)}. Check DATABASE_URL.`);
-    });
-    return await work(db);
-  } finally {
-    await db.close();
+    return `cli:${environment().SUDO_USER ?? userInfo().username}`;
+  } catch {
+    // A container may run under a uid that has no name.
+    return 'cli';
   }
 }

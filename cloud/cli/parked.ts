@@ -3,8 +3,9 @@ import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { environment, historicalAfterMsOf } from '../config.ts';
 import type { ParkedFilter } from '../registry/parked.ts';
+import { withDatabase } from './database.ts';
 import { listedParked } from './device-text.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 type Options = DatabaseOptions & ParkedFilter;
 

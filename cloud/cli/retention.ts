@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import * as z from 'zod';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { getRetention, keepDaysSchema, type Retention, setRetention, whyLastHeldBack } from '../history/retention/retention.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 // Only days are taken: "6m" meant as months must not remove all but six minutes.
 const keepSchema = z

@@ -4,8 +4,8 @@ import { messageOf, UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Change } from '../rules/fleet-rules.ts';
-import { clockOf } from './clock-of.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { clockOf, withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 const MAX_REFUSALS_SHOWN = 20;
 

@@ -18,8 +18,7 @@ import { ownIdentity } from '../platform/tls/authority.ts';
 import { readIdentity, readTrusted } from '../platform/tls/supplied.ts';
 import { rememberEndpoint } from '../registry/enrolment.ts';
 import { startCloud } from '../serve.ts';
-import { databaseUrlOf, withDatabase } from './options.ts';
-import { redisUrlOf } from './registry-options.ts';
+import { databaseUrlOf, withDatabase } from './database.ts';
 import type { ServeOptions } from './serve.ts';
 
 const STATEMENT_TIMEOUT_MS = 30_000;
@@ -35,11 +34,7 @@ function originOf(scheme: string, host: string, port: number): string {
 
 function brokerOf({ brokerUrl, brokerCa }: ServeOptions): (ExternalBroker & { origin: string }) | undefined {
   if (!brokerUrl) return undefined;
-  const url = URL.canParse(brokerUrl) ? new URL(brokerUrl) : null;
-  if (!url?.hostname || !(url.protocol === 'mqtts:' || (url.protocol === 'mqtt:' && isLoopback(url.hostname)))) {
-    throw new UsageError('The broker URL must look like mqtts://USER:PASSWORD@HOST:8883. Plain mqtt:// is for loopback only.');
-  }
-  if (/%(?![0-9a-f]{2})/i.test(brokerUrl)) throw new UsageError('Write a % in the broker URL as %25.');
+  const url = new URL(brokerUrl);
   return { url: brokerUrl, origin: `${url.protocol}//${url.host}`, ca: brokerCa && readTrusted(brokerCa) };
 }
 
@@ -75,22 +70,17 @@ async function awaitDatabase(db: Database, log: Log, stopping: Promise<void>): P
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
-  const { host, httpPort, publicUrl } = options;
-  const [url, redisUrl, broker, supplied] = [
-    databaseUrlOf(options),
-    redisUrlOf(options),
-    brokerOf(options),
-    suppliedIdentity(options),
-  ];
+  const { host, httpPort, publicUrl, redisUrl } = options;
+  const [url, broker, supplied] = [databaseUrlOf(options), brokerOf(options), suppliedIdentity(options)];
   const env = environment();
   const [mail, historicalAfterMs] = [mailServerOf(env), historicalAfterMsOf(env)];
   const needsTls = supplied !== null || options.tls === 'always' || !isLoopback(host);
   const isEverywhere = host === '0.0.0.0' || host === '::';
   const publicHost = isEverywhere ? hostname() : host;
-  const log = standardErrorCloudLog();
+  const log = standardErrorCloudLog(Boolean(env.JOURNAL_STREAM));
   const stopping = stopRequested();
-  const ingestDb = connectPostgres(url, { connections: INGEST_WORKERS + 2, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
-  const db = connectPostgres(url, { connections: 8, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
+  const ingestDb = connectPostgres(url, { env, connections: INGEST_WORKERS + 2, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
+  const db = connectPostgres(url, { env, connections: 8, statementTimeoutMs: STATEMENT_TIMEOUT_MS });
   try {
     if (!(await awaitDatabase(db, log, stopping))) return;
     // On a connection of its own, since a migration may take longer than a statement is otherwise allowed.

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
+import { isLoopback } from '../../shared/loopback.ts';
 import { examples, parsedBy } from '../../shared/process/command-line.ts';
 import { durationBetween } from '../../shared/text/units.ts';
-import { cloudCommand, type DatabaseOptions } from './options.ts';
-import { publicUrlOption, type RedisOptions, redisOption } from './registry-options.ts';
+import { cloudCommand, type DatabaseOptions, publicUrlOption, type RedisOptions, redisOption } from './options.ts';
 
 export interface ServeOptions extends DatabaseOptions, RedisOptions {
   host: string;
@@ -21,6 +21,18 @@ export interface ServeOptions extends DatabaseOptions, RedisOptions {
 }
 
 const port = parsedBy(z.coerce.number().int().min(0).max(65_535));
+const brokerUrlSchema = z
+  .string()
+  .refine(
+    (text) => text === '' || isBrokerUrl(text),
+    'must look like mqtts://USER:PASSWORD@HOST:8883. Plain mqtt:// is for loopback only.',
+  )
+  .refine((text) => !/%(?![0-9a-f]{2})/i.test(text), 'has a % that must be written as %25.');
+
+function isBrokerUrl(text: string): boolean {
+  const { protocol, hostname = '' } = URL.parse(text) ?? {};
+  return hostname !== '' && (protocol === 'mqtts:' || (protocol === 'mqtt:' && isLoopback(hostname)));
+}
 
 export function addServeCommand(program: Command): void {
   const options = [
@@ -31,12 +43,14 @@ export function addServeCommand(program: Command): void {
     redisOption(),
     new Option('--tls <when>', 'auto: beyond loopback; always: on loopback too; mqtt-only: a TLS proxy is in front of HTTP')
       .env('HOLDFAST_TLS')
-      .choices(['auto', 'always', 'mqtt-only'])
+      .argParser(parsedBy(z.enum(['auto', 'always', 'mqtt-only'])))
       .default('auto'),
     new Option('--tls-cert <file>', "certificate chain, in PEM (default: one from the cloud's own CA)").env('HOLDFAST_TLS_CERT'),
     new Option('--tls-key <file>', 'its private key').env('HOLDFAST_TLS_KEY'),
     new Option('--tls-ca <file>', 'the private CA that signed it, for gateways to trust').env('HOLDFAST_TLS_CA'),
-    new Option('--broker-url <url>', 'use an existing MQTT broker: mqtts://USER:PASSWORD@HOST:8883').env('HOLDFAST_BROKER_URL'),
+    new Option('--broker-url <url>', 'use an existing MQTT broker: mqtts://USER:PASSWORD@HOST:8883')
+      .env('HOLDFAST_BROKER_URL')
+      .argParser(parsedBy(brokerUrlSchema, 'The broker URL')),
     new Option('--broker-ca <file>', "the private CA that signed that broker's certificate").env('HOLDFAST_BROKER_CA'),
     new Option('--quota <values>', 'values a second that each gateway may send (default: 10 million)')
       .env('HOLDFAST_QUOTA')

@@ -1,9 +1,17 @@
 import type { Command } from 'commander';
-import { examples, printResult } from '../../shared/process/command-line.ts';
+import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Template } from '../notify/templates.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
-import { checked } from './rule-options.ts';
+import {
+  listTemplates,
+  newTemplateSchema,
+  removeTemplate,
+  saveTemplate,
+  type Template,
+  templateNameSchema,
+  type Wording,
+} from '../notify/templates.ts';
+import { withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 function templateTable(templates: Template[]): string {
   if (templates.length === 0) return 'There are no templates, so messages have the standard wording.';
@@ -21,28 +29,24 @@ export function addTemplateCommand(program: Command): void {
       ),
     );
   cloudCommand(template, 'set', 'create or replace a template')
-    .argument('<name>', 'as rules name it under `template`')
-    .requiredOption('--title <text>', 'one line')
+    .argument('<name>', 'as rules name it under `template`', parsedBy(templateNameSchema))
+    .requiredOption('--title <text>', 'one line', parsedBy(newTemplateSchema.shape.title))
     .requiredOption(
       '--body <text>',
       'placeholders: {{name}} {{device}} {{gateway}} {{transition}} {{time}} {{summary}} {{value.VARIABLE}}',
+      parsedBy(newTemplateSchema.shape.body),
     )
-    .action(async (givenName: string, options: DatabaseOptions & { title: string; body: string }) => {
-      const { newTemplateSchema, saveTemplate, templateNameSchema } = await import('../notify/templates.ts');
-      const name = checked(templateNameSchema, givenName, () => 'the name');
-      const wording = checked(newTemplateSchema, { title: options.title, body: options.body });
-      printResult(options, await withDatabase(options, (db) => saveTemplate(db, name, wording)), (saved) =>
+    .action(async (name: string, options: DatabaseOptions & Wording) => {
+      printResult(options, await withDatabase(options, (db) => saveTemplate(db, name, options)), (saved) =>
         templateTable([saved]),
       );
     });
   cloudCommand(template, 'list', 'show templates').action(async (options: DatabaseOptions) => {
-    const { listTemplates } = await import('../notify/templates.ts');
     printResult(options, await withDatabase(options, listTemplates), templateTable);
   });
   cloudCommand(template, 'remove', 'go back to the standard wording')
     .argument('<name>', 'its name')
     .action(async (name: string, options: DatabaseOptions) => {
-      const { removeTemplate } = await import('../notify/templates.ts');
       await withDatabase(options, (db) => removeTemplate(db, name));
       printResult(options, { name, removed: true }, () => `Removed ${name}.`);
     });

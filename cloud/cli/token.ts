@@ -1,9 +1,11 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
+import * as z from 'zod';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { addApiToken, listApiTokens, removeApiToken, tokenNameSchema } from '../access/api-tokens.ts';
 import { ROLES, type Role } from '../platform/http/roles.ts';
-import { cloudCommand, type DatabaseOptions, withDatabase } from './options.ts';
+import { withDatabase } from './database.ts';
+import { cloudCommand, type DatabaseOptions } from './options.ts';
 
 const tokenName = parsedBy(tokenNameSchema);
 
@@ -14,7 +16,7 @@ export function addTokenCommand(program: Command): void {
     .addHelpText('after', examples('holdfast-cloud token add maria --role operator', 'holdfast-cloud token remove maria'));
   cloudCommand(token, 'add', 'make a token and print it, this once')
     .argument('<name>', 'who or what will use it', tokenName)
-    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).default('viewer'))
+    .option('--role <role>', 'viewer, operator or admin', parsedBy(z.enum(ROLES)), 'viewer')
     .action(async (name: string, options: DatabaseOptions & { role: Role }) => {
       const secret = await withDatabase(options, (db) => addApiToken(db, name, options.role));
       printResult(options, { name, role: options.role, token: secret }, () => secret);

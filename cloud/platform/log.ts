@@ -71,10 +71,10 @@ export function createCloudLog(stream: DestinationStream, journald = false): Clo
   };
 }
 
-export function standardErrorCloudLog(): CloudLog {
+export function standardErrorCloudLog(journald: boolean): CloudLog {
   const { stderr } = process;
   // A log that cannot be written must not take ingest with it.
   stderr.on('error', () => {});
   const write = (line: string): void => void (stderr.writableLength < MAX_UNWRITTEN_BYTES && stderr.write(line));
-  return createCloudLog({ write }, Boolean(process.env.JOURNAL_STREAM));
+  return createCloudLog({ write }, journald);
 }

@@ -20,12 +20,16 @@ export async function runProgram(program: Command): Promise<void> {
   }
 }
 
-/** A commander parser for an option or argument. */
-export function parsedBy<T>(schema: z.ZodType<T>): (text: string) => T {
+/**
+ * A commander parser for an option or argument. Commander's error repeats the text, so give a `name` for one that may
+ * hold a secret, or that commander does not parse.
+ */
+export function parsedBy<T>(schema: z.ZodType<T>, name?: string): (text: string) => T {
   return (text) => {
     const result = schema.safeParse(text);
     if (result.success) return result.data;
-    throw new InvalidArgumentError(result.error.issues[0]?.message ?? 'not valid');
+    const message = result.error.issues[0]?.message ?? 'is not valid';
+    throw name ? new UsageError(`${name} ${message}`) : new InvalidArgumentError(message);
   };
 }
 

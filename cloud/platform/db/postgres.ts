@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import type pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
+import type { Environment } from '../../config.ts';
 import type { Database, Transaction } from './database.ts';
 import { startListener } from './listener.ts';
 import { openPool } from './pool.ts';
@@ -9,6 +10,8 @@ import { durableCommits } from './session.ts';
 import { targetOf } from './url.ts';
 
 export interface PostgresOptions {
+  /** For the variables that psql reads, such as PGSSLMODE. */
+  env?: Environment;
   connections?: number;
   /** Zero for no limit. */
   statementTimeoutMs?: number;
@@ -37,8 +40,11 @@ function transactionOn(client: pg.PoolClient): Transaction {
 }
 
 /** Connects lazily, so it can be made while the server is down. */
-export function connectPostgres(url: string, { connections = 4, statementTimeoutMs = 0 }: PostgresOptions = {}): Database {
-  const target = targetOf(url);
+export function connectPostgres(
+  url: string,
+  { env = {}, connections = 4, statementTimeoutMs = 0 }: PostgresOptions = {},
+): Database {
+  const target = targetOf(url, env);
   const pool = openPool(target, connections, statementTimeoutMs);
   const listener = startListener(openPool(target, 1, statementTimeoutMs));
 

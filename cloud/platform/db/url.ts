@@ -1,10 +1,12 @@
 // A database URL, read as psql reads it. node-postgres gives `sslmode` other meanings, so TLS is taken out of its hands.
+
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { type ConnectionOptions, rootCertificates } from 'node:tls';
 import pg from 'pg';
 import { codeOf, UsageError } from '../../../shared/errors.ts';
+import type { Environment } from '../../config.ts';
 
 export interface Target {
   config: pg.ClientConfig;
@@ -39,8 +41,7 @@ const SYSTEM_BUNDLES = [
 ];
 
 /** Node's own list leaves out the CAs that an administrator has installed. */
-function systemCertificates(): string[] {
-  const { SSL_CERT_FILE, SSL_CERT_DIR = '', NODE_EXTRA_CA_CERTS = '' } = process.env;
+function systemCertificates({ SSL_CERT_FILE, SSL_CERT_DIR = '', NODE_EXTRA_CA_CERTS = '' }: Environment): string[] {
   const folders = SSL_CERT_DIR.split(':').filter(existsSync);
   const hashed = folders.flatMap((folder) =>
     readdirSync(folder).flatMap((name) => (/\.\d+$/.test(name) ? join(folder, name) : [])),
@@ -62,13 +63,13 @@ function readFile(setting: Setting, name: string, usualName: string): string | u
 
 function acceptAnyName(): undefined {}
 
-function readTls(mode: string, setting: Setting): ConnectionOptions {
+function readTls(mode: string, setting: Setting, env: Environment): ConnectionOptions {
   const cert = readFile(setting, 'sslcert', 'postgresql.crt');
   const identity = cert && { cert, key: readFile(setting, 'sslkey', 'postgresql.key'), passphrase: setting('sslpassword') };
   const root = setting('sslrootcert') === 'system' ? undefined : readFile(setting, 'sslrootcert', 'root.crt');
   if (mode === 'no-verify' || !(root || mode.startsWith('verify'))) return { ...identity, rejectUnauthorized: false };
   // Anyone can get a certificate from a public CA, so with those the name is always checked.
-  if (!root) return { ...identity, rejectUnauthorized: true, ca: systemCertificates() };
+  if (!root) return { ...identity, rejectUnauthorized: true, ca: systemCertificates(env) };
   const verified = { ...identity, rejectUnauthorized: true, ca: root, crl: readFile(setting, 'sslcrl', 'root.crl') };
   return mode === 'verify-full' ? verified : { ...verified, checkServerIdentity: acceptAnyName };
 }
@@ -80,7 +81,7 @@ function modeOf(given: URLSearchParams, setting: Setting): string {
   const mode =
     given.get('sslmode') ||
     (ssl && (MODE_OF_SSL[ssl] ?? 'verify-full')) ||
-    process.env.PGSSLMODE ||
+    setting('sslmode') ||
     (asksForTls ? 'verify-full' : 'prefer');
   if (!ATTEMPTS.has(mode))
     throw new UsageError('sslmode must be one of disable, allow, prefer, require, verify-ca and verify-full.');
@@ -97,10 +98,10 @@ function isSocket(connectionString: string): boolean {
   }
 }
 
-export function targetOf(url: string): Target {
+export function targetOf(url: string, env: Environment): Target {
   const [, address, query = ''] = /^([^?]*)(?:\?(.*))?$/s.exec(url) as string[];
   const given = new URLSearchParams(query);
-  const setting: Setting = (name) => given.get(name) || process.env[`PG${name.replace('_', '').toUpperCase()}`] || undefined;
+  const setting: Setting = (name) => given.get(name) || env[`PG${name.replace('_', '').toUpperCase()}`] || undefined;
   const kept = query.split('&').filter((part) => part && !WITHHELD.test(part));
   const connectionString = kept.length > 0 ? `${address}?${kept.join('&')}` : (address as string);
   const mode = isSocket(connectionString) ? 'disable' : modeOf(given, setting);
@@ -109,7 +110,7 @@ export function targetOf(url: string): Target {
   return {
     config: { connectionString, sslnegotiation: isDirect ? 'direct' : 'postgres', enableChannelBinding: mustBindChannel },
     attempts: isDirect ? [true] : (ATTEMPTS.get(mode) as boolean[]),
-    readTls: () => readTls(mode, setting),
+    readTls: () => readTls(mode, setting, env),
     mustBindChannel,
   };
 }

@@ -57,7 +57,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'openssl'))('TLS to the data
   async function ours(url) {
     let db: unknown;
     try {
-      db = connectPostgres(url);
+      db = connectPostgres(url, { env: process.env });
       return (await db.query(STATE))[0].state;
     } catch (error) {
       return `refused: ${error.message}`;

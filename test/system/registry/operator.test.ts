@@ -132,6 +132,9 @@ describe.skipIf(!hasTools(postgresTool('postgres'), postgresTool('pg_dump'), 'op
     const cases = [
       [['serve', '--redis-url', 'tcp://:hunter2@127.0.0.1'], 2, 'REDIS_URL must look like'],
       [['serve', '--broker-url', 'http://u:hunter2@127.0.0.1'], 2, 'broker URL must look like'],
+      [['contact', 'set', 'c', '--role', 'owner', '--webhook', 'https://u:hunter2@example.com'], 2, '--webhook must not hold'],
+      [['contact', 'set', 'c', '--role', 'owner,boss', '--email', 'c@example.com'], 2, '"technician"'],
+      [['alarms', 'ack', '1', 'two'], 2, 'must be a whole number'],
       [['serve', '--tls-cert', 'x.pem'], 2, '--tls-key'],
       [['serve', '--database-url', `${postgres.url}_missing`], 1, 'does not exist'],
       [['device', 'set', 'm', '--ct-ratio', '1000/5'], 2, '200 for a 1000/5'],

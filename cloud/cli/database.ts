@@ -1,0 +1,46 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, UsageError } from '../../shared/errors.ts';
+import { silentLog } from '../../shared/log.ts';
+import { environment } from '../config.ts';
+import type { Clock } from '../platform/clock/clock.ts';
+import type { Database, Sql } from '../platform/db/database.ts';
+import type { DatabaseOptions } from './options.ts';
+
+const LOOK_EVERY_MS = 200;
+
+export function databaseUrlOf({ databaseUrl }: DatabaseOptions): string {
+  if (databaseUrl) return databaseUrl;
+  throw new UsageError('Set DATABASE_URL, or pass --database-url. For example: postgres://holdfast:PASSWORD@localhost/holdfast');
+}
+
+/** Connects, migrates, does the work and disconnects. */
+export async function withDatabase<T>(options: DatabaseOptions, work: (db: Database) => Promise<T>): Promise<T> {
+  const [{ connectPostgres }, { migrate }] = await Promise.all([
+    import('../platform/db/postgres.ts'),
+    import('../platform/db/migrate.ts'),
+  ]);
+  const db = connectPostgres(databaseUrlOf(options), { env: environment() });
+  try {
+    await migrate(db).catch((error: unknown) => {
+      throw error instanceof UsageError ? error : new Error(`Cannot use the database: ${messageOf(error)}. Check DATABASE_URL.`);
+    });
+    return await work(db);
+  } finally {
+    await db.close();
+  }
+}
+
+/** A command's clock: this machine's, checked against the database's and against what `serve` last knew. */
+export async function clockOf(sql: Sql): Promise<Clock> {
+  return (await import('../platform/clock/clock.ts')).CloudClock.read(sql, silentLog);
+}
+
+/** Looks again until it is no longer pending or the time is up, and returns what it saw last. */
+export async function whilePending<T>(look: () => Promise<T>, isPending: (seen: T) => boolean, limitMs: number): Promise<T> {
+  const deadlineMs = performance.now() + limitMs;
+  for (;;) {
+    const seen = await look();
+    if (!isPending(seen) || performance.now() >= deadlineMs) return seen;
+    await sleep(LOOK_EVERY_MS);
+  }
+}
