@@ -98,7 +98,7 @@ const validitySchema = timeSchema({ zone: 'utc' }).transform((ms) =>
   Math.min(Math.max(ms, Date.UTC(1000, 0)), Date.UTC(10_000, 0) - 1),
 );
 const lastDayIncluded = (given: unknown): unknown =>
-  typeof given === 'string' && /^[^:]*\D[^:]*$/.test(given) ? `${given} 23:59:59.999` : given;
+  typeof given === 'string' && /^[^:]*[^:\d][^:]*$/.test(given) ? `${given} 23:59:59.999` : given;
 
 /** One group, without the devices it is for. Parsing fills in defaults and turns durations and times into milliseconds. */
 export const groupSchema = z

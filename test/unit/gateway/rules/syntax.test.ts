@@ -71,6 +71,12 @@ test('one group can be for several devices', () => {
   expect(rules.map(({ deviceId }) => deviceId)).toEqual(['gw.main', 'gw.pump']);
 });
 
+test('valid_to takes a time without seconds, and no day number', () => {
+  const parse = (valid_to) => groupSchema.parse({ name: 'G', when: [over()], valid_to });
+  expect(groupSyntax(parse('2027-03-31 14:00')).valid_to).toBe('2027-03-31T14:00:00.000Z');
+  expect(() => parse('45000')).toThrow('is not a time');
+});
+
 test('a group survives being sent, and a date alone in valid_to includes that day', () => {
   const when = [over(300, { deadband: 5 }), lasting('1500ms'), step(), bit(9), gap('1h')];
   const group = groupSchema.parse({ name: 'G', when, valid_from: '2027-03-01', valid_to: '2027-03-31' });
