@@ -13,21 +13,34 @@ export function databaseUrlOf({ databaseUrl }: DatabaseOptions): string {
   throw new UsageError('Set DATABASE_URL, or pass --database-url. For example: postgres://holdfast:PASSWORD@localhost/holdfast');
 }
 
-/** Connects, migrates, does the work and disconnects. */
-export async function withDatabase<T>(options: DatabaseOptions, work: (db: Database) => Promise<T>): Promise<T> {
+async function afterMigrating<T>(
+  options: DatabaseOptions,
+  mayUpgrade: boolean,
+  work: (db: Database, applied: string[]) => Promise<T>,
+): Promise<T> {
   const [{ connectPostgres }, { migrate }] = await Promise.all([
     import('../platform/db/postgres.ts'),
     import('../platform/db/migrate.ts'),
   ]);
   const db = connectPostgres(databaseUrlOf(options), { env: environment() });
   try {
-    await migrate(db).catch((error: unknown) => {
+    const applied = await migrate(db, { mayUpgrade }).catch((error: unknown) => {
       throw error instanceof UsageError ? error : new Error(`Cannot use the database: ${messageOf(error)}. Check DATABASE_URL.`);
     });
-    return await work(db);
+    return await work(db, applied);
   } finally {
     await db.close();
   }
+}
+
+/** Connects, does the work and disconnects. It never upgrades the database: older replicas could then not restart. */
+export function withDatabase<T>(options: DatabaseOptions, work: (db: Database) => Promise<T>): Promise<T> {
+  return afterMigrating(options, false, (db) => work(db));
+}
+
+/** Returns the migrations that it applied. */
+export function upgradeDatabase(options: DatabaseOptions): Promise<string[]> {
+  return afterMigrating(options, true, async (_, applied) => applied);
 }
 
 /** A command's clock: this machine's, checked against the database's and against what `serve` last knew. */

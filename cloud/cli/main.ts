@@ -12,6 +12,7 @@ import { addDeliveryCommand } from './delivery.ts';
 import { addDeviceCommand } from './device.ts';
 import { addExportCommand } from './export.ts';
 import { addGatewayCommand } from './gateway.ts';
+import { addMigrateCommand } from './migrate.ts';
 import { addParkedCommand } from './parked.ts';
 import { addRetentionCommand } from './retention.ts';
 import { addRulesCommand } from './rules.ts';
@@ -36,6 +37,7 @@ const program = new Command('holdfast-cloud')
 
 program.hook('preSubcommand', () => void environment());
 addServeCommand(program);
+addMigrateCommand(program);
 addGatewayCommand(program);
 addDeviceCommand(program);
 addParkedCommand(program);

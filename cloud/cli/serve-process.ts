@@ -18,7 +18,7 @@ import { ownIdentity } from '../platform/tls/authority.ts';
 import { readIdentity, readTrusted } from '../platform/tls/supplied.ts';
 import { rememberEndpoint } from '../registry/enrolment.ts';
 import { startCloud } from '../serve.ts';
-import { databaseUrlOf, withDatabase } from './database.ts';
+import { databaseUrlOf, upgradeDatabase } from './database.ts';
 import type { ServeOptions } from './serve.ts';
 
 const STATEMENT_TIMEOUT_MS = 30_000;
@@ -84,7 +84,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   try {
     if (!(await awaitDatabase(db, log, stopping))) return;
     // On a connection of its own, since a migration may take longer than a statement is otherwise allowed.
-    await withDatabase(options, async () => {});
+    await upgradeDatabase(options);
     const warning = await encodingWarning(db);
     if (warning) log.warn(warning);
     const identity = supplied ?? (needsTls ? await ownIdentity(db, publicUrl ?? originOf('mqtts', publicHost, 8883)) : null);

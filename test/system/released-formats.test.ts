@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { identityOf } from '../../demo/gateway-process.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
-import { hasTools, mustRun } from '../../scripts/rigs/processes.ts';
+import { HOLDFAST_CLOUD, hasTools, mustRun, run } from '../../scripts/rigs/processes.ts';
 import { CloudRig, GatewayRig } from '../../scripts/rigs/site.ts';
 import { packagePath } from '../../shared/package.ts';
 import { testScope } from '../support/scope.ts';
@@ -48,4 +48,36 @@ describe.skipIf(!hasTools(postgresTool('pg_restore')))('the stores of a released
     expect(arrived.map(identityOf).sort()).toEqual(expected.records.map(identityOf).sort());
     expect(await queryOnce(postgres.url, 'select from losses union all select from conflicts')).toEqual([]);
   });
+
+  test.each(readdirSync(FIXTURES))(
+    'the database of %s is upgraded only when asked, and a newer one is refused',
+    async (version) => {
+      const { url } = await startPostgres(testScope(), { fsync: 'off' });
+      await mustRun(postgresTool('pg_restore'), ['--no-owner', '--dbname', url, join(FIXTURES, version, 'database.dump')]);
+      const cli = (...args) => run(HOLDFAST_CLOUD, args, { env: { DATABASE_URL: url } });
+      // Newer versions of pg_dump put a random key on these lines.
+      const dump = async () => (await mustRun(postgresTool('pg_dump'), [url])).replace(/^\\(un)?restrict .*/gm, '');
+
+      const before = await dump();
+      for (const args of [
+        ['gateway', 'list'],
+        ['token', 'add', 'maria'],
+        ['parked', 'replay'],
+      ])
+        expect(await cli(...args)).toMatchObject({
+          status: 2,
+          stdout: '',
+          stderr: expect.stringContaining('holdfast-cloud migrate'),
+        });
+      expect((await dump()) === before, 'nothing was changed').toBe(true);
+
+      expect(JSON.parse((await cli('migrate', '--json')).stdout).applied.length).toBeGreaterThan(0);
+      expect(await cli('migrate')).toMatchObject({ status: 0, stdout: 'The database is up to date.\n' });
+      expect(await cli('gateway', 'list')).toMatchObject({ status: 0, stdout: expect.stringContaining('site') });
+
+      await queryOnce(url, "insert into holdfast.migrations (name) values ('999-future.sql')");
+      for (const args of [['gateway', 'list'], ['migrate'], ['serve', '--mqtt-port', '0', '--http-port', '0']])
+        expect(await cli(...args)).toMatchObject({ status: 2, stderr: expect.stringMatching(/newer Holdfast.*999-future/) });
+    },
+  );
 });

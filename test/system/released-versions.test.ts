@@ -7,7 +7,7 @@ import { startLink } from '../../demo/link.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
 import { wrongClock } from '../../scripts/rigs/faketime.ts';
 import { postgresTool, queryOnce, startPostgres } from '../../scripts/rigs/postgres.ts';
-import { HOLDFAST, HOLDFAST_CLOUD, hasTools, until } from '../../scripts/rigs/processes.ts';
+import { HOLDFAST, HOLDFAST_CLOUD, hasTools, run, until } from '../../scripts/rigs/processes.ts';
 import { buildRelease, RELEASES } from '../../scripts/rigs/release.ts';
 import { CloudRig, GatewayRig } from '../../scripts/rigs/site.ts';
 import { finish } from '../support/daemon.ts';
@@ -104,6 +104,21 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'git', 'faketime')).each(Obj
       expect(
         await query("select from records where event_time not between now() - interval '10 minutes' and now() + interval '1s'"),
       ).toEqual([]);
+    });
+
+    test("its cloud restarts after today's commands, and keeps working after today's migrate", async () => {
+      const { env, cloud, gateway, query, raiseFleetAlarm, expectAllStoredOnce } = await releasedSite(released.cloud);
+      expect(await run(HOLDFAST_CLOUD, ['gateway', 'list'], { env })).toMatchObject({ status: 2 });
+      await cloud.process.stop();
+      await cloud.start();
+      expect(await run(HOLDFAST_CLOUD, ['migrate'], { env })).toMatchObject({ status: 0 });
+      // Only the commands are today's: the older server still runs.
+      cloud.program = HOLDFAST_CLOUD;
+      await gateway.start();
+      await raiseFleetAlarm();
+      expect(await cloud.cli('command', 'site.main', 'stop')).toMatchObject({ status: 0 });
+      expect(await query('select transition from alarms')).toEqual([{ transition: 'trigger' }]);
+      await expectAllStoredOnce();
     });
 
     test("its outbox and its database open in today's code, with their backlog, settings and alarm", async () => {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../../shared/errors.ts';
-import { packagePath } from '../../../shared/package.ts';
+import { packagePath, VERSION } from '../../../shared/package.ts';
 import type { Database, Sql, Transaction } from './database.ts';
 
 const FOLDER = packagePath('cloud/platform/db/migrations');
@@ -38,25 +38,42 @@ async function startSchema(tx: Transaction): Promise<void> {
   await tx.script('create table holdfast.migrations (name text primary key, applied_at timestamptz not null default now())');
 }
 
-async function missingMigrations(sql: Sql): Promise<string[]> {
+async function missingMigrations(sql: Sql, mayUpgrade: boolean): Promise<string[]> {
   const known = readdirSync(FOLDER).sort();
   const [server] = await sql.query<{ version: number }>(`select current_setting('server_version_num')::integer as version`);
   if (!server || server.version < 150_000) throw new UsageError('Holdfast needs PostgreSQL 15 or later.');
   const rows = (await isStarted(sql)) ? await sql.query<{ name: string }>('select name from holdfast.migrations') : [];
   const unknown = rows.find(({ name }) => !known.includes(name));
-  if (unknown) throw new UsageError(`The database belongs to a newer Holdfast (it has ${unknown.name}). Upgrade this one.`);
-  return known.filter((name) => !rows.some((row) => row.name === name));
+  if (unknown) {
+    throw new UsageError(
+      `The database belongs to a newer Holdfast than this one, ${VERSION}: it has the migration ${unknown.name}. Nothing was changed. ` +
+        'Upgrade this holdfast-cloud, or restore a backup from before the upgrade.',
+    );
+  }
+  const missing = known.filter((name) => !rows.some((row) => row.name === name));
+  if (missing.length > 0 && rows.length > 0 && !mayUpgrade) {
+    throw new UsageError(
+      `The database belongs to an older Holdfast than this one, ${VERSION}. Nothing was changed. Back it up, and then run ` +
+        '`holdfast-cloud migrate` or start `holdfast-cloud serve`. Older versions will not start on it after that.',
+    );
+  }
+  return missing;
 }
 
-/** Brings the schema up to date, all or nothing. Any number of processes may call it at once. */
-export async function migrate(db: Database): Promise<void> {
-  if ((await missingMigrations(db)).length === 0) return;
-  await db.transaction(async (tx) => {
+/**
+ * Brings the schema up to date, all or nothing, and returns the migrations that it applied. Any number of processes may call
+ * it at once. Without `mayUpgrade` it sets up an empty database, and refuses an older one.
+ */
+export async function migrate(db: Database, { mayUpgrade = true } = {}): Promise<string[]> {
+  if ((await missingMigrations(db, mayUpgrade)).length === 0) return [];
+  return db.transaction(async (tx) => {
     await tx.query('select pg_advisory_xact_lock($1)', [LOCK_KEY]);
     if (!(await isStarted(tx))) await startSchema(tx);
-    for (const name of await missingMigrations(tx)) {
+    const missing = await missingMigrations(tx, mayUpgrade);
+    for (const name of missing) {
       await tx.script(readFileSync(join(FOLDER, name), 'utf8'));
       await tx.query('insert into holdfast.migrations (name) values ($1)', [name]);
     }
+    return missing;
   });
 }
