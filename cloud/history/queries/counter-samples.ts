@@ -2,8 +2,8 @@ import { countOf, union } from '../../../shared/ranges.ts';
 import { Quality } from '../../../shared/records/quality.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { VALUES_PER_STEP } from '../rollups/roll.ts';
-import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
-import { HOUR_MS, isUsable, marksOf, POINTS_PER_ROW, pollsWithin, valueAt } from '../rollups/summarise.ts';
+import { formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
+import { HOUR_MS, POINTS_PER_ROW } from '../rollups/summarise.ts';
 import { type DeviceMetadata, formatCuts, formatWanted, type Point, ratioChangesOf, rawValue, wantedIn } from './metadata.ts';
 
 /** One of the few readings of a counter that its consumption depends on. */
@@ -34,34 +34,35 @@ const MARGINS_MS = [2, 16, 128, 1024].map((horizons) => horizons * HORIZON_MS);
 /** A steady counter has two samples in each quarter of an hour. */
 const MS_PER_SAMPLE = HOUR_MS / 8;
 
-const POLLED_SAMPLES = marksOf(
-  `(${pollsWithin('$1', '$4::text::tstzmultirange')})`,
-  `(select * from ${wantedIn('$5')})`,
-  '$6::text::timestamptz[]',
-);
-
+// $4 is the time that is read from polls.
 const SAMPLES = `
+  with wanted as (
+    select * from ${wantedIn('$5')}
+  ), polled_layouts as materialized (
+    select layout_key, array_agg(position) as positions
+    from holdfast.layouts_within($1, $4::text::tstzmultirange) join wanted using (layout_key) group by layout_key
+  )
   select json_build_array(w.index, holdfast.to_ms(start), array_agg(offset_ms order by offset_ms, epoch_key, seq),
     array_agg(value order by offset_ms, epoch_key, seq), array_agg(direct order by offset_ms, epoch_key, seq)) as hour
-  from (${POLLED_SAMPLES}) samples
-  join ${wantedIn('$5')} using (layout_key, position) group by w.index, start
+  from polled_layouts l cross join holdfast.counter_samples($1, l.layout_key, l.positions, $4::text::tstzmultirange, $6::text::timestamptz[])
+  join wanted w using (layout_key, position) group by w.index, start
   union all
-  select json_build_array(w.index, holdfast.to_ms(r.start), r.mark_offsets_ms[first:last], r.mark_values[first:last], r.mark_direct[first:last])
-  from holdfast.rollups r join ${wantedIn('$5')} using (layout_key),
-    lateral (select array_positions(r.mark_positions, w.position::smallint) as indexes offset 0) found,
+  select json_build_array(w.index, holdfast.to_ms(start), sample_offsets_ms[first:last], sample_values[first:last], sample_direct[first:last])
+  from holdfast.rollups join wanted w using (layout_key),
+    lateral (select array_positions(sample_positions, w.position::smallint) as indexes offset 0) found,
     lateral (select indexes[1] as first, indexes[cardinality(indexes)] as last) ends
-  where r.device_key = $1 and r.hourly and r.start >= holdfast.from_ms($2) and r.start < holdfast.from_ms($3)
-    and first is not null and ${countsBeside('$4::text::tstzmultirange')}`;
+  where device_key = $1 and hourly and start >= holdfast.from_ms($2) and start < holdfast.from_ms($3)
+    and first is not null and (sealed or not $4::text::tstzmultirange @> start)`;
 
 /** Far more polls than a gateway takes to settle a jump. */
 const MAX_UNSETTLED_POLLS = 256;
 
 const LAST_READINGS = `
-  select w.index, holdfast.to_ms(p.event_time) as ms, ${valueAt('w.position')} as value, ${isUsable(valueAt('w.position'), 'w.position')} as usable
+  select w.index, holdfast.to_ms(p.event_time) as ms, value, holdfast.is_usable(value, p.qualities, w.position) as usable
   from (
     select * from holdfast.polls where device_key = $1 and event_time < holdfast.from_ms($2) and corrected is not false
     order by event_time desc limit $4
-  ) p join ${wantedIn('$3')} using (layout_key)
+  ) p join ${wantedIn('$3')} using (layout_key), coalesce(p.doubles[w.position], p.singles[w.position]) as value
   where coalesce(get_byte(p.qualities, w.position - 1), 0) in (${Quality.good}, ${Quality.rounded}, ${Quality.jumped})
   order by p.event_time desc`;
 

@@ -3,8 +3,8 @@ import * as z from 'zod';
 import type { Sql } from '../../platform/db/database.ts';
 import { deviceKeyOf } from '../../platform/lookup.ts';
 import { linkStateOf, type Presence } from '../../registry/gateway-status.ts';
-import { countsBeside, formatHours, staleHours } from '../rollups/stale.ts';
-import { HOUR_MS, POLL_STATES, pollsWithin, statesOf } from '../rollups/summarise.ts';
+import { formatHours, staleHours } from '../rollups/stale.ts';
+import { HOUR_MS } from '../rollups/summarise.ts';
 
 /** From the least worrying to the most. */
 const STATES = [
@@ -41,6 +41,8 @@ interface Device extends Presence {
   reachMs: number;
 }
 
+/** What a poll can say about its moment. */
+const POLL_STATES: State[] = ['measured', 'filled_in', 'not_answering', 'time_uncertain'];
 const MAX_SEGMENTS = 1000;
 /** Where two claim the same moment, the later in this list is believed. */
 const PRECEDENCE: State[] = [
@@ -55,25 +57,24 @@ const PRECEDENCE: State[] = [
   'not_answering',
 ];
 
-const ITS_LAYOUTS =
-  '(select key, every_ms from holdfast.layouts where device_id = (select id from holdfast.devices where key = $1))';
-
-// Spans reach until the next poll is overdue, so that jitter joins them. Once joined, they end when it was due.
+// $4 is the time that is read from polls. Spans reach until the next poll is overdue, so that jitter joins them. Once joined,
+// they end when it was due.
 const POLLED = `
+  with states as (
+    select every_ms, state, range_agg(span) as spans
+    from holdfast.layouts_within($1, $4::text::tstzmultirange), holdfast.poll_states($1, layout_key, every_ms, $4::text::tstzmultirange)
+    group by every_ms, state
+    union all
+    select every_ms, state, spans
+    from holdfast.rollups join holdfast.layouts l on l.key = layout_key and l.device_id = (select id from holdfast.devices where key = $1),
+      lateral (
+        values ('measured', measured), ('filled_in', filled_in), ('not_answering', not_answering), ('time_uncertain', time_uncertain)
+      ) as s (state, spans)
+    where device_key = $1 and hourly and start >= holdfast.from_ms($2) and start < holdfast.from_ms($3)
+      and spans is not null and (sealed or not $4::text::tstzmultirange @> start)
+  )
   select state, holdfast.to_ms(lower(span)) as from_ms, holdfast.to_ms(upper(span)) - holdfast.reach_ms(every_ms) + every_ms as to_ms
-  from (
-    select s.state, l.every_ms, unnest(range_agg(s.spans)) as span
-    from (
-      select layout_key, ${POLL_STATES.join(', ')} from (${statesOf(`(${pollsWithin('$1', '$4::text::tstzmultirange')})`, ITS_LAYOUTS)}) fresh
-      union all
-      select layout_key, ${POLL_STATES.join(', ')} from holdfast.rollups r
-      where device_key = $1 and hourly and start >= holdfast.from_ms($2) and start < holdfast.from_ms($3)
-        and ${countsBeside('$4::text::tstzmultirange')}
-    ) hours
-    join ${ITS_LAYOUTS} l on l.key = hours.layout_key
-    cross join lateral (values ${POLL_STATES.map((state) => `('${state}', ${state})`).join(', ')}) as s (state, spans)
-    where s.spans is not null group by s.state, l.every_ms
-  ) joined`;
+  from (select state, every_ms, unnest(range_agg(spans)) as span from states group by state, every_ms) joined`;
 
 // With no record before them, missing records can reach back no further than one poll each.
 const MISSING = `
@@ -133,7 +134,7 @@ function withoutSlivers(segments: Segment[], sliverMs: number): Segment[] {
     segments.map((segment, index) => {
       if (segment.state !== 'not_measured' || segment.to_ms - segment.from_ms > sliverMs) return segment;
       const [before, after] = [segments[index - 1], segments[index + 1]];
-      const hole = [before, after].find((beside) => beside && !(POLL_STATES as readonly State[]).includes(beside.state));
+      const hole = [before, after].find((beside) => beside && !POLL_STATES.includes(beside.state));
       // A poll that waits out its timeout makes the next one late. Between two answers, a sliver is a poll that was missed.
       const isMissedPoll = before?.state === after?.state && before?.state !== 'not_answering';
       const heir = hole ?? (isMissedPoll ? undefined : before);

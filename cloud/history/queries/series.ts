@@ -4,8 +4,8 @@ import { UsageError } from '../../../shared/errors.ts';
 import { type Range, union } from '../../../shared/ranges.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { parseMultirange } from '../../platform/db/multirange.ts';
-import { countsBeside, formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
-import { HOUR_MS, isUsable, POINTS_PER_ROW, pollsWithin, UNPACKED, valueAt } from '../rollups/summarise.ts';
+import { formatHours, type Hours, hourAt, staleHours } from '../rollups/stale.ts';
+import { HOUR_MS, POINTS_PER_ROW } from '../rollups/summarise.ts';
 import {
   bySeries,
   calibrated,
@@ -115,32 +115,32 @@ async function chooseStep(
   return { stepMs, coarse: stepMs >= HOUR_MS ? [] : needs(stepMs).coarse };
 }
 
-const BUCKET = (time: string): string => `date_bin($2::bigint * interval '1 millisecond', ${time}, 'epoch')`;
-
-// A sealed rollup that a ratio starts within is kept apart from its neighbours, by the ratios at both its ends.
+// $5 is the time that is read from polls. A sealed rollup that a ratio starts within is kept apart from its neighbours, by the
+// ratios at both its ends.
 const CELLS = `
-  select holdfast.to_ms(bucket) as "bucketMs", index, holdfast.to_ms(first_time) as "firstMs", holdfast.to_ms(last_time) as "lastMs",
-    count, low, high, sum
-  from (
+  with wanted as not materialized (
+    select * from ${wantedIn('$6')}
+  ), polled as (
+    select *, date_bin($2::bigint * interval '1 millisecond', event_time, 'epoch') as bucket, width_bucket(event_time, $7::text::timestamptz[]) as piece
+    from holdfast.unpacked_polls($1, $5::text::tstzmultirange) offset 0
+  ), usable as (
+    select bucket, piece, event_time, index, case when holdfast.is_usable(value, qualities, position) then value end as value
+    from (select *, coalesce(doubles[position], singles[position]) as value from polled join wanted using (layout_key)) unfolded offset 0
+  ), cells as (
     select bucket, index, min(event_time) as first_time, max(event_time) as last_time,
       count(value) as count, min(value) as low, max(value) as high, sum(value) as sum
-    from (
-      select p.bucket, p.piece, p.event_time, w.index, case when ${isUsable(valueAt('w.position'), 'w.position')} then ${valueAt('w.position')} end as value
-      from (
-        select layout_key, event_time, ${UNPACKED}, ${BUCKET('event_time')} as bucket,
-          width_bucket(event_time, $7::text::timestamptz[]) as piece
-        from (${pollsWithin('$1', '$5::text::tstzmultirange')}) p where corrected is not false offset 0
-      ) p join ${wantedIn('$6')} using (layout_key) offset 0
-    ) polled group by bucket, index, piece
+    from usable group by bucket, index, piece
     union all
-    select ${BUCKET('r.start')}, w.index, min(r.first_time), max(r.last_time), sum(r.counts[w.position]),
-      min(r.lows[w.position]) filter (where r.counts[w.position] > 0), max(r.highs[w.position]) filter (where r.counts[w.position] > 0),
-      sum(r.sums[w.position])
-    from holdfast.rollups r join ${wantedIn('$6')} using (layout_key)
-    where r.device_key = $1 and r.hourly = ($2 >= ${HOUR_MS}) and r.start >= holdfast.from_ms($3) and r.start < holdfast.from_ms($4)
-      and r.counts[w.position] is not null and ${countsBeside('$5::text::tstzmultirange')}
-    group by 1, 2, width_bucket(r.first_time, $7::text::timestamptz[]), width_bucket(r.last_time, $7::text::timestamptz[])
-  ) cells order by bucket`;
+    select date_bin($2::bigint * interval '1 millisecond', start, 'epoch'), index, min(first_time), max(last_time), sum(counts[position]),
+      min(lows[position]) filter (where counts[position] > 0), max(highs[position]) filter (where counts[position] > 0), sum(sums[position])
+    from holdfast.rollups join wanted using (layout_key)
+    where device_key = $1 and hourly = ($2 >= ${HOUR_MS}) and start >= holdfast.from_ms($3) and start < holdfast.from_ms($4)
+      and counts[position] is not null and (sealed or not $5::text::tstzmultirange @> start)
+    group by 1, 2, width_bucket(first_time, $7::text::timestamptz[]), width_bucket(last_time, $7::text::timestamptz[])
+  )
+  select holdfast.to_ms(bucket) as "bucketMs", index, holdfast.to_ms(first_time) as "firstMs", holdfast.to_ms(last_time) as "lastMs",
+    count, low, high, sum
+  from cells order by bucket`;
 
 /** Each bucket's index in the arrays. A gap gets an index of its own, where every value stays null. */
 function indexBuckets(cells: Cell[], points: Point[], stepMs: number): { times: number[]; indexes: Map<number, number> } {

@@ -1,8 +1,8 @@
 // Removes old polls, and seals their rollups. The ledger's `stored` is untouched, so an old resend stays a duplicate.
 import type { Clock } from '../../platform/clock/clock.ts';
 import type { Sql } from '../../platform/db/database.ts';
-import { POLL_IN_HOUR, unsealedOf } from '../rollups/roll.ts';
 import { idsFrom, type Step } from '../rollups/step.ts';
+import { UNSEALED_IN_HOUR } from '../rollups/summarise.ts';
 import { getRetention } from './retention.ts';
 
 /** Enough for a whole hour of most gateways, whose seqs then expire as one range. */
@@ -19,6 +19,8 @@ interface Removed {
   epochs: { gateway: number; epoch: number; seqs: string }[] | null;
 }
 
+/** With a plain `=`, the planner could hash the whole table. */
+const POLL_IN_HOUR = `p.device_key = any(array[h.device_key]) and p.event_time >= h.start and p.event_time < h.start + interval '1 hour'`;
 const ITS_GATEWAYS = 'any(d.former_gateway_keys || d.gateway_key)';
 const ITS_HOUR = `tstzrange(h.start, h.start + interval '1 hour')`;
 
@@ -58,13 +60,12 @@ const EXPIRE = `
   ), hours as (
     select * from checked where is_rolled
   ), sealed as (
-    update holdfast.rollups set sealed = true, time_uncertain = null where ctid = any(${unsealedOf('hours', 'first_time is not null')})
+    update holdfast.rollups r set sealed = true, time_uncertain = null from hours h where ${UNSEALED_IN_HOUR} and r.first_time is not null
   ), undated as (
-    delete from holdfast.rollups where ctid = any(${unsealedOf('hours', 'first_time is null')})
+    delete from holdfast.rollups r using hours h where ${UNSEALED_IN_HOUR} and r.first_time is null
   ), gone as (
-    delete from holdfast.polls where ctid = any(array(
-      select p.ctid from hours h cross join lateral (select ctid from holdfast.polls p where ${POLL_IN_HOUR} and p.corrected is not false offset 0) p
-    )) returning gateway_key, epoch_key, seq, event_time
+    delete from holdfast.polls p using hours h where ${POLL_IN_HOUR} and p.corrected is not false
+    returning gateway_key, epoch_key, seq, event_time
   ), edges as (
     insert into holdfast.expired_edges (gateway_key, epoch_key, seq, event_time)
     select gateway_key, epoch_key, seq, event_time from gone where (epoch_key, seq) in (

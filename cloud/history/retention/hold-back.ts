@@ -1,7 +1,8 @@
 // While backlogs drain, they come before rollups.
 import type { Stamp } from '../../../shared/records/record.ts';
-import { LATE_AFTER_MS } from '../rollups/summarise.ts';
 
+/** Coverage calls such a poll filled in. */
+const LATE_AFTER_MS = 120_000;
 /** Late records only: a large fleet stores more than this all day, and its rollups have to keep up. */
 const DRAIN_RECORDS_PER_SECOND = 20_000;
 const CHECK_EVERY_MS = 1000;

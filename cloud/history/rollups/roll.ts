@@ -1,7 +1,7 @@
 // Makes the rollups of stale hours afresh: many small hours in one step, and a large one some points at a time.
 import type { Sql } from '../../platform/db/database.ts';
 import { idsFrom, type Step } from './step.ts';
-import { HOUR_MS, insertRollupsOf, POINTS_PER_ROW, startingAt } from './summarise.ts';
+import { GIVEN_HOURS, HOUR_MS, type Part, POINTS_PER_ROW, summarise } from './summarise.ts';
 
 /** No step summarises more values than this, unless they are all of one point. */
 export const VALUES_PER_STEP = 400_000;
@@ -9,54 +9,19 @@ const HOURS_PER_STEP = 500;
 /** The hour that is still filling is cheap to read from its polls, and is rolled once, when its stragglers are in. */
 const CLOSES_AFTER = '62 minutes';
 
-interface Hour {
-  device_key: number;
-  start: Date;
-}
-
-/** The points of an hour from the position `first` to `last`. */
-type Part = Hour & { first: number; last: number };
+type Hour = Pick<Part, 'device_key' | 'start'>;
 type Measured = Hour & { polls: number; width: number };
 
-export const POLL_IN_HOUR = `p.device_key = h.device_key and p.event_time >= h.start and p.event_time < h.start + interval '1 hour'`;
-
-/** SQL: the ctids of the unsealed rollups of `hours`, found so that no plan scans the whole table. */
-export function unsealedOf(hours: string, condition = 'true'): string {
-  return `array(select r.ctid from ${hours} h cross join lateral (
-    select ctid from holdfast.rollups
-    where device_key = h.device_key and hourly in (false, true) and start >= h.start and start < h.start + interval '1 hour' and not sealed
-      and ${condition} offset 0
-  ) r)`;
-}
-
-const GIVEN = 'jsonb_to_recordset($1::text::jsonb) as h (device_key integer, start timestamptz, first integer, last integer)';
 const IS_GIVEN = '(s.device_key, s.start) = (h.device_key, h.start)';
 const IS_CLOSED = `(s.start < $2::timestamptz - interval '${CLOSES_AFTER}' or s.start > $2::timestamptz + interval '1 hour')`;
 const STALE = 'holdfast.stale_hours s join holdfast.devices d on d.key = s.device_key';
 
-// An array is unpacked once here. Left in its TOAST table, it would be fetched again for each of its values.
-const ROLL = `
-  with parts as (select * from ${GIVEN}), begun as (select * from parts where first = 1), replaced as (
-    delete from holdfast.rollups where ctid = any(${unsealedOf('begun')})
-  ), source as materialized (
-    select p.device_key, p.layout_key, p.epoch_key, p.seq, p.event_time, p.corrected, p.qualities, h.first,
-      ${startingAt('p.singles', 'h.first')} as singles, ${startingAt('p.doubles', 'h.first')} as doubles
-    from parts h cross join lateral (
-      select device_key, layout_key, epoch_key, seq, event_time, corrected, qualities || ''::bytea as qualities,
-        singles[h.first:h.last] as singles, doubles[h.first:h.last] as doubles
-      from holdfast.polls p where ${POLL_IN_HOUR} offset 0
-    ) p where coalesce(cardinality(p.doubles), cardinality(p.singles)) > 0
-  ), whole as materialized (
-    select p.* from begun h cross join lateral (select * from holdfast.polls p where ${POLL_IN_HOUR} offset 0) p
-  ), ${insertRollupsOf('source', 'whole')}
-  select`;
-
 /** A device's newest layout is only a guess at the size of an old hour. */
 function measure(tx: Sql, hours: Hour[]): Promise<Measured[]> {
   return tx.query(
-    `select h.device_key, h.start, m.* from ${GIVEN} cross join lateral (
-       select coalesce(sum(polls), 0) as polls, coalesce(max((select width from holdfast.layouts where key = layout_key)), 0) as width
-       from (select layout_key, count(*) as polls from holdfast.polls p where ${POLL_IN_HOUR} group by layout_key) counted
+    `select h.device_key, h.start, m.* from ${GIVEN_HOURS} cross join lateral (
+       select coalesce(sum(polls), 0) as polls, coalesce(max(width), 0) as width
+       from holdfast.layouts_within(h.device_key, holdfast.hour_from(h.start))
      ) m`,
     [JSON.stringify(hours)],
   );
@@ -74,16 +39,12 @@ function sortBySize(hours: Measured[]): { fitting: Measured[]; large: Measured[]
 }
 
 async function markRolled(tx: Sql, hours: Hour[]): Promise<void> {
-  await tx.query(`delete from holdfast.stale_hours s using ${GIVEN} where ${IS_GIVEN}`, [JSON.stringify(hours)]);
+  await tx.query(`delete from holdfast.stale_hours s using ${GIVEN_HOURS} where ${IS_GIVEN}`, [JSON.stringify(hours)]);
 }
 
 async function continueAt(tx: Sql, hours: Hour[], position: number): Promise<void> {
-  const text = `update holdfast.stale_hours s set next_position = $2 from ${GIVEN} where ${IS_GIVEN}`;
+  const text = `update holdfast.stale_hours s set next_position = $2 from ${GIVEN_HOURS} where ${IS_GIVEN}`;
   if (hours.length > 0) await tx.query(text, [JSON.stringify(hours), position]);
-}
-
-async function roll(tx: Sql, parts: Part[]): Promise<void> {
-  await tx.query(ROLL, [JSON.stringify(parts)]);
 }
 
 export function rollSmallHours(now: Date): Step {
@@ -103,7 +64,7 @@ export function rollSmallHours(now: Date): Step {
       const { fitting, large } = sortBySize(await measure(tx, guessed.fitting));
       await continueAt(tx, [...guessed.large, ...large], 1);
       if (fitting.length === 0) return;
-      await roll(
+      await summarise(
         tx,
         fitting.map((hour) => ({ ...hour, first: 1, last: hour.width })),
       );
@@ -128,7 +89,7 @@ export function rollLargeHours(): Step {
       const [{ polls, width }] = (await measure(tx, [hour])) as [Measured];
       const room = Math.max(1, Math.floor(VALUES_PER_STEP / Math.max(1, polls)));
       const last = hour.first - 1 + (room < POINTS_PER_ROW ? room : room - (room % POINTS_PER_ROW));
-      await roll(tx, [{ ...hour, last }]);
+      await summarise(tx, [{ ...hour, last }]);
       await (last >= width ? markRolled(tx, [hour]) : continueAt(tx, [hour], last + 1));
     },
   };

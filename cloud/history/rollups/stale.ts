@@ -124,8 +124,3 @@ export function formatHours(hours: Hours, fromMs: number, toMs: number): string 
     .filter(([from, to]) => from < to);
   return `{${spans.map((span) => `[${span.map((ms) => new Date(ms).toISOString()).join(',')})`).join(',')}}`;
 }
-
-/** SQL: whether the rollup `r` counts, when the hours in the tstzmultirange `polled` are read from the polls instead. */
-export function countsBeside(polled: string): string {
-  return `(r.sealed or not ${polled} @> r.start)`;
-}

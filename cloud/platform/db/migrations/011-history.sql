@@ -1,0 +1,91 @@
+-- Summaries of polls. Rollups, and answers taken straight from the polls, both use these functions, so they agree.
+-- PostgreSQL inlines them. `offset 0` keeps a subquery apart, so that it has its own index scan or is worked out once.
+
+alter table holdfast.rollups rename mark_positions to sample_positions;
+alter table holdfast.rollups rename mark_offsets_ms to sample_offsets_ms;
+alter table holdfast.rollups rename mark_values to sample_values;
+alter table holdfast.rollups rename mark_direct to sample_direct;
+
+create function holdfast.hour_from(start timestamptz) returns tstzmultirange language sql stable parallel safe
+return tstzmultirange(tstzrange(start, start + interval '1 hour'));
+
+-- Whether a value may enter an aggregate: good or rounded, and not so large that a sum could overflow.
+create function holdfast.is_usable(value double precision, qualities bytea, point integer) returns boolean
+language sql immutable parallel safe
+return abs(value) < 1e200 and (qualities is null or get_byte(qualities, point - 1) <= 1);
+
+-- A device's polls, by one index scan for each span.
+create function holdfast.polls_within(device integer, spans tstzmultirange)
+returns table (
+  layout_key integer, epoch_key integer, seq bigint, event_time timestamptz, received_time timestamptz, corrected boolean,
+  singles real[], doubles double precision[], qualities bytea
+) language sql stable
+begin atomic
+  select p.* from unnest(spans) as span cross join lateral (
+    select layout_key, epoch_key, seq, event_time, received_time, corrected, singles, doubles, qualities
+    from holdfast.polls where device_key = device and event_time >= lower(span) and event_time < upper(span) offset 0
+  ) p;
+end;
+
+-- Those that have a true time, for reading point by point. Appending nothing unpacks a wide poll's arrays, which would otherwise
+-- be fetched from their TOAST table again for each point.
+create function holdfast.unpacked_polls(device integer, spans tstzmultirange)
+returns table (layout_key integer, epoch_key integer, seq bigint, event_time timestamptz, singles real[], doubles double precision[], qualities bytea)
+language sql stable
+begin atomic
+  select layout_key, epoch_key, seq, event_time, singles || '{}'::real[], doubles || '{}'::double precision[], qualities || ''::bytea
+  from holdfast.polls_within(device, spans) where corrected is not false offset 0;
+end;
+
+-- The layouts of a device's polls, and how many each has.
+create function holdfast.layouts_within(device integer, spans tstzmultirange)
+returns table (layout_key integer, polls bigint, width integer, every_ms integer) language sql stable
+begin atomic
+  select used.layout_key, used.polls, l.width, l.every_ms
+  from (select layout_key, count(*) as polls from holdfast.polls_within(device, spans) group by layout_key) used
+  cross join lateral (select width, every_ms from holdfast.layouts where key = used.layout_key offset 0) l;
+end;
+
+-- What each poll says about its moment. It stands for the time until the next is overdue.
+create function holdfast.poll_states(device integer, layout integer, every_ms integer, spans tstzmultirange)
+returns table (span tstzrange, state text) language sql stable
+begin atomic
+  select tstzrange(event_time, event_time + holdfast.reach_ms(every_ms) * interval '1 millisecond'),
+    case when not corrected then 'time_uncertain'
+      when qualities is not null and coalesce(array_remove(doubles, null) = '{}', array_remove(singles, null) = '{}') then 'not_answering'
+      when received_time - event_time > interval '2 minutes' then 'filled_in'
+      else 'measured' end
+  from holdfast.polls_within(device, spans) where layout_key = layout offset 0;
+end;
+
+-- The few readings of the counters at `positions` that consumption depends on. Time zones differ by quarter hours, so each
+-- quarter keeps its first and last reading, the ends of a step that makes most of its rise, and every change if the counter fell.
+-- `cuts` are further times to keep the readings around. `direct` says that the counter came from the sample before in one step.
+create function holdfast.counter_samples(device integer, layout integer, positions integer[], spans tstzmultirange, cuts timestamptz[])
+returns table (start timestamptz, "position" integer, offset_ms integer, epoch_key integer, seq bigint, value double precision, direct boolean)
+language sql stable
+begin atomic
+  with counter_values as (
+    select position, event_time, epoch_key, seq, coalesce(doubles[position], singles[position]) as value,
+      coalesce(get_byte(qualities, position - 1), 0) as quality
+    from (select *, unnest(positions) as position from holdfast.unpacked_polls(device, spans) where layout_key = layout) p offset 0
+  ), counted as (
+    select position, event_time, epoch_key, seq, value, date_bin('15 minutes', event_time, 'epoch') as quarter, width_bucket(event_time, cuts) as piece
+    -- Good, rounded, and also jumped: only later readings show whether a jump was use.
+    from counter_values where abs(value) < 1e200 and quality in (0, 1, 4)
+  ), steps as (
+    select *, value - lag(value) over in_order as step, lead(value) over in_order - value as next_step
+    from counted window in_order as (partition by quarter, position, piece order by event_time, epoch_key, seq)
+  ), judged as (
+    select *, bool_or(step < 0) over whole as fell, max(value) over whole - min(value) over whole as rise
+    from steps window whole as (partition by quarter, position, piece)
+  )
+  select holdfast.hour_of(event_time), position, (holdfast.to_ms(event_time) - holdfast.to_ms(holdfast.hour_of(event_time)))::integer,
+    epoch_key, seq, value, step is null or fell or step * 2 > rise
+  from judged
+  where step is null or next_step is null or fell and (step <> 0 or next_step <> 0) or greatest(step, next_step) * 2 > rise;
+end;
+
+-- The same items, with subscripts that start at `first`.
+create function holdfast.numbered_from(first integer, items anyarray) returns anyarray language sql immutable parallel safe
+as $$ select case when first = 1 then items else array_fill(items[1], '{1}', array[first]) || items[2:] end $$;
