@@ -5,8 +5,9 @@ import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
 import type { Sql } from '../platform/db/database.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { openRange, rangeParameters, VIEWER } from '../platform/http/parameters.ts';
+import { VIEWER } from '../platform/http/parameters.ts';
 import { READING_COLUMNS, readingsToExport } from './queries/readings.ts';
+import { openRange, rangeParameters } from './range-parameters.ts';
 
 const MEDIA_TYPES: Record<ExportFormat, string> = {
   csv: 'text/csv; charset=utf-8',

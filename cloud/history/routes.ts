@@ -1,19 +1,16 @@
 import * as z from 'zod';
-import { zoneNamed } from '../../shared/text/zones.ts';
 import { NotFound } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { closedRange, ofDevice, openRange, rangeParameters, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { ofDevice, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
-import { consumptionOf, consumptionSchema } from '../reports/consumption/consumption.ts';
-import { PERIOD_KINDS, type PeriodKind } from '../reports/consumption/periods.ts';
 import { coverageOf, coverageSchema } from './queries/coverage.ts';
 import { latestValues, latestValuesSchema } from './queries/latest.ts';
 import { metadataOf } from './queries/metadata.ts';
 import { cursorSchema, pageOfReadings, readingSchema } from './queries/readings.ts';
 import { seriesOf, seriesSchema } from './queries/series.ts';
+import { closedRange, openRange, rangeParameters } from './range-parameters.ts';
 
 const DAY_MS = 86_400_000;
-const USUAL_RANGE_MS: Record<PeriodKind, number> = { hour: DAY_MS, day: 30 * DAY_MS, month: 365 * DAY_MS };
 const ofHistory = { tags: ['Readings'], params: ofDevice };
 
 export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
@@ -87,34 +84,5 @@ export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
       const { fromMs, toMs } = closedRange(query, DAY_MS, clock.nowMs());
       return coverageOf(db, params.id, fromMs, toMs, clock.now());
     },
-  );
-
-  api.get(
-    '/devices/:id/consumption',
-    {
-      config: VIEWER,
-      schema: {
-        ...ofHistory,
-        summary: 'What its counters counted in each hour, day or month that overlaps the range',
-        querystring: z.strictObject({
-          ...rangeParameters,
-          per: z.enum(PERIOD_KINDS).default('day'),
-          tz: z.string().max(64).default('UTC').describe('An IANA time zone. A time without an offset is read in it'),
-        }),
-        response: { 200: consumptionSchema },
-      },
-    },
-    ({ params, query: { per, tz, variable, ...range } }) =>
-      consumptionOf(
-        db,
-        params.id,
-        {
-          ...closedRange(range, USUAL_RANGE_MS[per], clock.nowMs(), zoneNamed(tz)),
-          per,
-          tz,
-          variables: variable,
-        },
-        clock.nowMs(),
-      ),
   );
 }

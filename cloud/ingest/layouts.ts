@@ -1,18 +1,15 @@
 import { createHash } from 'node:crypto';
 import { Malformed } from '../../shared/codec/bits.ts';
-import { type Layout, type LayoutPoint, layoutSchema } from '../../shared/records/layout.ts';
+import { type Layout, layoutSchema } from '../../shared/records/layout.ts';
+import type { StoredLayout } from '../history/store/poll-rows.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import type { Epoch } from './ledger.ts';
 import { MOVED_AT_SQL, type Ownership, PARK_REASON_SQL, registerDevices, withMoves } from './ownership.ts';
 
 /** What storing a reading needs to know of its layout. */
-export interface ResolvedLayout extends Ownership {
+export interface ResolvedLayout extends Ownership, StoredLayout {
   number: number;
-  key: number;
   device: string | null;
-  width: number;
-  /** Null when every point is an unscaled float32. */
-  scaling: Pick<LayoutPoint, 'type' | 'scale'>[] | null;
 }
 
 function parseLayout(text: string): Layout | null {

@@ -1,23 +1,56 @@
 import * as z from 'zod';
-import { gatewayIdSchema } from '../../shared/ids.ts';
+import { plainText } from '../../shared/records/layout.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { ADMIN, ofGateway, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
 import { credentialsOf, endpointOf } from './enrolment.ts';
+import { gatewayDetail, gatewayDetailSchema, gatewaySchema, listGateways } from './gateway-status.ts';
 import { addGateway, revokeGateway, rotateGateway } from './gateways.ts';
 
-const idSchema = z.object({ id: gatewayIdSchema });
 const credentialsSchema = z.object({ id: z.string(), url: z.string(), token: z.string(), enroll: z.string() });
-const config = { role: 'admin' } as const;
-const tags = ['gateways'];
+const tags = ['Gateways'];
 
-export function addGatewayRoutes({ api, db, log }: CloudContext): void {
+export function addGatewayRoutes({ api, db, clock, log }: CloudContext): void {
+  api.get(
+    '/gateways',
+    {
+      config: VIEWER,
+      schema: {
+        tags,
+        summary: 'The fleet, worst first',
+        querystring: z.strictObject({
+          search: plainText(64).default('').describe('Part of an id'),
+          limit: wholeNumber(1, 10_000, 5000),
+          offset: wholeNumber(0, 1e9, 0),
+        }),
+        response: { 200: z.object({ total: z.number(), gateways: z.array(gatewaySchema) }) },
+      },
+    },
+    async ({ query }) => {
+      const gateways = await listGateways(db, query.search, clock.now());
+      return { total: gateways.length, gateways: gateways.slice(query.offset, query.offset + query.limit) };
+    },
+  );
+  api.get(
+    '/gateways/:id',
+    {
+      config: VIEWER,
+      schema: {
+        tags,
+        summary: 'One gateway, with its health, devices and epochs',
+        params: ofGateway,
+        response: { 200: gatewayDetailSchema },
+      },
+    },
+    ({ params }) => gatewayDetail(db, params.id, clock.now()),
+  );
   api.post(
     '/gateways',
     {
-      config,
+      config: ADMIN,
       schema: {
         summary: 'Add a gateway. Its token is shown this once',
         tags,
-        body: idSchema.strict(),
+        body: ofGateway.strict(),
         response: { 201: credentialsSchema },
       },
     },
@@ -31,11 +64,11 @@ export function addGatewayRoutes({ api, db, log }: CloudContext): void {
   api.post(
     '/gateways/:id/rotate',
     {
-      config,
+      config: ADMIN,
       schema: {
         summary: "Replace a gateway's token, or admit a revoked one again",
         tags,
-        params: idSchema,
+        params: ofGateway,
         response: { 200: credentialsSchema },
       },
     },
@@ -49,12 +82,12 @@ export function addGatewayRoutes({ api, db, log }: CloudContext): void {
   api.post(
     '/gateways/:id/revoke',
     {
-      config,
+      config: ADMIN,
       schema: {
         summary: 'Shut a gateway out',
         tags,
-        params: idSchema,
-        response: { 200: idSchema.extend({ revoked: z.boolean() }) },
+        params: ofGateway,
+        response: { 200: ofGateway.extend({ revoked: z.boolean() }) },
       },
     },
     async ({ params: { id }, caller }) => {

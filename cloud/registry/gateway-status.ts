@@ -2,10 +2,8 @@
 import * as z from 'zod';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
 import type { Sql } from '../platform/db/database.ts';
+import { LINK_STATES, type LinkState, linkStateOf, type Presence } from '../platform/link-state.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
-
-const LINK_STATES = ['online', 'silent', 'offline', 'never_connected', 'revoked'] as const;
-type LinkState = (typeof LINK_STATES)[number];
 
 /** Worst first. */
 const PROBLEMS = [
@@ -23,8 +21,6 @@ const PROBLEMS = [
 ] as const;
 type Problem = (typeof PROBLEMS)[number];
 
-/** Two heartbeats missed. */
-const SILENT_AFTER_MS = 2.5 * HEARTBEAT_EVERY_MS;
 const BEHIND_AFTER_MS = 2 * HEARTBEAT_EVERY_MS;
 const CLONE_REMEMBERED_MS = 86_400_000;
 const LOW_SPACE_HOURS = 24;
@@ -83,22 +79,10 @@ export const gatewayDetailSchema = gatewaySchema.extend({
 });
 type GatewayDetail = z.infer<typeof gatewayDetailSchema>;
 
-export interface Presence extends Pick<Gateway, 'revoked_at' | 'disconnected_at' | 'last_seen_at'> {
-  now: Date;
-}
-
 interface Row
   extends Presence,
     Pick<Gateway, 'id' | 'connected_at' | 'newest_data_at' | 'clone_seen_at' | 'devices' | 'active_alarms'> {
   health: Health | null;
-}
-
-export function linkStateOf({ revoked_at, disconnected_at, last_seen_at, now }: Presence): LinkState {
-  if (revoked_at) return 'revoked';
-  if (!last_seen_at) return 'never_connected';
-  if (disconnected_at) return 'offline';
-  // A gateway that is there soon replaces a time that a wrong clock gave.
-  return Math.abs(now.getTime() - last_seen_at.getTime()) > SILENT_AFTER_MS ? 'silent' : 'online';
 }
 
 function problemsOf({ health, active_alarms, clone_seen_at, connected_at, last_seen_at, now }: Row, link: LinkState): Problem[] {

@@ -1,8 +1,8 @@
 // Why a chart looks as it does: for each moment of a range, whether it was measured, and if not, why not.
 import * as z from 'zod';
 import type { Sql } from '../../platform/db/database.ts';
+import { linkStateOf, type Presence } from '../../platform/link-state.ts';
 import { deviceKeyOf } from '../../platform/lookup.ts';
-import { linkStateOf, type Presence } from '../../registry/gateway-status.ts';
 import { formatHours, staleHours } from '../rollups/stale.ts';
 import { HOUR_MS } from '../rollups/summarise.ts';
 

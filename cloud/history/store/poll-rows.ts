@@ -1,19 +1,28 @@
 // Readings as rows of `holdfast.polls`, in PostgreSQL's binary COPY format.
-import { eventMsOf, trustOf } from '../../../shared/clock/timeline.ts';
+import { type Confirmations, eventMsOf, trustOf } from '../../../shared/clock/timeline.ts';
 import { digestOf } from '../../../shared/records/digest.ts';
+import type { LayoutPoint } from '../../../shared/records/layout.ts';
 import { hasValue } from '../../../shared/records/quality.ts';
 import type { Reading } from '../../../shared/records/record.ts';
 import { scaledValue } from '../../../shared/records/values.ts';
-import type { ResolvedLayout } from '../../ingest/layouts.ts';
-import type { Epoch } from '../../ingest/ledger.ts';
 
 export const POLLS_TARGET = `holdfast.polls (seq, event_time, received_time, digest, gateway_key, epoch_key, device_key, layout_key,
   singles, doubles, qualities, original_time, mono_ms, corrected)`;
 
+export interface StoredLayout {
+  key: number;
+  deviceKey: number | null;
+  width: number;
+  /** Null when every point is an unscaled float32. */
+  scaling: Pick<LayoutPoint, 'type' | 'scale'>[] | null;
+}
+
+type Epoch = { key: number; gatewayKey: number; confirmations: Confirmations };
+
 export interface PollRow {
   seq: number;
   reading: Reading;
-  layout: ResolvedLayout;
+  layout: StoredLayout;
 }
 
 const COLUMNS = 14;
@@ -31,7 +40,7 @@ const MAX_VALUE_BYTES = 13;
 const MAX_RECORDED = 1e290;
 
 /** Why this reading does not fit its layout, or null. */
-export function misfit({ values, qualities }: Reading, { width, scaling }: ResolvedLayout): string | null {
+export function misfit({ values, qualities }: Reading, { width, scaling }: StoredLayout): string | null {
   if (values.length !== width) return 'wrong_number_of_values';
   for (let point = 0; point < width; point++) {
     const value = values[point] as number;
@@ -81,7 +90,7 @@ class RowWriter {
     }
   }
 
-  private values({ values, qualities }: Reading, { scaling }: ResolvedLayout): void {
+  private values({ values, qualities }: Reading, { scaling }: StoredLayout): void {
     const start = this.length;
     this.length += 4;
     // Dimensions, a "has nulls" flag that the server works out itself, element type, length and lower bound.

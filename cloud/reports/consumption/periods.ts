@@ -9,6 +9,7 @@ export type PeriodKind = (typeof PERIOD_KINDS)[number];
 
 export const MAX_PERIODS = 10_000;
 const DAY_MS = 24 * HOUR_MS;
+export const USUAL_RANGE_MS: Record<PeriodKind, number> = { hour: DAY_MS, day: 30 * DAY_MS, month: 365 * DAY_MS };
 const LONGER_THAN_ANY_MS: Record<PeriodKind, number> = { hour: 2 * HOUR_MS, day: 2 * DAY_MS, month: 33 * DAY_MS };
 
 function nextStart(kind: PeriodKind, at: Temporal.ZonedDateTime): Temporal.ZonedDateTime {

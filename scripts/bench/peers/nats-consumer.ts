@@ -34,7 +34,7 @@ function rowOf({ seq, data }: NatsMessage): PollRow {
   return {
     seq,
     reading: { kind: 'reading', monoMs: 0, wallMs: poll.t, synced: true, layout: poll.d, values, qualities: null },
-    layout: { number: poll.d, key: poll.d, device: '', deviceKey: poll.d, parkReason: null, width: values.length, scaling: null },
+    layout: { key: poll.d, deviceKey: poll.d, width: values.length, scaling: null },
   };
 }
 

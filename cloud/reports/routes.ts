@@ -1,15 +1,16 @@
 import * as z from 'zod';
-import { plainText } from '../../shared/records/layout.ts';
+import { zoneNamed } from '../../shared/text/zones.ts';
+import { closedRange, rangeParameters } from '../history/range-parameters.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ofGateway, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { ofDevice, ofGateway, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
-import { gatewayDetail, gatewayDetailSchema, gatewaySchema, listGateways } from '../registry/gateway-status.ts';
 import { auditGateways, auditSchema } from './audit.ts';
+import { consumptionOf, consumptionSchema } from './consumption/consumption.ts';
+import { PERIOD_KINDS, USUAL_RANGE_MS } from './consumption/periods.ts';
 
 const MAX_RECORDS_COMPARED = 2_000_000;
 const tags = ['Gateways'];
-const offset = wholeNumber(0, 1e9, 0);
-const paging = z.strictObject({ limit: wholeNumber(1, 1000, 100), offset });
+const paging = z.strictObject({ limit: wholeNumber(1, 1000, 100), offset: wholeNumber(0, 1e9, 0) });
 
 export const lossSchema = z.object({
   epoch: z.string(),
@@ -23,7 +24,7 @@ export const lossSchema = z.object({
 
 export const conflictSchema = z.object({ epoch: z.string(), seq: z.number(), received_time: z.date() });
 
-export function addGatewayRoutes({ api, db, clock }: CloudContext): void {
+export function addReportRoutes({ api, db, clock }: CloudContext): void {
   async function pageOf<Row>(
     view: string,
     order: string,
@@ -35,41 +36,6 @@ export function addGatewayRoutes({ api, db, clock }: CloudContext): void {
     const text = `select * from ${view} where gateway_id = $1 order by ${order} limit $2 offset $3`;
     return [await db.query<Row>(text, [id, page.limit, page.offset]), counted?.total ?? 0];
   }
-
-  api.get(
-    '/gateways',
-    {
-      config: VIEWER,
-      schema: {
-        tags,
-        summary: 'The fleet, worst first',
-        querystring: z.strictObject({
-          search: plainText(64).default('').describe('Part of an id'),
-          limit: wholeNumber(1, 10_000, 5000),
-          offset,
-        }),
-        response: { 200: z.object({ total: z.number(), gateways: z.array(gatewaySchema) }) },
-      },
-    },
-    async ({ query }) => {
-      const gateways = await listGateways(db, query.search, clock.now());
-      return { total: gateways.length, gateways: gateways.slice(query.offset, query.offset + query.limit) };
-    },
-  );
-
-  api.get(
-    '/gateways/:id',
-    {
-      config: VIEWER,
-      schema: {
-        tags,
-        summary: 'One gateway, with its health, devices and epochs',
-        params: ofGateway,
-        response: { 200: gatewayDetailSchema },
-      },
-    },
-    ({ params }) => gatewayDetail(db, params.id, clock.now()),
-  );
 
   api.get(
     '/gateways/:id/audit',
@@ -126,5 +92,35 @@ export function addGatewayRoutes({ api, db, clock }: CloudContext): void {
       const [conflicts, total] = await pageOf<z.infer<typeof conflictSchema>>('conflicts', order, params.id, query);
       return { total, conflicts };
     },
+  );
+
+  api.get(
+    '/devices/:id/consumption',
+    {
+      config: VIEWER,
+      schema: {
+        tags: ['Readings'],
+        params: ofDevice,
+        summary: 'What its counters counted in each hour, day or month that overlaps the range',
+        querystring: z.strictObject({
+          ...rangeParameters,
+          per: z.enum(PERIOD_KINDS).default('day'),
+          tz: z.string().max(64).default('UTC').describe('An IANA time zone. A time without an offset is read in it'),
+        }),
+        response: { 200: consumptionSchema },
+      },
+    },
+    ({ params, query: { per, tz, variable, ...range } }) =>
+      consumptionOf(
+        db,
+        params.id,
+        {
+          ...closedRange(range, USUAL_RANGE_MS[per], clock.nowMs(), zoneNamed(tz)),
+          per,
+          tz,
+          variables: variable,
+        },
+        clock.nowMs(),
+      ),
   );
 }
