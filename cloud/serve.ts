@@ -16,6 +16,7 @@ import { startCommands } from './commands/start.ts';
 import { DEFAULT_HISTORICAL_AFTER_MS, type MailServer } from './config.ts';
 import { startConsole } from './console/start.ts';
 import { startHistory } from './history/start.ts';
+import { requireWritable } from './history/store/writable.ts';
 import { eventHooks } from './hooks.ts';
 import { ingestMetrics } from './ingest/metrics.ts';
 import { IngestQueue } from './ingest/queue.ts';
@@ -121,7 +122,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
     requestTimeout: 30_000,
   }) as unknown as FastifyInstance;
   const isReady = serveHealth(http, {
-    db: ingestDb,
+    requireWritable: () => requireWritable(ingestDb),
     metrics,
     log,
     isBrokerReady: () => transport?.isReady() ?? false,

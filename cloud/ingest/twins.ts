@@ -6,6 +6,7 @@ import { gaps, intersection, type Range, type RangeSet, union } from '../../shar
 import { digestOf } from '../../shared/records/digest.ts';
 import type { StreamRecord } from '../../shared/records/record.ts';
 import type { EpochFacts } from '../../shared/wire/messages.ts';
+import { type KeptRecord, keptRecords } from '../history/store/kept-records.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import { parseMultirange } from '../platform/db/multirange.ts';
 import type { Epoch } from './ledger.ts';
@@ -102,23 +103,23 @@ export async function storedByTwins(tx: Transaction, epoch: Epoch, { firstSeq, r
   await lockTwins(tx, epoch);
   const range: Range = [firstSeq, firstSeq + records.length - 1];
   const mayTakeOver = epoch.stored.length + epoch.lost.length < MAX_RANGES_FOR_TAKING_OVER;
-  const copies = await tx.query<{ seq: number; digest: number; isForeign: boolean }>(
-    `select r.seq, r.digest, r.foreign_device as "isForeign" from holdfast.twin_epochs w, lateral (
-       select seq, digest, foreign_device from (
-         select *, false as foreign_device from holdfast.stored_digests
-         union all select gateway_key, epoch_key, seq, digest, reason = 'device_of_other_gateway' from holdfast.parked_records
-       ) kept where (gateway_key, epoch_key) = (w.twin_gateway_key, w.twin_key) and seq between $2 and $3 offset 0
-     ) r where w.epoch_key = $1 and (w.twin_is_older or ${LAYOUTS_AGREE})`,
-    [epoch.key, ...range],
+  const twins = await tx.query<{ gatewayKey: number; key: number }>(
+    `select twin_gateway_key as "gatewayKey", twin_key as key from holdfast.twin_epochs w
+     where w.epoch_key = $1 and (w.twin_is_older or ${LAYOUTS_AGREE})`,
+    [epoch.key],
   );
+  let copies: KeptRecord[] = [];
+  for (const twin of twins) copies = copies.concat(await keptRecords(tx, twin, range));
   // Retention leaves nothing to compare with.
   const kept = union(
     copies.map(({ seq }): Range => [seq, seq]),
     [],
   );
   const expired = intersection(await claimedByTwins(tx, epoch, 'older'), gaps(kept, range));
-  const same = copies.flatMap(({ seq, digest, isForeign }): Range[] =>
-    !(isForeign && mayTakeOver) && digestOf(records[seq - firstSeq] as StreamRecord) === digest ? [[seq, seq]] : [],
+  const same = copies.flatMap(({ seq, digest, parkReason }): Range[] =>
+    !(mayTakeOver && parkReason === 'device_of_other_gateway') && digestOf(records[seq - firstSeq] as StreamRecord) === digest
+      ? [[seq, seq]]
+      : [],
   );
   return union(same, expired).flatMap((seqs) => gaps(epoch.stored, seqs));
 }

@@ -1,5 +1,6 @@
 // The detail body of a device: what the API answers, and what Redis holds. Its field names are a public format.
 import * as z from 'zod';
+import { DEVICE_LAST_TIME_SQL } from '../history/queries/latest.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
 
@@ -58,7 +59,7 @@ export const LACKS_CT_SQL = `(l.ct_ratio is null and exists (select from holdfas
 
 const SELECT = `select d.id as device_id, g.id as gateway_id, l.name, d.status, d.project_id, coalesce(d.device_type, l.profile) as device_type,
     greatest(d.updated_at, (select max(valid_from) from holdfast.ratios r where r.device_key = d.key and valid_from <= ${NOW})) as updated_at,
-    d.created_at, (select max(p.event_time) from holdfast.polls p where p.device_key = d.key) as last_data_at,
+    d.created_at, ${DEVICE_LAST_TIME_SQL} as last_data_at,
     d.firmware, d.iccid, d.imei, ${ratioNowSql('ct')} as ct_ratio, coalesce(${ratioNowSql('vt')}, 1) as vt_ratio,
     d.stream_buffer_ttl_sec, d.max_payload_bytes, d.duplicate_window_sec, d.default_timeout_ms, d.max_retry, d.publish, d.version,
     ${LACKS_CT_SQL} as lacks_ct, ${NOW} as now

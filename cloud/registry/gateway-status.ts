@@ -1,6 +1,7 @@
 // The state of the fleet, as the database knows it, so that every replica gives the same answer.
 import * as z from 'zod';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
+import { GATEWAY_LAST_TIME_SQL } from '../history/queries/latest.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { LINK_STATES, type LinkState, linkStateOf, type Presence } from '../platform/link-state.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
@@ -127,7 +128,7 @@ function gatewayOf(row: Row): Gateway {
 // A heartbeat knows of alarms that are still in the backlog. The cloud knows of newer ones, and of the gateway's own silence.
 const GATEWAYS = `
   select g.id, g.connected_at, g.disconnected_at, g.last_seen_at, g.clone_seen_at, g.revoked_at, g.health, $2::timestamptz as now,
-    (select event_time from holdfast.polls p where p.gateway_key = g.key order by epoch_key desc, seq desc limit 1) as newest_data_at,
+    ${GATEWAY_LAST_TIME_SQL} as newest_data_at,
     (select count(*) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null) as devices,
     greatest((g.health ->> 'active_alarms')::numeric, alarms.count) as active_alarms
   from holdfast.gateways g

@@ -1,6 +1,7 @@
 // Accounts for every seq of every epoch, by comparing the ledger with the rows that are really there.
 import * as z from 'zod';
 import { countOf, type Range, union } from '../../shared/ranges.ts';
+import { checkStretch, LAST_ROW_SQL, OF_EPOCH } from '../history/queries/ledger-check.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { parseMultirange } from '../platform/db/multirange.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
@@ -44,54 +45,9 @@ interface EpochRow extends Pick<EpochAudit, 'gateway_id' | 'epoch' | 'number' | 
   lastSeq: number;
 }
 
-type Stretch = Record<'stored' | 'expired' | 'parked' | 'pending' | 'unexplained', string> & {
-  uncertain: number;
-  lost: Record<string, string> | null;
-  /** Where the next thing to compare lies, going down. */
-  nextSeq: number;
-};
-
 const SEQS_PER_QUERY = 250_000;
 const MAX_RANGES_LISTED = 20;
 const COUNTS = countsSchema.keyof().options;
-const TABLES = ['polls', 'events', 'parked_records'];
-const OF_EPOCH = 'gateway_key = e.gateway_key and epoch_key = e.key';
-const SEQS = `coalesce(range_agg(int8range(seq, seq + 1)), '{}')`;
-const IN_PIECE = `from holdfast.polls where ${OF_EPOCH} and seq >= lower(piece) and seq < upper(piece)`;
-
-// One statement, so one snapshot: ingest and retention may run meanwhile. Polls are listed only where their count is wrong.
-const STRETCH = `
-  select (((polls + events) * live) - odd)::text as stored, ((parked * live) - odd)::text as parked,
-    (s.expired - odd)::text as expired, (accepted - e.stored - known.lost - odd)::text as pending, odd::text as unexplained,
-    (select jsonb_object_agg(reason, seqs::text) from (
-       select reason, (range_agg(seqs) * accepted) - odd as seqs from holdfast.lost_ranges where epoch_key = e.key group by reason
-     ) reasons) as lost,
-    case when $4 and holdfast.may_have_unsynced(e) then (
-      select count(*) from (select gateway_key, epoch_key, seq, corrected from holdfast.polls
-        union all select gateway_key, epoch_key, seq, corrected from holdfast.events) r
-      where ${OF_EPOCH} and seq between $2 and $3 and not corrected
-    ) else 0 end as uncertain,
-    coalesce(greatest(${TABLES.map((table) => `(select max(seq) from holdfast.${table} where ${OF_EPOCH} and seq < $2)`).join(', ')}), 0) as "nextSeq"
-  from holdfast.epochs e,
-    lateral (select int8multirange(int8range($2::bigint, $3::bigint + 1)) as span,
-      holdfast.expired_within(e.gateway_key, e.key, $2, $3) as expired offset 0) s,
-    lateral (select (e.stored - s.expired) * span as live, int8multirange(int8range(1, e.accepted_seq + 1)) * span as accepted,
-      (select ${SEQS} from holdfast.events where ${OF_EPOCH} and seq between $2 and $3) as events,
-      (select ${SEQS} from holdfast.parked_records where ${OF_EPOCH} and seq between $2 and $3) as parked,
-      (select coalesce(range_agg(seqs), '{}') from holdfast.lost_ranges where epoch_key = e.key) as lost offset 0) known,
-    lateral (select live - events - parked as expected offset 0) x,
-    lateral (
-      select case when $4 then (
-        select coalesce(range_agg(case when (select count(*) ${IN_PIECE}) = upper(piece) - lower(piece) then int8multirange(piece)
-          else (select ${SEQS} ${IN_PIECE}) end), '{}')
-        from (select unnest(expected) union all select unnest(span - expected)) pieces (piece)
-      ) else expected end as polls offset 0
-    ) found,
-    lateral (
-      select (live - polls - events - parked) + (polls + events + parked - live) + polls * events + (polls + events) * parked
-        + (e.lost * span - e.stored - known.lost) as odd offset 0
-    ) verdict
-  where e.key = $1`;
 
 async function auditEpoch(sql: Sql, { key, lastSeq, ...named }: EpochRow, budget: { seqs: number }): Promise<EpochAudit> {
   const audit: EpochAudit = {
@@ -107,7 +63,7 @@ async function auditEpoch(sql: Sql, { key, lastSeq, ...named }: EpochRow, budget
     const compare = budget.seqs > 0;
     // A stretch with no rows, such as one that has expired, goes in one step.
     const first = compare ? Math.max(1, Math.min(last, nextRowSeq) - SEQS_PER_QUERY + 1) : 1;
-    const [stretch] = (await sql.query<Stretch>(STRETCH, [key, first, last, compare])) as [Stretch];
+    const stretch = await checkStretch(sql, key, [first, last], compare);
     for (const name of ['stored', 'expired', 'parked', 'pending', 'unexplained'] as const) {
       audit[name] += countOf(parseMultirange(stretch[name]));
     }
@@ -137,8 +93,7 @@ export async function auditGateways(sql: Sql, gatewayId?: string, maxCompared = 
   const gatewayKey = gatewayId === undefined ? null : await gatewayKeyOf(sql, gatewayId);
   const rows = await sql.query<EpochRow>(
     `select g.id as gateway_id, e.id as epoch, e.number, e.key,
-       greatest(e.accepted_seq, upper(e.stored) - 1,
-         ${TABLES.map((table) => `(select max(seq) from holdfast.${table} where ${OF_EPOCH})`).join(', ')}) as "lastSeq",
+       greatest(e.accepted_seq, upper(e.stored) - 1, ${LAST_ROW_SQL}) as "lastSeq",
        (select count(*) from holdfast.conflicting_records where ${OF_EPOCH}) as conflicts,
        case when e.has_twin then (select count(*) from holdfast.doubled_records where ${OF_EPOCH}) else 0 end as doubled,
        e.held_through is not null and coalesce(e.end_seq < e.accepted_seq, true) as open_ended_loss

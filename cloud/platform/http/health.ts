@@ -1,13 +1,12 @@
 import type { FastifyInstance } from 'fastify';
 import { Gauge, type Registry } from 'prom-client';
+import { messageOf } from '../../../shared/errors.ts';
 import type { Log } from '../../../shared/log.ts';
-import type { Database } from '../db/database.ts';
-import { whyNotWritable } from '../db/writable.ts';
 import { orAfter } from './deadline.ts';
 
 export interface HealthParts {
-  /** Ingest's own connections. */
-  db: Database;
+  /** Rejects unless ingest's own connections could store a batch now. */
+  requireWritable(): Promise<void>;
   metrics: Registry;
   log: Log;
   isBrokerReady(): boolean;
@@ -20,15 +19,17 @@ const MAX_CHECK_MS = 5000;
 
 /** Serves /healthz and /readyz. Returns the check behind the latter: whether this replica can hear gateways and store their records. */
 export function serveHealth(http: FastifyInstance, parts: HealthParts): () => Promise<boolean> {
-  const { db, metrics, log, isBrokerReady, isOutOfSpace } = parts;
+  const { requireWritable, metrics, log, isBrokerReady, isOutOfSpace } = parts;
   let probe: Promise<string | null> | null = null;
   let wasWritable = true;
 
   async function isWritable(): Promise<boolean> {
     // Anyone may ask, so all who do share one connection.
-    probe ??= whyNotWritable(db).finally(() => {
-      probe = null;
-    });
+    probe ??= requireWritable()
+      .then(() => null, messageOf)
+      .finally(() => {
+        probe = null;
+      });
     const problem = (await orAfter(MAX_CHECK_MS, probe, 'it does not answer')) ?? (isOutOfSpace() ? 'it is full' : null);
     if (problem !== null && wasWritable) log.error(`Not ready, because the database takes no writes: ${problem}`);
     if (problem === null && !wasWritable) log.info('The database takes writes again');

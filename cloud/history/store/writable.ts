@@ -1,6 +1,6 @@
 // Whether the database would take a write now. A server that is read-only or out of disk still answers `select`.
-import { codeOf, messageOf } from '../../../shared/errors.ts';
-import type { Database } from './database.ts';
+import { codeOf } from '../../../shared/errors.ts';
+import type { Database } from '../../platform/db/database.ts';
 
 const OVER_TEMP_FILE_LIMIT = '53400';
 
@@ -16,12 +16,10 @@ const TAKE_SPACE = `set local work_mem = '64kB';
     (select quote_ident(tablespace) from pg_tables where schemaname = 'holdfast' and tablename = 'polls'), ''), true);
   select count(*) from unnest(array_fill(repeat('x', 1000), array[1000]))`;
 
-/** Null when it would. */
-export function whyNotWritable(db: Database): Promise<string | null> {
-  return db
-    .transaction((tx) => tx.script(`${WRITE}; ${TAKE_SPACE}`))
-    .then(
-      () => null,
-      (error: unknown) => (codeOf(error) === OVER_TEMP_FILE_LIMIT ? null : messageOf(error)),
-    );
+export async function requireWritable(db: Database): Promise<void> {
+  try {
+    await db.transaction((tx) => tx.script(`${WRITE}; ${TAKE_SPACE}`));
+  } catch (error) {
+    if (codeOf(error) !== OVER_TEMP_FILE_LIMIT) throw error;
+  }
 }
