@@ -1,7 +1,7 @@
 // The station's past week, and a few neighbours with troubles of their own, so that the console has something to tell apart.
 import type { Database } from '../cloud/platform/db/database.ts';
 import { addGateway } from '../cloud/registry/gateways.ts';
-import type { Device } from '../gateway/config/site.ts';
+import { type Device, layoutPointOf } from '../gateway/config/site.ts';
 import { loadProfile } from '../gateway/profiles/profile.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Log } from '../shared/log.ts';
@@ -80,15 +80,7 @@ export async function playStationPast(db: Database, devices: Device[], loads: Re
 }
 
 function meterOf({ id, profile }: Neighbour, seed: number): PastDevice {
-  const points = loadProfile(profile).points.map(({ name, type, unit, scale, counter }) => ({
-    name,
-    type,
-    unit,
-    scale,
-    counter,
-    ct: false,
-    vt: false,
-  }));
+  const points = loadProfile(profile).points.map(layoutPointOf);
   const phases = points.some(({ name }) => name === 'VRMS_S') ? 3 : 1;
   return {
     layout: { device: `${id}.main`, name: 'main', profile, everyMs: NEIGHBOUR_EVERY_MS, ctRatio: null, vtRatio: 1, points },

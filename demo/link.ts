@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import type { Resources } from './resources.ts';
 
 /**
  * `down` refuses and resets connections. `blackhole` swallows everything without a word, as a dead mobile link does.
@@ -12,14 +13,13 @@ export interface Link {
   /** TCP payload that has crossed, from and to the client. */
   bytes: { up: number; down: number };
   set(state: LinkState): void;
-  close(): void;
 }
 
 /** Stands between a chunk and its delivery, to delay it. */
 export type Shaper = (deliver: (chunk: Buffer) => void) => (chunk: Buffer) => void;
 
 /** A TCP proxy on loopback that stands for the uplink. `target` is asked for each new connection. */
-export async function startLink(target: () => number, shape?: Shaper): Promise<Link> {
+export async function startLink(owner: Resources, target: () => number, shape?: Shaper): Promise<Link> {
   const bytes = { up: 0, down: 0 };
   const sockets = new Set<Socket>();
   /** Connections that have lost bytes. TCP would never deliver what follows, so they end when the link returns. */
@@ -59,13 +59,9 @@ export async function startLink(target: () => number, shape?: Shaper): Promise<L
     for (const socket of next === 'down' ? sockets : next === 'up' ? broken : []) socket.destroy();
   }
 
-  return {
-    port: (server.address() as AddressInfo).port,
-    bytes,
-    set,
-    close() {
-      set('down');
-      server.close();
-    },
-  };
+  owner.defer(() => {
+    set('down');
+    server.close();
+  });
+  return { port: (server.address() as AddressInfo).port, bytes, set };
 }

@@ -35,8 +35,7 @@ export async function setStage(resources: Resources): Promise<Stage> {
   resources.defer(() => db.close());
   await migrate(db);
   const station = await startStation(resources);
-  const link = await startLink(() => cloud.mqttPort);
-  resources.defer(link.close);
+  const link = await startLink(resources, () => cloud.mqttPort);
   const uplink = { port: link.port, token: await addGateway(db, STATION_ID), backlog_rate: BACKLOG_RATE };
   const gateway = new GatewayProcess(resources, { id: STATION_ID, cloud: uplink, config: station.config });
 

@@ -16,8 +16,7 @@ if (existsSync(folder)) throw new Error(`${folder} exists, and a released versio
 await Scope.within(async (scope) => {
   const postgres = await startPostgres(scope);
   const cloud = await CloudRig.start(scope, { DATABASE_URL: postgres.url });
-  const link = await startLink(() => cloud.mqttPort);
-  scope.defer(() => link.close());
+  const link = await startLink(scope, () => cloud.mqttPort);
   const simulator = new Simulator();
   const meter = simulator.addMeter(1, 'eastron-sdm630');
   simulator.addMeter(2, 'chint-dtsu666-101e');

@@ -84,7 +84,7 @@ function profileLoader(file: YamlFile, folder: string): SiteContext['profileAt']
   };
 }
 
-function layoutPointOf({ name, type, unit, scale, ct, vt, counter }: Point): LayoutPoint {
+export function layoutPointOf({ name, type, unit, scale, ct, vt, counter }: Point): LayoutPoint {
   return { name, type, unit, scale, ct, vt, counter };
 }
 

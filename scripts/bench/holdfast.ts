@@ -1,10 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Link, startLink } from '../../demo/link.ts';
+import type { Link } from '../../demo/link.ts';
 import { type Postgres, startPostgres } from '../rigs/postgres.ts';
 import type { Scope } from '../rigs/processes.ts';
 import { CloudRig, GatewayRig } from '../rigs/site.ts';
-import { type LinkShape, shaped } from './link-shape.ts';
 
 export interface Cloud {
   postgres: Postgres;
@@ -25,13 +24,6 @@ export async function startTlsCloud(scope: Scope): Promise<Cloud> {
   const caFile = join(scope.folder(), 'ca.pem');
   writeFileSync(caFile, (await rig.cli('gateway', 'ca')).stdout);
   return { postgres, rig, caFile };
-}
-
-/** A link that counts bytes, for as long as the scope lasts. */
-export async function countedLink(scope: Scope, port: number, shape?: LinkShape): Promise<Link> {
-  const link = await startLink(() => port, shape && ((deliver) => shaped(shape, deliver)));
-  scope.defer(() => link.close());
-  return link;
 }
 
 export function wireBytes({ bytes }: Link): number {

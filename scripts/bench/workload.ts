@@ -8,7 +8,7 @@ import { Feeder, VARIABLES } from '../../gateway/simulate/electrical.ts';
 import { seededRandom } from '../../gateway/simulate/random.ts';
 import { silentLog } from '../../shared/log.ts';
 import { float32Decimal } from '../../shared/records/values.ts';
-import { freePort, HOLDFAST, type Scope, until } from '../rigs/processes.ts';
+import { freePort, HOLDFAST, type Scope, untilPrinted } from '../rigs/processes.ts';
 import type { GatewayRig } from '../rigs/site.ts';
 
 export const DEVICES = 20;
@@ -32,9 +32,8 @@ export async function startMeters(scope: Scope, count = DEVICES, builtInProfile?
   }));
   if (!builtInProfile) writeFileSync(profile, stringify({ description: 'Twelve floats in one block', points }));
   const port = await freePort();
-  const { output } = scope.start(HOLDFAST, ['simulate', `1-${count}=${profile}`, '--tcp', String(port), '--json']);
-  await until('the simulator listens', () => output.stdout || output.status !== null);
-  if (output.status !== null) throw new Error(output.stderr);
+  const args = ['simulate', `1-${count}=${profile}`, '--tcp', String(port), '--json'];
+  await untilPrinted(scope.start(HOLDFAST, args), String(port));
   return { port, profile };
 }
 

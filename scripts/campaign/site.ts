@@ -64,8 +64,7 @@ export class SiteUnderTest {
 
   static async build(scope: Scope, cloud: CloudRig, id: string, syncs: boolean): Promise<SiteUnderTest> {
     const card = await insertCard(scope, CARD_MEGABYTES);
-    const link = await startLink(() => cloud.mqttPort);
-    scope.defer(() => link.close());
+    const link = await startLink(scope, () => cloud.mqttPort);
     const setup = { id, cloud: { port: link.port, token: await cloud.addGateway(id) }, dataDir: join(card.path, 'holdfast') };
     return new SiteUnderTest(scope, new GatewayRig(scope, { ...setup, config: await startMeters(scope) }), card, link, syncs);
   }

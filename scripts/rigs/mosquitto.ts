@@ -2,7 +2,7 @@ import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Running } from '../../demo/resources.ts';
 import { packagePath } from '../../shared/package.ts';
-import { freePort, mustRun, type Scope, until } from './processes.ts';
+import { freePort, mustRun, type Scope, untilPrinted } from './processes.ts';
 
 export interface Mosquitto {
   /** For gateways. */
@@ -34,7 +34,7 @@ export async function startMosquitto(scope: Scope, tokensByGateway: Record<strin
 
   async function start(): Promise<void> {
     server = scope.start('mosquitto', ['-c', config], { env: { PATH: `${process.env.PATH}:/usr/sbin` } });
-    await until('Mosquitto runs', () => / running/.test(server.output.stderr));
+    await untilPrinted(server, ' running');
   }
 
   await start();

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unprivileged } from './postgres.ts';
-import { freePort, type Scope, until } from './processes.ts';
+import { freePort, type Scope, untilPrinted } from './processes.ts';
 
 /** PgBouncer with its stock settings but for the mode. Returns the URL that reaches the same database through it. */
 export async function startPgBouncer(scope: Scope, databaseUrl: string, mode: string): Promise<string> {
@@ -21,8 +21,7 @@ export async function startPgBouncer(scope: Scope, databaseUrl: string, mode: st
   writeFileSync(join(folder, 'pgbouncer.ini'), `${lines.join('\n')}\n`);
   writeFileSync(join(folder, 'users'), `"${url.username}" ""\n`);
   const env = { PATH: `${process.env.PATH}:/usr/sbin` };
-  const { output } = scope.start('pgbouncer', ['pgbouncer.ini'], { ...(await unprivileged(folder)), env });
-  await until('PgBouncer runs', () => output.stderr.includes('process up'));
+  await untilPrinted(scope.start('pgbouncer', ['pgbouncer.ini'], { ...(await unprivileged(folder)), env }), 'process up');
   url.port = String(port);
   return url.href;
 }

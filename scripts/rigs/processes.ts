@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Finished, Resources, type StartOptions, startProcess } from '../../demo/resources.ts';
+import { type Finished, Resources, type Running, type StartOptions, startProcess } from '../../demo/resources.ts';
 import { packagePath } from '../../shared/package.ts';
 
 export const HOLDFAST = packagePath('bin/holdfast.js');
@@ -76,6 +76,13 @@ export async function until<T>(what: string, probe: () => T | Promise<T>, timeou
     if (performance.now() > deadline) throw new Error(`Timed out waiting until ${what}`, { cause: last });
     await sleep(50);
   }
+}
+
+/** Waits until a program that has just started prints `text`. If it ends instead, the error has its output. */
+export async function untilPrinted({ output }: Running, text: string, timeoutMs?: number): Promise<void> {
+  const printed = (): string => output.stdout + output.stderr;
+  await until(`"${text}" is printed`, () => printed().includes(text) || output.status !== null, timeoutMs);
+  if (output.status !== null) throw new Error(`Ended with status ${output.status}, waiting for "${text}":\n${printed()}`);
 }
 
 /** Where a need is not met, a suite is skipped with the reason. In CI it fails instead. */

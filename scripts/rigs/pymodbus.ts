@@ -1,6 +1,6 @@
 import type { Running } from '../../demo/resources.ts';
 import { packagePath } from '../../shared/package.ts';
-import { freePort, type Scope, until } from './processes.ts';
+import { freePort, type Scope, untilPrinted } from './processes.ts';
 
 /** Debian's own Python, which is the one that has Debian's pymodbus. */
 export const PYTHON = '/usr/bin/python3';
@@ -19,8 +19,7 @@ export interface SlaveUnit {
 
 async function startSlave(scope: Scope, where: string[], units: Record<number, SlaveUnit>): Promise<Running> {
   const slave = scope.start(PYTHON, [packagePath('scripts/rigs/pymodbus-slave.py'), ...where, JSON.stringify(units)]);
-  await until('pymodbus is ready', () => slave.output.stdout.includes('ready') || slave.output.status !== null);
-  if (slave.output.status !== null) throw new Error(`pymodbus did not start:\n${slave.output.stderr}`);
+  await untilPrinted(slave, 'ready');
   return slave;
 }
 

@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import type { Running } from '../../demo/resources.ts';
-import { freePort, type Scope, until } from './processes.ts';
+import { freePort, type Scope, untilPrinted } from './processes.ts';
 
 export interface RedisServer {
   url: string;
@@ -25,7 +25,7 @@ export async function startRedis(scope: Scope): Promise<RedisServer> {
 
   async function start(): Promise<void> {
     server = scope.start('redis-server', args);
-    await until('Redis is ready', () => server.output.stdout.includes('Ready to accept connections'));
+    await untilPrinted(server, 'Ready to accept connections');
     await client.ping();
   }
 

@@ -2,7 +2,7 @@
 import { GatewayProcess } from '../../demo/gateway-process.ts';
 import type { Finished, Running } from '../../demo/resources.ts';
 import type { Status } from '../../gateway/status/status.ts';
-import { freePort, HOLDFAST_CLOUD, mustRun, run, type Scope, until } from './processes.ts';
+import { freePort, HOLDFAST_CLOUD, mustRun, run, type Scope, untilPrinted } from './processes.ts';
 
 export class GatewayRig extends GatewayProcess {
   /** Waits until this many more records have been accepted. */
@@ -37,9 +37,7 @@ export class CloudRig {
   async start(): Promise<void> {
     const ports = ['--mqtt-port', String(this.mqttPort), '--http-port', String(this.httpPort)];
     this.process = this.scope.start(this.program, ['serve', ...ports, ...this.args], { env: this.env });
-    const { output } = this.process;
-    await until('the cloud is serving', () => output.status !== null || output.stderr.includes('Serving'));
-    if (output.status !== null) throw new Error(`The cloud did not start:\n${output.stderr}`);
+    await untilPrinted(this.process, 'Serving');
   }
 
   cli(...args: string[]): Promise<Finished> {

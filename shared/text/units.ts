@@ -24,32 +24,17 @@ export function durationBetween(leastMs: number, mostMs: number): z.ZodType<numb
   });
 }
 
-function inLargestUnit(amount: number, units: [size: number, name: string][], smallest: string): string {
-  const [size, name] = units.find(([size]) => Math.abs(amount) >= size) ?? [1, smallest];
-  return `${Number((amount / size).toFixed(1))}${name}`;
+/** `names` go from the largest unit to the smallest. */
+function inLargestUnit(amount: number, factors: Record<string, number>, names: string[]): string {
+  const sizeOf = (name: string): number => factors[name.toLowerCase()] as number;
+  const name = names.find((name) => Math.abs(amount) >= sizeOf(name)) ?? (names.at(-1) as string);
+  return `${Number((amount / sizeOf(name)).toFixed(1))}${name}`;
 }
 
 export function formatDuration(ms: number): string {
-  return inLargestUnit(
-    Math.round(ms),
-    [
-      [86_400_000, 'd'],
-      [3_600_000, 'h'],
-      [60_000, 'm'],
-      [1000, 's'],
-    ],
-    'ms',
-  );
+  return inLargestUnit(Math.round(ms), MS_PER, ['d', 'h', 'm', 's', 'ms']);
 }
 
 export function formatSize(bytes: number): string {
-  return inLargestUnit(
-    bytes,
-    [
-      [2 ** 30, 'GiB'],
-      [2 ** 20, 'MiB'],
-      [2 ** 10, 'KiB'],
-    ],
-    'B',
-  );
+  return inLargestUnit(bytes, BYTES_PER, ['GiB', 'MiB', 'KiB', 'B']);
 }

@@ -26,8 +26,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'socat', PYTHON, 'strace'))(
       CloudRig.start(scope, { DATABASE_URL: postgres.url }),
       startPymodbusSerial(scope, line.slave, { 1: unit }),
     ]);
-    const link = await startLink(() => cloud.mqttPort);
-    scope.defer(() => link.close());
+    const link = await startLink(scope, () => cloud.mqttPort);
     const points = [
       { name: 'volts', table: 'holding', address: 10, type: 'f32' },
       { name: 'swapped', table: 'holding', address: 12, type: 'u32', order: 'CDAB' },

@@ -35,8 +35,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'git', 'faketime')).each(Obj
       const scope = testScope();
       const env = { DATABASE_URL: await postgres.createDatabase() };
       const cloud = await CloudRig.start(scope, env, [], cloudProgram);
-      const link = await startLink(() => cloud.mqttPort);
-      scope.defer(() => link.close());
+      const link = await startLink(scope, () => cloud.mqttPort);
       const simulator = new Simulator();
       const meter = simulator.addUnit(1);
       meter.set('holding', 0, 5);

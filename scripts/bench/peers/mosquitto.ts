@@ -4,7 +4,7 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { connectAsync, type MqttClient } from 'mqtt';
 import type { Running } from '../../../demo/resources.ts';
-import { freePort, type Scope, until } from '../../rigs/processes.ts';
+import { freePort, type Scope, untilPrinted } from '../../rigs/processes.ts';
 import { MOSQUITTO } from './install.ts';
 
 export interface Broker {
@@ -18,7 +18,7 @@ async function startBroker(scope: Scope, settings: string[]): Promise<Broker> {
   const common = [`listener ${port} 127.0.0.1`, 'allow_anonymous true', `user ${userInfo().username}`, 'max_queued_messages 0'];
   writeFileSync(file, [...common, 'set_tcp_nodelay true', ...settings].join('\n'));
   const process = scope.start(MOSQUITTO, ['-c', file]);
-  await until('Mosquitto runs', () => process.output.stderr.includes('running'), 600_000);
+  await untilPrinted(process, 'running', 600_000);
   return { port, process };
 }
 

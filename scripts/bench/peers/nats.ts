@@ -7,7 +7,7 @@ import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import type { Running } from '../../../demo/resources.ts';
 import { packagePath } from '../../../shared/package.ts';
 import type { Postgres } from '../../rigs/postgres.ts';
-import { freePort, type Scope, until } from '../../rigs/processes.ts';
+import { freePort, type Scope, until, untilPrinted } from '../../rigs/processes.ts';
 import { NATS_SERVER } from './install.ts';
 import { connectNats, STREAM } from './nats-client.ts';
 
@@ -17,7 +17,7 @@ export interface JetStream {
   publish(device: number, poll: string): Promise<unknown>;
 }
 
-/** Syncing each message needs nats-server 2.10 or later. */
+/** Syncing each message needs NATS_SERVER to name nats-server 2.10 or later. */
 export async function startJetStream(scope: Scope, folder: string, syncsAlways: boolean): Promise<JetStream> {
   const port = await freePort();
   const file = join(scope.folder(), 'nats.conf');
@@ -26,9 +26,7 @@ export async function startJetStream(scope: Scope, folder: string, syncsAlways: 
     `listen: 127.0.0.1:${port}\njetstream { store_dir: "${folder}"\n${syncsAlways ? 'sync_interval: always' : ''} }`,
   );
   const process = scope.start(NATS_SERVER, ['-c', file]);
-  await until('NATS is ready', () => process.output.stderr.includes('Server is ready') || process.output.status !== null);
-  if (process.output.status !== null)
-    throw new Error(`NATS_SERVER must name nats-server 2.10 or later:\n${process.output.stderr}`);
+  await untilPrinted(process, 'Server is ready');
   const nats = await connectNats(port);
   scope.defer(() => nats.close());
   await (await nats.jetstreamManager()).streams.add({ name: STREAM, subjects: ['m.*'], storage: 'file' });

@@ -1,9 +1,10 @@
 // The same outage, queued and then drained by Holdfast, a Mosquitto bridge and NATS JetStream, one after the other.
+import { startLink } from '../../../demo/link.ts';
 import { queryOnce, startPostgres } from '../../rigs/postgres.ts';
 import { freePort, HOLDFAST, mustRun, Scope, until } from '../../rigs/processes.ts';
 import { spreadOf } from '../../rigs/statistics.ts';
 import type { Figure, Settings } from '../figure.ts';
-import { addGateway, countedLink, startCloud, wireBytes } from '../holdfast.ts';
+import { addGateway, startCloud, wireBytes } from '../holdfast.ts';
 import { installPeers } from '../peers/install.ts';
 import { connectTo, startBridge, startCentral } from '../peers/mosquitto.ts';
 import { startConsumer, startJetStream } from '../peers/nats.ts';
@@ -26,7 +27,7 @@ const PUBLISH_AHEAD_SECONDS = 50;
 
 async function portOf(scope: Scope, port: number, countsBytes: boolean): Promise<{ port: number; bytes(): number }> {
   if (!countsBytes) return { port, bytes: () => Number.NaN };
-  const link = await countedLink(scope, port);
+  const link = await startLink(scope, () => port);
   return { port: link.port, bytes: () => wireBytes(link) };
 }
 

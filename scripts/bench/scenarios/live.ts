@@ -1,9 +1,9 @@
 // Holdfast and its peers side by side on the workload, with the uplink up.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Link } from '../../../demo/link.ts';
+import { type Link, startLink } from '../../../demo/link.ts';
 import type { Scope } from '../../rigs/processes.ts';
 import type { Figure, Settings } from '../figure.ts';
-import { addGateway, type Cloud, countedLink, startCloud, wireBytes } from '../holdfast.ts';
+import { addGateway, type Cloud, startCloud, wireBytes } from '../holdfast.ts';
 import { installPeers } from '../peers/install.ts';
 import { connectTo, startBridge, startCentral } from '../peers/mosquitto.ts';
 import { startConsumer, startJetStream } from '../peers/nats.ts';
@@ -44,7 +44,7 @@ export async function costsOf({ pid, link, polls }: Subject, seconds: number, va
 }
 
 export async function holdfastSubject(scope: Scope, cloud: Cloud, config: object): Promise<Subject> {
-  const link = await countedLink(scope, cloud.rig.mqttPort);
+  const link = await startLink(scope, () => cloud.rig.mqttPort);
   const gateway = await (await addGateway(scope, cloud, link.port, config)).start();
   const polls = async (): Promise<number> => {
     const { outbox } = await gateway.status();
@@ -64,13 +64,13 @@ function feedEverySecond(scope: Scope, publish: (device: number, poll: string) =
 export async function nodeRedSubject(scope: Scope, everyMs: number): Promise<Subject> {
   await installPeers();
   const central = await startCentral(scope);
-  const link = await countedLink(scope, central.port);
+  const link = await startLink(scope, () => central.port);
   return { pid: (await startNodeRed(scope, await startMeters(scope), link.port, everyMs)).pid, link, polls: central.polls };
 }
 
 async function mosquittoSubject(scope: Scope): Promise<Subject> {
   const central = await startCentral(scope);
-  const link = await countedLink(scope, central.port);
+  const link = await startLink(scope, () => central.port);
   const bridge = await startBridge(scope, scope.folder(), link.port, true);
   const client = await connectTo(scope, bridge);
   feedEverySecond(scope, (device, poll) => client.publish(`m/${device}`, poll, { qos: 1 }));
@@ -79,7 +79,7 @@ async function mosquittoSubject(scope: Scope): Promise<Subject> {
 
 async function natsSubject(scope: Scope, cloud: Cloud): Promise<Subject> {
   const stream = await startJetStream(scope, scope.folder(), true);
-  const link = await countedLink(scope, stream.port);
+  const link = await startLink(scope, () => stream.port);
   const polls = await startConsumer(scope, link.port, cloud.postgres);
   feedEverySecond(scope, (device, poll) => stream.publish(device, poll).catch(() => {}));
   return { pid: stream.process.pid, link, polls };

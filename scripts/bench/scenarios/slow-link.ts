@@ -1,18 +1,39 @@
+import { startLink } from '../../../demo/link.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
 import type { Scope } from '../../rigs/processes.ts';
 import { spreadOf } from '../../rigs/statistics.ts';
 import type { Figure, Settings } from '../figure.ts';
-import { addGateway, countedLink, startCloud } from '../holdfast.ts';
+import { addGateway, startCloud } from '../holdfast.ts';
 import { millisecondsOf } from '../usage.ts';
 import { fillOutbox, pollingOf, startMeters } from '../workload.ts';
 
 const SHAPE = { bytesPerSecond: 64_000, roundTripMs: 300 };
 const TARGET_MINUTES_AN_HOUR = 32 / 48;
 
+/** Delivers chunks in order, no faster than the link carries them. */
+function narrowLink(deliver: (chunk: Buffer) => void): (chunk: Buffer) => void {
+  const PACKET_BYTES = 1400;
+  const queue: { atMs: number; packet: Buffer }[] = [];
+  let busyUntilMs = 0;
+  function deliverDue(): void {
+    while (queue[0] && queue[0].atMs <= performance.now()) deliver(queue.shift()?.packet as Buffer);
+    if (queue[0]) setTimeout(deliverDue, queue[0].atMs - performance.now()).unref();
+  }
+  return (chunk) => {
+    const wasIdle = queue.length === 0;
+    for (let offset = 0; offset < chunk.length; offset += PACKET_BYTES) {
+      const packet = chunk.subarray(offset, offset + PACKET_BYTES);
+      busyUntilMs = Math.max(busyUntilMs, performance.now()) + (packet.length / SHAPE.bytesPerSecond) * 1000;
+      queue.push({ atMs: busyUntilMs + SHAPE.roundTripMs / 2, packet });
+    }
+    if (wasIdle) deliverDue();
+  };
+}
+
 /** A backlog over a mobile link, in real time, with live readings flowing. */
 export async function slowLink(scope: Scope, { hours }: Settings): Promise<Figure[]> {
   const cloud = await startCloud(scope);
-  const link = await countedLink(scope, cloud.rig.mqttPort, SHAPE);
+  const link = await startLink(scope, () => cloud.rig.mqttPort, narrowLink);
   const gateway = await addGateway(scope, cloud, link.port, pollingOf(await startMeters(scope)));
   fillOutbox(gateway, hours * 3600);
   await gateway.start();

@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LinkState } from '../../../demo/link.ts';
+import { type LinkState, startLink } from '../../../demo/link.ts';
 import { storePath } from '../../../gateway/outbox/files.ts';
 import { queryOnce } from '../../rigs/postgres.ts';
 import type { Scope } from '../../rigs/processes.ts';
 import type { Figure, Settings } from '../figure.ts';
-import { addGateway, countedLink, startCloud } from '../holdfast.ts';
+import { addGateway, startCloud } from '../holdfast.ts';
 import { usageOf } from '../usage.ts';
 import { DEVICES, pollingOf, startMeters } from '../workload.ts';
 
@@ -16,7 +16,7 @@ const FLAT = 1.1;
 /** A hundred times the workload's rate, on a link that fails every few seconds. */
 export async function soak(scope: Scope, { soakMinutes }: Settings): Promise<Figure[]> {
   const cloud = await startCloud(scope);
-  const link = await countedLink(scope, cloud.rig.mqttPort);
+  const link = await startLink(scope, () => cloud.rig.mqttPort);
   const config = { ...pollingOf(await startMeters(scope), DEVICES, '10ms'), outbox: { keep_acked: '1m' } };
   const gateway = await (await addGateway(scope, cloud, link.port, config)).start();
   const store = storePath(gateway.dataDir);

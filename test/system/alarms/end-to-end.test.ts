@@ -93,8 +93,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('a pump sta
     ]);
     cloud = await CloudRig.start(scope, { DATABASE_URL: url, REDIS_URL: redis.url });
     tap = await startTap(scope, cloud.mqttPort);
-    link = await startLink(() => tap.port);
-    scope.defer(() => link.close());
+    link = await startLink(scope, () => tap.port);
     const token = await cloud.addGateway('site');
     await ask('contact', 'set', 'desk', '--webhook', receiver.url, '--role', 'owner');
     gateway = new GatewayRig(scope, { cloud: { port: link.port, token }, config: stationConfig(await simulator.listen()) });
