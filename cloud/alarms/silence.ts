@@ -1,14 +1,13 @@
 // The one thing that a gateway cannot judge: its own silence.
 
 import { type Action, type Group, groupSchema } from '../../shared/rules/definition.ts';
-import { suspension } from '../../shared/rules/evaluate.ts';
-import { causesOf } from '../../shared/rules/state.ts';
+import { evaluateGroup, firesAgain, isWithinValidity, suspension } from '../../shared/rules/evaluate.ts';
+import { causesOf, type RunningGroup, startGroup } from '../../shared/rules/state.ts';
 import { HEARTBEAT_EVERY_MS } from '../../shared/wire/health.ts';
 import { publishesSql } from '../notify/queue.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
-import { isAhead } from '../platform/workers/future-times.ts';
+import { AHEAD_MS, isAhead } from '../platform/workers/future-times.ts';
 import { ALL_OR_NOTHING, type Items } from '../platform/workers/isolation.ts';
-import { afterSilence } from '../rules/stored-definition.ts';
 import { HEARD_AT, noteListening, SEEN_AT } from './outages.ts';
 import { addTransition, cloudJudged, type GroupOfDevice, type NewTransition } from './transitions.ts';
 
@@ -16,11 +15,25 @@ import { addTransition, cloudJudged, type GroupOfDevice, type NewTransition } fr
 export const RECONNECT_GRACE_MS = 60_000;
 /** A connected gateway with nothing to send is heard only by its heartbeats. */
 export const CONNECTED_SILENCE_MS = 2.5 * HEARTBEAT_EVERY_MS;
-const MAX_GATEWAYS_PER_ROUND = 100;
+const MAX_GATEWAYS_PER_STEP = 100;
 
 interface Watched extends GroupOfDevice {
-  definition: unknown;
+  /** JSON. */
+  definition: string | null;
+}
+
+interface Silent extends Watched {
   heardAt: Date;
+  silentMs: number;
+  /** Null until this silence has triggered the group. */
+  firedAt: Date | null;
+}
+
+interface Raised extends Watched {
+  back: boolean;
+  watched: boolean;
+  /** It ends whatever its validity. */
+  isOver: boolean;
 }
 
 const ms = (amount: string | number): string => `(${amount}) * interval '1 millisecond'`;
@@ -31,51 +44,63 @@ const SPEAKER_FIRST = `${publishesSql("(g.definition ->> 'publish_bit')::integer
 const IS_QUIET = `w.revoked_at is null and (w.disconnected_at is not null or ${SEEN_AT} < $1::timestamptz - ${ms(CONNECTED_SILENCE_MS)})`;
 const HAS_SILENCES = 'w.key in (select d.gateway_key from holdfast.silences s join holdfast.devices d on d.key = s.device_key)';
 
+// These two leave out only what needs no judging.
 // Outages overlap where the clock has stepped back and forth. The offset keeps other gateways' definitions from being read at all.
-const DUE_SQL = `
+const SILENT_SQL = `
   with outages as materialized (
     select lower(span) as began_at, upper(span) as ended_at
     from unnest((select range_agg(tstzrange(began_at, ended_at, '[]')) from holdfast.cloud_outages)) as span
   ), quiet as materialized (
     select w.key, ${HEARD_AT} as heard_at, case when w.disconnected_at is null then ${CONNECTED_SILENCE_MS} else 0 end as least_ms
     from holdfast.gateways w where w.id = any($2::text[]) and ${IS_QUIET}
-  ), due as (
-    select ${IDENTITY}, g.origin, g.name, g.definition, w.heard_at as "heardAt", silent.ms as "silentMs", fired.key is not null as repeat,
-      dense_rank() over (order by w.key) as turn, row_number() over (order by w.key, ${SPEAKER_FIRST}) as position
-    from quiet w
-    cross join lateral (select * from holdfast.device_groups where gateway_key = w.key and silence_after_ms is not null offset 0) g
-    join holdfast.devices d on d.key = g.device_key and d.status = 'active'
-    left join holdfast.silences s on (s.device_key, s.origin, s.name) = (g.device_key, g.origin, g.name)
-    left join holdfast.transitions fired on fired.key = s.transition_key
-    cross join lateral (select greatest(w.heard_at, case when not ${isAhead('g.created_at', '$1')} then g.created_at end) as at) since
-    cross join lateral (
-      select extract(epoch from $1 - since.at - coalesce(sum(o.ended_at - greatest(o.began_at, since.at)) + ${ms(RECONNECT_GRACE_MS)}, '0')) * 1000 as ms
-      from outages o where o.ended_at > since.at
-    ) silent
-    where silent.ms >= greatest(g.silence_after_ms, w.least_ms)
-      and g.status <> 'refused'
-      and $1 between coalesce((g.definition ->> 'valid_from')::timestamptz, '-infinity')
-        and coalesce((g.definition ->> 'valid_to')::timestamptz, 'infinity')
-      and (fired.key is null or ((g.definition -> 'multi_trigger')::boolean
-        and ($1 >= fired.event_time + (g.definition ->> 'cooldown')::interval or ${isAhead('fired.event_time', '$1')})))
-      and (fired.key is not null or not exists (
-        select from holdfast.group_states t where (t.device_key, t.origin, t.name, t.gateway_key) = (g.device_key, g.origin, g.name, w.key) and t.triggered))
   )
-  select * from due where turn <= ${MAX_GATEWAYS_PER_ROUND} order by position`;
+  select ${IDENTITY}, g.origin, g.name, g.definition::text, w.heard_at as "heardAt", silent.ms as "silentMs", fired.event_time as "firedAt"
+  from quiet w
+  cross join lateral (select * from holdfast.device_groups where gateway_key = w.key and silence_after_ms is not null offset 0) g
+  join holdfast.devices d on d.key = g.device_key and d.status = 'active'
+  left join holdfast.silences s on (s.device_key, s.origin, s.name) = (g.device_key, g.origin, g.name)
+  left join holdfast.transitions fired on fired.key = s.transition_key
+  cross join lateral (select greatest(w.heard_at, case when not ${isAhead('g.created_at', '$1')} then g.created_at end) as at) since
+  cross join lateral (
+    select extract(epoch from $1 - since.at - coalesce(sum(o.ended_at - greatest(o.began_at, since.at)) + ${ms(RECONNECT_GRACE_MS)}, '0')) * 1000 as ms
+    from outages o where o.ended_at > since.at
+  ) silent
+  where silent.ms >= greatest(g.silence_after_ms, w.least_ms) and g.status <> 'refused'
+    and (fired.key is null or (g.definition -> 'multi_trigger')::boolean)
+    and (fired.key is not null or not exists (
+      select from holdfast.group_states t where (t.device_key, t.origin, t.name, t.gateway_key) = (g.device_key, g.origin, g.name, w.key) and t.triggered))
+  order by w.key, ${SPEAKER_FIRST}`;
 
-const ENDED_SQL = `
+const RAISED_SQL = `
   with heard as materialized (
     select w.key, w.revoked_at, ${HEARD_AT} as heard_at from holdfast.gateways w
-    where w.id = any($2::text[]) and ${HAS_SILENCES}
+    where w.id = any($1::text[]) and ${HAS_SILENCES}
   )
-  select ${IDENTITY}, s.origin, s.name, g.definition, w.heard_at > s.heard_at as back, w.revoked_at is null and d.status = 'active' as watched
+  select ${IDENTITY}, s.origin, s.name, g.definition::text, w.heard_at > s.heard_at as back,
+    w.revoked_at is null and d.status = 'active' as watched, "isOver"
   from holdfast.silences s
   join holdfast.devices d on d.key = s.device_key
   join heard w on w.key = d.gateway_key
   left join holdfast.device_groups g on (g.device_key, g.origin, g.name) = (s.device_key, s.origin, s.name)
-  where w.heard_at > s.heard_at or w.revoked_at is not null or d.status <> 'active' or g.silence_after_ms is null
-    or (g.definition ->> 'valid_to')::timestamptz < $1 or (g.definition ->> 'valid_from')::timestamptz > $1
+  cross join lateral (select w.heard_at > s.heard_at or w.revoked_at is not null or d.status <> 'active' or g.silence_after_ms is null as "isOver") o
+  where "isOver" or coalesce(g.definition ->> 'valid_from', g.definition ->> 'valid_to') is not null
   order by w.key, ${SPEAKER_FIRST}`;
+
+/** The group as the cloud can judge it after this much silence: its stream_gap rules have a result, the others are unknown. */
+export function afterSilence(definition: Group, silentMs: number, wallMs: number): RunningGroup {
+  const group = startGroup(definition, () => -1, 0);
+  evaluateGroup(group, { monoMs: silentMs, wallMs, window: null });
+  return group;
+}
+
+/** A whole fleet shares a few definitions, so each is parsed once. */
+function groupParser(): (watched: Watched) => Group | undefined {
+  const groups = new Map<string | null, Group | undefined>();
+  return ({ definition }) => {
+    if (!groups.has(definition)) groups.set(definition, groupSchema.safeParse(JSON.parse(definition ?? 'null')).data);
+    return groups.get(definition);
+  };
+}
 
 /** A silent gateway is one piece of news, however many of its devices have the group. The function gives each action once. */
 function oncePerGateway(): (watched: GroupOfDevice, group: Group, action: Action) => NewTransition['action'] {
@@ -89,9 +114,10 @@ function oncePerGateway(): (watched: GroupOfDevice, group: Group, action: Action
 }
 
 async function endSilences(tx: Sql, now: Date, gateways: string[]): Promise<void> {
-  const actionOf = oncePerGateway();
-  for (const ended of await tx.query<Watched & { back: boolean; watched: boolean }>(ENDED_SQL, [now, gateways])) {
-    const group = ended.watched ? groupSchema.safeParse(ended.definition).data : undefined;
+  const [actionOf, groupOf] = [oncePerGateway(), groupParser()];
+  for (const ended of await tx.query<Raised>(RAISED_SQL, [gateways])) {
+    const group = ended.watched ? groupOf(ended) : undefined;
+    if (!ended.isOver && (!group || isWithinValidity(group, now.getTime()))) continue;
     const suspended = group && suspension(afterSilence(group, 0, now.getTime()), now.getTime());
     const reason = suspended ?? (group && ended.back ? 'gateway_back' : 'removed');
     const action = reason === 'gateway_back' && group?.notify_on_reset ? actionOf(ended, group, group.on_reset) : null;
@@ -104,13 +130,25 @@ async function endSilences(tx: Sql, now: Date, gateways: string[]): Promise<void
   }
 }
 
+function isDue(group: Group, { firedAt }: Silent, nowMs: number): boolean {
+  if (!isWithinValidity(group, nowMs)) return false;
+  if (!firedAt) return true;
+  const sinceMs = nowMs - firedAt.getTime();
+  // A firing that is dated in the future may be of any age.
+  return firesAgain(group, sinceMs < -AHEAD_MS ? Number.POSITIVE_INFINITY : sinceMs);
+}
+
 async function raiseSilences(tx: Sql, now: Date, gateways: string[]): Promise<void> {
-  const actionOf = oncePerGateway();
-  for (const due of await tx.query<Watched & { silentMs: number; repeat: boolean }>(DUE_SQL, [now, gateways])) {
-    const group = groupSchema.parse(due.definition);
+  const [actionOf, groupOf] = [oncePerGateway(), groupParser()];
+  const handled = new Set<number>();
+  for (const due of await tx.query<Silent>(SILENT_SQL, [now, gateways])) {
+    const group = groupOf(due);
+    if (!group) throw new Error(`The definition of ${due.name} on ${due.device} cannot be read`);
+    if (!isDue(group, due, now.getTime())) continue;
+    if (handled.add(due.gatewayKey).size > MAX_GATEWAYS_PER_STEP) return;
     const key = await addTransition(tx, {
       ...cloudJudged(due, 'trigger', 'gateway_silent', now),
-      repeat: due.repeat,
+      repeat: due.firedAt !== null,
       causes: causesOf(afterSilence(group, due.silentMs, now.getTime()), () => ''),
       action: actionOf(due, group, group.on_trigger),
     });

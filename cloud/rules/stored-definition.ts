@@ -1,13 +1,5 @@
 import { type Group, type GroupSyntax, groupSyntax } from '../../shared/rules/definition.ts';
-import { evaluateGroup } from '../../shared/rules/evaluate.ts';
-import { type RunningGroup, startGroup } from '../../shared/rules/state.ts';
-
-/** The group as the cloud can judge it after this much silence: its stream_gap rules have a result, the others are unknown. */
-export function afterSilence(definition: Group, silentMs: number, wallMs: number): RunningGroup {
-  const group = startGroup(definition, () => -1, 0);
-  evaluateGroup(group, { monoMs: silentMs, wallMs, window: null });
-  return group;
-}
+import { afterSilence } from '../alarms/silence.ts';
 
 /** The columns in which a definition is kept. */
 export function storedDefinition(group: Group): { definition: GroupSyntax; silence_after_ms: number | null } {

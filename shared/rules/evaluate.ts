@@ -15,11 +15,19 @@ export interface Firing extends Pick<AlarmBody, 'transition' | 'repeat' | 'reaso
   action: Action | null;
 }
 
+export function isWithinValidity({ valid_from, valid_to }: Group, wallMs: number): boolean {
+  return (valid_from === null || wallMs >= valid_from) && (valid_to === null || wallMs <= valid_to);
+}
+
+/** Whether a group that is still true fires again, this long after it last fired. */
+export function firesAgain({ multi_trigger, cooldown }: Group, sinceFiredMs: number): boolean {
+  return multi_trigger && sinceFiredMs >= cooldown;
+}
+
 /** Why a group is not being evaluated, if it is not. */
 export function suspension({ definition, enabled }: RunningGroup, wallMs: number): 'disabled' | 'outside_validity' | null {
   if (!enabled) return 'disabled';
-  const { valid_from, valid_to } = definition;
-  return (valid_from !== null && wallMs < valid_from) || (valid_to !== null && wallMs > valid_to) ? 'outside_validity' : null;
+  return isWithinValidity(definition, wallMs) ? null : 'outside_validity';
 }
 
 function combine(match: Group['match'], anyTrue: boolean, anyFalse: boolean, anyUnknown: boolean): Result {
@@ -81,7 +89,7 @@ export function evaluateGroup(group: RunningGroup, moment: Moment): Firing | nul
   if (group.result === null) return null;
   if (!group.result) return state.triggered ? reset(group, moment, 'rules') : null;
   if (!state.triggered) return trigger(group, moment);
-  return definition.multi_trigger && moment.monoMs - state.firedAtMonoMs >= definition.cooldown ? trigger(group, moment) : null;
+  return firesAgain(definition, moment.monoMs - state.firedAtMonoMs) ? trigger(group, moment) : null;
 }
 
 /** The monotonic time at which a stream_gap rule turns true unless a good reading comes first, or Infinity. */

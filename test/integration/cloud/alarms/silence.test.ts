@@ -84,7 +84,7 @@ onEachDatabaseWithReplicas((cloudOf) => {
       await eventually(site.story).toEqual(['trigger gateway_silent']);
     });
 
-    test('a time with no round by any replica is an outage', async () => {
+    test('a time with no check by any replica is an outage', async () => {
       const { db } = cloudOf();
       const site = await watched();
       await site.disconnect();
@@ -122,6 +122,19 @@ onEachDatabaseWithReplicas((cloudOf) => {
       await site.gateway.send([site.alarm('trigger', { name: 'Silent' })]);
       await site.pass(60 * MINUTE);
       expect(await site.story()).toEqual(['trigger rules']);
+    });
+
+    test('is raised only within its validity, and ends with it', async () => {
+      const [site, later] = [await watched(), await watched({ valid_from: '2100-01-01T00:00:00Z' })];
+      for (const one of [site, later]) await one.pass(60 * MINUTE);
+      await eventually(site.story).toEqual(['trigger gateway_silent']);
+      await cloudOf().db.query(
+        `update holdfast.file_groups set definition = definition || '{"valid_to": "2020-01-01T00:00:00Z"}' where device_id = $1`,
+        [site.devices[0]],
+      );
+      await site.pass(0);
+      await eventually(site.story).toEqual(['trigger gateway_silent', 'reset outside_validity']);
+      expect(await later.story()).toEqual([]);
     });
 
     test('fires again after its cooldown, and ends without an action when the device is deactivated', async () => {
