@@ -5,10 +5,10 @@ import { type Device, layoutPointOf } from '../gateway/config/site.ts';
 import { loadProfile } from '../gateway/profiles/profile.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Log } from '../shared/log.ts';
-import type { Actor, HealthChanges } from './actor.ts';
-import { type Incident, type PastDevice, playPast } from './history.ts';
+import { backfill, type Incident, type PastDevice } from './history.ts';
 import { DAY_MS, electricalLoad, HOUR_MS, type Load, MINUTE_MS } from './loads.ts';
 import type { Resources } from './resources.ts';
+import type { HealthChanges, SimulatedGateway } from './simulated-gateway.ts';
 import { STATION_ID } from './station.ts';
 
 const STATION_PACES = [
@@ -65,18 +65,18 @@ const NEIGHBOURS: Neighbour[] = [
 ];
 
 /** Returns the epoch that holds the station's made-up past. */
-export async function playStationPast(db: Database, devices: Device[], loads: Record<string, Load>): Promise<string> {
+export async function backfillStation(db: Database, devices: Device[], loads: Record<string, Load>): Promise<string> {
   const endMs = Date.now();
-  const actor = await playPast(db, {
+  const gateway = await backfill(db, {
     id: STATION_ID,
     devices: devices.map(({ name, layout }) => ({ layout, load: loads[name] as Load })),
     paces: STATION_PACES,
     incidents: STATION_INCIDENTS,
     endMs,
   });
-  await actor.heartbeat(endMs);
-  await actor.end(endMs);
-  return actor.epoch;
+  await gateway.heartbeat(endMs);
+  await gateway.end(endMs);
+  return gateway.epoch;
 }
 
 function meterOf({ id, profile }: Neighbour, seed: number): PastDevice {
@@ -89,23 +89,23 @@ function meterOf({ id, profile }: Neighbour, seed: number): PastDevice {
 }
 
 export async function startNeighbours(resources: Resources, db: Database, log: Log): Promise<void> {
-  const present: (Neighbour & PastDevice & { actor: Actor })[] = [];
+  const present: (Neighbour & PastDevice & { gateway: SimulatedGateway })[] = [];
   for (const [seed, neighbour] of NEIGHBOURS.entries()) {
     const { id, incidents = [], goneMs = 0, health } = neighbour;
     const endMs = Date.now() - goneMs;
     const meter = meterOf(neighbour, seed);
     await addGateway(db, id);
-    const actor = await playPast(db, { id, devices: [meter], paces: NEIGHBOUR_PACES, incidents, endMs });
-    await actor.heartbeat(endMs, health);
-    if (goneMs > 0) await actor.bye(endMs);
-    else present.push({ ...neighbour, ...meter, actor });
+    const gateway = await backfill(db, { id, devices: [meter], paces: NEIGHBOUR_PACES, incidents, endMs });
+    await gateway.heartbeat(endMs, health);
+    if (goneMs > 0) await gateway.bye(endMs);
+    else present.push({ ...neighbour, ...meter, gateway });
   }
 
   async function report(): Promise<void> {
-    for (const { actor, layout, load, isSilent, health } of present) {
+    for (const { gateway, layout, load, isSilent, health } of present) {
       const nowMs = Date.now();
-      await actor.send([actor.poll(layout, nowMs, isSilent ? null : load.at(nowMs))], nowMs);
-      await actor.heartbeat(nowMs, health);
+      await gateway.send([gateway.poll(layout, nowMs, isSilent ? null : load.at(nowMs))], nowMs);
+      await gateway.heartbeat(nowMs, health);
     }
   }
 

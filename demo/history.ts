@@ -4,8 +4,8 @@ import type { LossReason } from '../shared/records/events.ts';
 import type { Layout } from '../shared/records/layout.ts';
 import type { StreamRecord } from '../shared/records/record.ts';
 import type { AlarmBody } from '../shared/rules/events.ts';
-import { Actor } from './actor.ts';
 import type { Load } from './loads.ts';
+import { SimulatedGateway } from './simulated-gateway.ts';
 import { OVERVOLTAGE } from './station.ts';
 
 export interface PastDevice {
@@ -32,7 +32,7 @@ export interface Past {
   endMs: number;
 }
 
-type Fate = Exclude<Incident['what'], 'silent' | 'overvoltage' | 'outage'> | 'stored';
+type Outcome = Exclude<Incident['what'], 'silent' | 'overvoltage' | 'outage'> | 'stored';
 
 function alarmOf(device: string, triggered: boolean, volts: number): AlarmBody {
   const { variable, operator, value } = OVERVOLTAGE;
@@ -45,21 +45,24 @@ function alarmOf(device: string, triggered: boolean, volts: number): AlarmBody {
   };
 }
 
-/** The records in stream order, as runs that share a fate. */
-function live(actor: Actor, { devices, paces, incidents, endMs }: Past): { fate: Fate; records: StreamRecord[] }[] {
-  const runs: ReturnType<typeof live> = [];
+/** The records in stream order, as runs that share an outcome. */
+function recordsOf(
+  gateway: SimulatedGateway,
+  { devices, paces, incidents, endMs }: Past,
+): { outcome: Outcome; records: StreamRecord[] }[] {
+  const runs: ReturnType<typeof recordsOf> = [];
   for (const [index, { agoMs, everyMs }] of paces.entries()) {
     const paced = devices.map(({ layout, load }) => ({ layout: { ...layout, everyMs }, load }));
     for (let ago = agoMs; ago > (paces[index + 1]?.agoMs ?? 0); ago -= everyMs) {
       const now = incidents.filter((each) => ago <= each.agoMs && ago > each.agoMs - each.forMs).map(({ what }) => what);
-      const fate = now.find((what) => what !== 'silent' && what !== 'overvoltage' && what !== 'outage') ?? 'stored';
-      if (runs.at(-1)?.fate !== fate) runs.push({ fate, records: [] });
+      const outcome = now.find((what) => what !== 'silent' && what !== 'overvoltage' && what !== 'outage') ?? 'stored';
+      if (runs.at(-1)?.outcome !== outcome) runs.push({ outcome, records: [] });
       const { records } = runs.at(-1) as (typeof runs)[number];
       for (const [position, { layout, load }] of paced.entries()) {
         const wasHigh = load.conditions.overvoltage;
         load.conditions.overvoltage = position === 0 && now.includes('overvoltage');
         const values = load.at(endMs - ago);
-        const poll = actor.poll(layout, endMs - ago, position === 0 && now.includes('silent') ? null : values);
+        const poll = gateway.poll(layout, endMs - ago, position === 0 && now.includes('silent') ? null : values);
         records.push(poll);
         if (wasHigh === load.conditions.overvoltage) continue;
         const alarm = alarmOf(layout.device, !wasHigh, Number(values.VRMS_R?.toFixed(1)));
@@ -87,15 +90,15 @@ async function backdateArrivals(db: Database, { id, incidents, endMs }: Past): P
 }
 
 /** The gateway must be registered. It is left connected, with its epoch running. */
-export async function playPast(db: Database, past: Past): Promise<Actor> {
+export async function backfill(db: Database, past: Past): Promise<SimulatedGateway> {
   const startMs = past.endMs - (past.paces[0]?.agoMs ?? 0);
-  const actor = new Actor(db, past.id, startMs);
-  await actor.hello(startMs);
-  for (const { fate, records } of live(actor, past)) {
-    if (fate === 'stored') await actor.send(records, past.endMs);
-    else if (fate === 'queued') actor.seq += records.length;
-    else await actor.lose(records.length, fate, past.endMs);
+  const gateway = new SimulatedGateway(db, past.id, startMs);
+  await gateway.hello(startMs);
+  for (const { outcome, records } of recordsOf(gateway, past)) {
+    if (outcome === 'stored') await gateway.send(records, past.endMs);
+    else if (outcome === 'queued') gateway.seq += records.length;
+    else await gateway.lose(records.length, outcome, past.endMs);
   }
   await backdateArrivals(db, past);
-  return actor;
+  return gateway;
 }

@@ -3,7 +3,7 @@ import { setFlagsFromString } from 'node:v8';
 import { messageOf } from '../shared/errors.ts';
 import { stopRequested } from '../shared/process/signals.ts';
 import { Resources } from './resources.ts';
-import { setStage } from './stage.ts';
+import { startDemo } from './setup.ts';
 import { STATION_ID } from './station.ts';
 import { runTour } from './tour.ts';
 import { verdictOn } from './verdict.ts';
@@ -23,16 +23,16 @@ const resources = new Resources();
 let isSound = false;
 try {
   console.log('Starting simulated meters, a gateway and a cloud on throw-away data...');
-  const stage = await setStage(resources);
+  const demo = await startDemo(resources);
   console.log(`
 Gateway ${STATION_ID} is a real \`holdfast run\` that reads three simulated meters and a pump over Modbus.
 Its past week and the other gateways are simulated. This link signs in to the console:
 
-  ${stage.signInUrl}
+  ${demo.signInUrl}
 `);
-  await runTour(stage, Number(process.argv[2]) || null, stopping.signal);
+  await runTour(demo, Number(process.argv[2]) || null, stopping.signal);
   console.log('\nMeasuring stops, the queue drains, and the two ends are compared...\n');
-  const { accepted, stored } = await stage.finish();
+  const { accepted, stored } = await demo.finish();
   const { ok, text } = verdictOn(accepted, stored);
   console.log(text);
   isSound = ok;

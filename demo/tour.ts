@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { latestValues } from '../cloud/history/queries/latest.ts';
 import type { Switches } from './controls.ts';
-import type { Stage } from './stage.ts';
+import type { Demo } from './setup.ts';
 import { STATION_ID } from './station.ts';
 
 const TICK_MS = 1000;
@@ -11,7 +11,7 @@ const TOUR_MS = 30_000;
 const [CUT_AT, RESTORE_AT] = [0.2, 0.5];
 const MAX_BAR_CHARACTERS = 20;
 const RECORDS_PER_BAR_CHARACTER = 3;
-const NEWS: Record<keyof Switches, [on: string, off: string]> = {
+const MESSAGES: Record<keyof Switches, [on: string, off: string]> = {
   uplink_cut: [
     'The uplink is cut. The gateway goes on measuring, and queues on disk.',
     'The uplink is back. The gateway reconnects, sends live readings first, then its backlog.',
@@ -22,14 +22,14 @@ const NEWS: Record<keyof Switches, [on: string, off: string]> = {
     'The voltage is back to normal.',
   ],
 };
-const SWITCHES = Object.keys(NEWS) as (keyof Switches)[];
+const SWITCHES = Object.keys(MESSAGES) as (keyof Switches)[];
 
 function row(time: string, link: string, counts: (string | number)[], newest: string, bar = ''): string {
   const numbers = counts.map((count) => String(count).padStart(8)).join(' ');
   return `${time.padEnd(8)}  ${link.padEnd(6)} ${numbers}  ${newest.padEnd(20)} ${bar}`.trimEnd();
 }
 
-async function progress({ controls, countStored, db }: Stage): Promise<{ line: string; isSettled: boolean }> {
+async function progress({ controls, countStored, db }: Demo): Promise<{ line: string; isSettled: boolean }> {
   const stored = await countStored();
   const { link, outbox } = await controls.status();
   const { VRMS_R: volts, P_TOTAL: watts } = (await latestValues(db, `${STATION_ID}.main`))?.values ?? {};
@@ -45,29 +45,30 @@ async function progress({ controls, countStored, db }: Stage): Promise<{ line: s
 }
 
 /** Runs for `forMs`, or until `signal`. Without a time it falls quiet after the tour, but for what the visitor does. */
-export async function runTour(stage: Stage, forMs: number | null, signal: AbortSignal): Promise<void> {
-  const { controls } = stage;
+export async function runTour(demo: Demo, forMs: number | null, signal: AbortSignal): Promise<void> {
+  const { controls } = demo;
   const tourMs = Math.min(forMs ?? TOUR_MS, TOUR_MS);
   const startMs = performance.now();
-  const cues = [CUT_AT, RESTORE_AT].map((share) => ({ atMs: share * tourMs, uplink_cut: share === CUT_AT }));
+  const schedule = [CUT_AT, RESTORE_AT].map((share) => ({ atMs: share * tourMs, uplink_cut: share === CUT_AT }));
   const told = { ...controls.switches };
   let isQuiet = false;
   let hasHandedOver = false;
   console.log(row('TIME', 'UPLINK', ['ACCEPTED', 'STORED', 'QUEUED'], 'NEWEST IN THE CLOUD'));
   while (!signal.aborted && performance.now() - startMs < (forMs ?? Number.POSITIVE_INFINITY)) {
-    const { line, isSettled } = await progress(stage);
+    const { line, isSettled } = await progress(demo);
     isQuiet &&= !controls.switches.uplink_cut;
     if (!isQuiet) console.log(line);
-    if (forMs === null && cues.length === 0 && isSettled && !controls.switches.uplink_cut) {
+    if (forMs === null && schedule.length === 0 && isSettled && !controls.switches.uplink_cut) {
       if (!hasHandedOver)
-        console.log(`\nThe queue is empty. Try it yourself, and press Ctrl-C to finish:\n\n  ${stage.signInUrl}\n`);
+        console.log(`\nThe queue is empty. Try it yourself, and press Ctrl-C to finish:\n\n  ${demo.signInUrl}\n`);
       isQuiet = hasHandedOver = true;
     }
     // A visitor who takes the controls is not overruled.
-    if (SWITCHES.some((name) => told[name] !== controls.switches[name])) cues.length = 0;
-    if (cues[0] && performance.now() - startMs >= cues[0].atMs) controls.set({ uplink_cut: cues.shift()?.uplink_cut });
+    if (SWITCHES.some((name) => told[name] !== controls.switches[name])) schedule.length = 0;
+    if (schedule[0] && performance.now() - startMs >= schedule[0].atMs)
+      controls.set({ uplink_cut: schedule.shift()?.uplink_cut });
     for (const name of SWITCHES) {
-      if (told[name] !== controls.switches[name]) console.log(`-- ${NEWS[name][controls.switches[name] ? 0 : 1]}`);
+      if (told[name] !== controls.switches[name]) console.log(`-- ${MESSAGES[name][controls.switches[name] ? 0 : 1]}`);
       told[name] = controls.switches[name];
     }
     await sleep(TICK_MS, undefined, { signal }).catch(() => {});

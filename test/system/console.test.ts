@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { Browser } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { addApiToken } from '../../cloud/access/api-tokens.ts';
-import { type Stage, setStage } from '../../demo/stage.ts';
+import { type Demo, startDemo } from '../../demo/setup.ts';
 import { hasTools, until } from '../../scripts/rigs/processes.ts';
 import { goTo, openPage, startBrowser } from '../support/browser.ts';
 import { suiteScope } from '../support/scope.ts';
@@ -12,16 +12,16 @@ const MARKUP = '<img src=x onerror=alert(1)>';
 
 describe.skipIf(!hasTools('chromium'))('the console of the demo', () => {
   const scope = suiteScope();
-  let stage: Stage;
+  let demo: Demo;
   let browser: Browser;
   beforeAll(async () => {
-    [stage, browser] = [await setStage(scope), await startBrowser(scope)];
+    [demo, browser] = [await startDemo(scope), await startBrowser(scope)];
   });
   const button = (within, name) => within.getByRole('button', { name, exact: true });
   const flip = (page, name) => page.getByRole('switch', { name }).click();
 
   test('sign-in, an outage with an alarm in it, the backfill and the acknowledgement', async () => {
-    const page = await openPage(browser, stage.signInUrl);
+    const page = await openPage(browser, demo.signInUrl);
     await page.getByText('All gateways, worst first').waitFor();
     expect(page.url()).not.toContain('hfa_');
     expect(await page.locator('tbody tr').first().innerText()).toMatch(/reservoir-02[\s\S]*Out of touch/);
@@ -39,9 +39,9 @@ describe.skipIf(!hasTools('chromium'))('the console of the demo', () => {
     await page.locator('.strip .out_of_touch').waitFor();
     await page.getByText('Gateway offline').waitFor();
     await flip(page, 'Cause an overvoltage');
-    await until('the gateway has raised the alarm', async () => (await stage.controls.status()).active_alarms === 1);
+    await until('the gateway has raised the alarm', async () => (await demo.controls.status()).active_alarms === 1);
     await flip(page, 'Cause an overvoltage');
-    await until('the alarm is over', async () => (await stage.controls.status()).active_alarms === 0);
+    await until('the alarm is over', async () => (await demo.controls.status()).active_alarms === 0);
     const volts = page.locator('figcaption', { hasText: 'VRMS_R' });
     expect(await volts.innerText()).toMatch(/to 23\d\.\d V/);
 
@@ -66,7 +66,7 @@ describe.skipIf(!hasTools('chromium'))('the console of the demo', () => {
   });
 
   test('a command and a new CT ratio need confirmation', async () => {
-    const page = await openPage(browser, stage.signInUrl);
+    const page = await openPage(browser, demo.signInUrl);
     await goTo(page, '#/devices/pump-07.pump');
     const commands = page.getByRole('region', { name: 'Commands' });
     await button(page, 'start-pump…').click();
@@ -87,7 +87,7 @@ describe.skipIf(!hasTools('chromium'))('the console of the demo', () => {
   });
 
   test('zooming changes the address, which shows and downloads the same to a viewer on a phone', async () => {
-    const page = await openPage(browser, stage.signInUrl);
+    const page = await openPage(browser, demo.signInUrl);
     await goTo(page, '#/devices/pump-07.main?variable=FREQ&range=6h');
     const { x, y, width } = await page.locator('.u-over').boundingBox();
     await page.mouse.move(x + width / 2, y + 20);
@@ -102,13 +102,13 @@ describe.skipIf(!hasTools('chromium'))('the console of the demo', () => {
     await phone.getByLabel('API token').fill('hfa_wrong');
     await phone.keyboard.press('Enter');
     await phone.getByText('That is not a valid API token').waitFor();
-    await phone.getByLabel('API token').fill(await addApiToken(stage.db, 'onlooker', 'viewer'));
+    await phone.getByLabel('API token').fill(await addApiToken(demo.db, 'onlooker', 'viewer'));
     await phone.keyboard.press('Enter');
     const [download] = await Promise.all([phone.waitForEvent('download'), button(phone, 'Download CSV').click()]);
     const [, ...rows] = readFileSync(await download.path(), 'utf8')
       .trim()
       .split('\n');
-    const [{ count }] = await stage.db.query(
+    const [{ count }] = await demo.db.query(
       "select count(*) from readings where device_id = 'pump-07.main' and variable = 'FREQ' and event_time >= $1 and event_time < $2",
       [from, to],
     );

@@ -45,7 +45,7 @@ const FILL = `
     insert into holdfast.polls (seq, event_time, received_time, digest, gateway_key, epoch_key, device_key, layout_key, singles)
     select seq, at, at + interval '5 seconds', seq, gateway_key, epoch_key, devices[device], layouts[device], array[${VALUES}]::real[]
     from (select *, generate_series($2::integer + 1, $3::integer) as seq from site) seqs,
-      lateral (select (seq - 1) / $2 as n, (seq - 1) % $2 + 1 as device) place,
+      lateral (select (seq - 1) / $2 as n, (seq - 1) % $2 + 1 as device) poll,
       lateral (select $4::timestamptz + n * $5::interval as at) timed
   )
   update holdfast.epochs set stored = int8multirange(int8range(1, $3 + 1)), accepted_seq = $3 from site where key = epoch_key`;

@@ -21,7 +21,7 @@ export interface Drain {
 
 type Drainer = (scope: Scope, seconds: number, countsBytes: boolean) => Promise<Drain>;
 
-const PATIENCE_MS = 3_600_000;
+const TIMEOUT_MS = 3_600_000;
 const WIRE_SAMPLE_SECONDS = 3600;
 const PUBLISH_AHEAD_SECONDS = 50;
 
@@ -71,7 +71,7 @@ export async function drainHoldfast(
   };
   const cpuMs = (): number[] => Object.values(parts).map((pids) => pids().reduce((sum, pid) => sum + usageOf(pid).cpuMs, 0));
   const before = cpuMs();
-  const drainMs = await millisecondsOf(() => gateway.drained(PATIENCE_MS));
+  const drainMs = await millisecondsOf(() => gateway.drained(TIMEOUT_MS));
   const cpuShares = cpuMs().map((ms, part) => ({
     what: `CPU of ${Object.keys(parts)[part]} in the drain, % of a core`,
     holdfast: (100 * (ms - (before[part] as number))) / drainMs,
@@ -104,8 +104,8 @@ const drainMosquitto: Drainer = async (scope, seconds, countsBytes) => {
   const central = await startCentral(scope);
   const uplink = await portOf(scope, central.port, countsBytes);
   const bridge = await startBridge(scope, folder, uplink.port, false);
-  await until('the bridge delivers', () => central.polls() > 0, PATIENCE_MS);
-  const drainMs = await millisecondsOf(() => until('it has drained', () => central.polls() >= seconds * DEVICES, PATIENCE_MS));
+  await until('the bridge delivers', () => central.polls() > 0, TIMEOUT_MS);
+  const drainMs = await millisecondsOf(() => until('it has drained', () => central.polls() >= seconds * DEVICES, TIMEOUT_MS));
   return { queuedBytes, drainMs, peakMiB: usageOf(bridge.process.pid).peakMiB, wireBytes: uplink.bytes() };
 };
 
@@ -120,7 +120,7 @@ const drainNats: Drainer = async (scope, seconds, countsBytes) => {
   const stream = await startJetStream(scope, folder, true);
   const uplink = await portOf(scope, stream.port, countsBytes);
   const stored = await startConsumer(scope, uplink.port, await startPostgres(scope));
-  const drainMs = await millisecondsOf(() => until('it has drained', () => stored() >= seconds * DEVICES, PATIENCE_MS));
+  const drainMs = await millisecondsOf(() => until('it has drained', () => stored() >= seconds * DEVICES, TIMEOUT_MS));
   return { queuedBytes, drainMs, peakMiB: usageOf(stream.process.pid).peakMiB, wireBytes: uplink.bytes() };
 };
 

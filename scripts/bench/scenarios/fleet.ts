@@ -19,7 +19,7 @@ const BATCH_EVERY_MS = 10_000;
 const POLLS_PER_BATCH = (DEVICES * BATCH_EVERY_MS) / 1000;
 const MAX_STEADY_SECONDS = 60;
 /** An answer that takes longer than this counts as none. */
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 interface Member {
   id: string;
@@ -45,7 +45,7 @@ function send(member: Member, records: Reading[], layouts?: Layout[]): Promise<b
   const answer = (member.gateway as ScriptedGateway).send(records, { firstSeq: member.nextSeq, layouts });
   member.nextSeq += records.length;
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, PATIENCE_MS, false);
+    const timer = setTimeout(resolve, TIMEOUT_MS, false);
     void answer.then((message) => {
       clearTimeout(timer);
       resolve(message.type === 'ack' && !message.parked);
@@ -58,7 +58,7 @@ async function connectAll({ rig }: Cloud, members: Member[], nextBatch: () => Re
   const url = `mqtt://127.0.0.1:${rig.mqttPort}`;
   await Promise.all(
     members.map(async (member) => {
-      const options = { epoch: member.gateway?.epoch, connectTimeout: PATIENCE_MS };
+      const options = { epoch: member.gateway?.epoch, connectTimeout: TIMEOUT_MS };
       member.gateway = await ScriptedGateway.connect(url, member.id, member.token, options);
       void member.gateway.heartbeat();
       if (!(await send(member, nextBatch(), member.layouts))) throw new Error(`${member.id} was not acknowledged.`);

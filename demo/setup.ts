@@ -9,13 +9,13 @@ import { startCloud } from '../cloud/serve.ts';
 import { loadConfig } from '../gateway/config/load.ts';
 import { silentLog, standardErrorLog } from '../shared/log.ts';
 import { type Controls, type Switches, serveControls } from './controls.ts';
-import { playStationPast, startNeighbours } from './fleet.ts';
+import { backfillStation, startNeighbours } from './fleet.ts';
 import { GatewayProcess, identityOf } from './gateway-process.ts';
 import { startLink } from './link.ts';
 import type { Resources } from './resources.ts';
 import { STATION_ID, startStation } from './station.ts';
 
-export interface Stage {
+export interface Demo {
   db: Database;
   controls: Controls;
   signInUrl: string;
@@ -29,7 +29,7 @@ export interface Stage {
 const BACKLOG_RATE = '1kB/s';
 const REAL_RECORDS = 'from records where gateway_id = $1 and epoch <> $2';
 
-export async function setStage(resources: Resources): Promise<Stage> {
+export async function startDemo(resources: Resources): Promise<Demo> {
   const log = { ...silentLog, error: standardErrorLog().error };
   const db = await openPGlite();
   resources.defer(() => db.close());
@@ -40,7 +40,7 @@ export async function setStage(resources: Resources): Promise<Stage> {
   const gateway = new GatewayProcess(resources, { id: STATION_ID, cloud: uplink, config: station.config });
 
   await startNeighbours(resources, db, log);
-  const pastEpoch = await playStationPast(db, loadConfig(gateway.configPath).devices, station.loads);
+  const pastEpoch = await backfillStation(db, loadConfig(gateway.configPath).devices, station.loads);
   station.goLive();
 
   const switches: Switches = { uplink_cut: false, meter_silent: false, overvoltage: false };

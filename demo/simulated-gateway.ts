@@ -1,4 +1,4 @@
-// Plays a gateway by handing frames straight to ingest, which lets it say things at times of its choosing.
+// Simulates a gateway by handing frames straight to ingest, which lets it say things at times of its choosing.
 import { randomBytes } from 'node:crypto';
 import { Registry } from 'prom-client';
 import { eventHooks } from '../cloud/hooks.ts';
@@ -28,7 +28,7 @@ export type HealthChanges = { [Part in 'link' | 'outbox' | 'clock']?: Partial<He
   Pick<Health, 'troubled_devices'>
 >;
 
-export class Actor {
+export class SimulatedGateway {
   readonly epoch = randomBytes(8).toString('hex');
   /** The last seq that it has used. */
   seq = 0;
