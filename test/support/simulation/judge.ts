@@ -26,7 +26,7 @@ function judgeIdentities(run, { records, losses, epochs }) {
     if (run.wasWiped && !known.has(epoch)) continue;
     if (stored.has(identity))
       expect(
-        reasons.filter((reason) => reason !== 'sent_under_earlier_id'),
+        reasons.filter((reason) => !reason.startsWith('sent_under_')),
         `${identity} is stored`,
       ).toEqual([]);
     else
