@@ -8,24 +8,26 @@ const BARRIER = 'barrier';
 export class ObservedDatabase {
   /** Called before and after each of ingest's commits. */
   mayCrash = () => {};
-  operations = 0;
+  #hasWorked = false;
   #busy = new Set();
   #channels = new Map();
   #notices = [];
   #tables = null;
+  #gate = Promise.resolve();
 
   constructor(real) {
     this.real = real;
-    const track = (work) => {
+    const track = (begin) => {
+      const work = this.#gate.then(begin);
       const done = work.catch(() => {}).then(() => this.#busy.delete(done));
       this.#busy.add(done);
-      this.operations++;
+      this.#hasWorked = true;
       return work;
     };
     this.db = {
       ...real,
-      query: (...given) => track(real.query(...given)),
-      transaction: (work, ...rest) => track(real.transaction(work, ...rest)),
+      query: (...given) => track(() => real.query(...given)),
+      transaction: (work, ...rest) => track(() => real.transaction(work, ...rest)),
       listen: (name, onNotice) => this.#listen(name, onNotice),
     };
     const crashing = async (work) => {
@@ -37,7 +39,7 @@ export class ObservedDatabase {
       this.mayCrash();
       return result;
     };
-    this.ingestDb = { ...this.db, transaction: (work) => track(crashing(work)) };
+    this.ingestDb = { ...this.db, transaction: (work) => track(() => crashing(work)) };
   }
 
   #listen(name, onNotice) {
@@ -55,16 +57,45 @@ export class ObservedDatabase {
     this.#notices.push([name, null]);
   }
 
+  /** SQL's own idea of the time, for defaults and labels, follows the simulation too. */
+  async takeOverClock() {
+    const [{ source }] = await this.real.query(`select pg_get_functiondef('holdfast.now'::regproc) as source`);
+    await this.real.transaction((tx) =>
+      tx.script(`create table if not exists simulated_clock as select now() as shows;
+        ${source.replaceAll('clock_timestamp()', '(select shows from public.simulated_clock)')}`),
+    );
+  }
+
+  setClock(ms) {
+    return this.real.query('update simulated_clock set shows = $1', [new Date(ms)]);
+  }
+
   forgetListeners() {
     for (const channel of this.#channels.values()) channel.listeners = [];
   }
 
-  async quiet() {
-    while (this.#busy.size > 0) await Promise.all(this.#busy);
+  /** Real answers take real time, so none may come while anything else moves. */
+  async holdDuring(work) {
+    let open: () => void;
+    this.#gate = new Promise((resolve) => {
+      open = resolve;
+    });
+    await work();
+    open();
+    await this.quiet();
   }
 
-  /** Notices come on connections of their own, so each channel is flushed with one more. */
+  async quiet() {
+    do {
+      await Promise.all(this.#busy);
+      await new Promise(setImmediate);
+    } while (this.#busy.size > 0);
+  }
+
+  /** Notices come on connections of their own, so each channel is flushed with one more. False if there can be none. */
   async handOverNotices() {
+    if (!this.#hasWorked) return false;
+    this.#hasWorked = false;
     const channels = [...this.#channels.values()];
     await Promise.all(channels.map(({ ready }) => ready));
     const passed = channels.map((channel) => new Promise((resolve) => Object.assign(channel, { passed: resolve })));
@@ -72,6 +103,8 @@ export class ObservedDatabase {
     await Promise.all(passed);
     for (const [name, notice] of this.#notices.splice(0).sort(([a], [b]) => a.localeCompare(b)))
       for (const listener of this.#channels.get(name).listeners) listener(notice);
+    await this.quiet();
+    return true;
   }
 
   async backUp() {
@@ -121,8 +154,13 @@ export class SimulatedCloud {
     };
   }
 
+  showTime() {
+    return this.database.setClock(this.run.trueMs() + this.errors.database);
+  }
+
   async start() {
     const { run, database } = this;
+    await this.showTime();
     this.token ??= await addApiToken(database.db, 'simulation', 'admin');
     this.#running = await startCloud({
       ...{ db: database.db, ingestDb: database.ingestDb, log: run.logOf('cloud'), host: '127.0.0.1', mqttPort: 0, httpPort: 0 },
@@ -142,6 +180,7 @@ export class SimulatedCloud {
       transport: (onFrame) => run.link.listen(onFrame),
       extendHttp: (http) => Object.assign(this, { http }),
     });
+    await database.quiet();
   }
 
   async stop() {
@@ -154,6 +193,7 @@ export class SimulatedCloud {
   async api(method, path, payload, allowed = []) {
     const headers = { authorization: `Bearer ${this.token}` };
     const answer = await this.http.inject({ method, url: `/api/v1/${path}`, headers, payload });
+    await this.database.quiet();
     if (allowed.includes(answer.statusCode)) return null;
     if (answer.statusCode >= 300) throw new Error(`${method} ${path}: ${answer.statusCode} ${answer.body}`);
     return answer.body ? answer.json() : {};

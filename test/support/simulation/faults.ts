@@ -27,7 +27,7 @@ async function disturbClocks(run) {
   const restarts = run.chance(0.4);
   if (restarts) await cloud.stop();
   cloud.errors = { process, database };
-  if (restarts) await cloud.start();
+  await (restarts ? cloud.start() : cloud.showTime());
   if (errorMs !== 0) run.struck.add('wrong cloud clock');
 }
 
@@ -45,17 +45,20 @@ async function operate(run) {
   }
   if (run.commands.length < PULSES && run.fault(0.04)) {
     const [name, lastsMs] = [`pulse${run.commands.length}`, run.pick(2000, 20_000)];
-    const asked = await cloud.api('POST', 'devices/pump/commands', { name, expires_in: `${lastsMs}ms` }, NOT_FOUND);
+    const asked = await cloud.api('POST', 'devices/pump/commands', { id: name, name, expires_in: `${lastsMs}ms` }, NOT_FOUND);
     if (asked) run.commands.push({ id: asked.id, expiresAtMs: run.trueMs() + lastsMs });
   }
+}
+
+export async function moveDevices({ plant, cloud, gateway }) {
+  for (const { id } of plant.config().devices) await cloud.api('POST', `devices/${id}/move`, { gateway: gateway.id }, NOT_FOUND);
 }
 
 async function giveNewId(run) {
   const { gateway, cloud } = run;
   gateway.id = `site-${++run.ids}`;
   await cloud.api('POST', 'gateways', { id: gateway.id });
-  for (const { id } of run.plant.config().devices)
-    await cloud.api('POST', `devices/${id}/move`, { gateway: gateway.id }, NOT_FOUND);
+  await moveDevices(run);
   // A restore would bring back a cloud that does not know the new id.
   run.backup = null;
   run.struck.add('new id');

@@ -14,7 +14,8 @@ function judgeIdentities(run, { records, losses, epochs }) {
   expect(stored.size, 'none twice, under any id').toBe(records.length);
   for (const record of records)
     expect(record.digest, `digest of ${identityOf(record)}`).toBe(run.witness.accepted.get(identityOf(record))?.digest);
-  const known = new Set(epochs.map(({ id }) => id));
+  // Under an id that was given up, a wiped store is like a gateway that never returns.
+  const known = new Set(epochs.filter(({ gateway }) => gateway === run.gateway.id).map(({ id }) => id));
   let lost = 0;
   for (const identity of run.witness.accepted.keys()) {
     const [epoch, seq] = identity.split(' ');
@@ -126,7 +127,9 @@ export async function judge(run) {
       "select epoch, seq, device_id, variable, value, raw_value, quality from readings where variable !~ '^v[1-9]'",
     ),
     losses: await db.query('select epoch, first_seq, last_seq, reason, records from losses'),
-    epochs: await db.query('select id from holdfast.epochs'),
+    epochs: await db.query(
+      'select e.id, g.id as gateway from holdfast.epochs e join holdfast.gateways g on g.key = e.gateway_key',
+    ),
     transitions: await db.query('select from holdfast.transitions where place is not null'),
   };
   expect(await db.query('select * from conflicts')).toEqual([]);

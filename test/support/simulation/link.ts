@@ -2,6 +2,7 @@
 export class SimulatedLink {
   isDown = false;
   inTransit = [];
+  sent = 0;
   #connections = new Set();
   #onFrame = null;
 
@@ -50,19 +51,18 @@ export class SimulatedLink {
     for (const connection of this.#connections) if (which(connection)) connection.end();
   }
 
-  /** Returns whether a frame was due. */
-  deliverOne() {
+  /** A function that delivers one of the frames that are due. */
+  takeDue() {
     const { run } = this;
     const due = this.inTransit.filter(({ atMs }) => atMs <= run.trueMs());
     const frame = run.isFaulty ? run.pick(...due) : due[0];
-    if (!frame) return false;
-    this.inTransit.splice(this.inTransit.indexOf(frame), 1);
-    frame.arrive();
-    return true;
+    if (frame) this.inTransit.splice(this.inTransit.indexOf(frame), 1);
+    return frame?.arrive;
   }
 
   #transmit(frame, arrive) {
     const { run } = this;
+    this.sent++;
     if (this.isDown || run.fault(this.lossRate)) return;
     for (let copies = run.fault(0.1) ? 2 : 1; copies > 0; copies--) {
       const copy = Buffer.from(frame);

@@ -2,10 +2,11 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { vi } from 'vitest';
 import { seededRandom } from '../../../gateway/simulate/random.ts';
 import { virtualTimers } from '../virtual-bus.ts';
 import { ObservedDatabase, SimulatedCloud } from './cloud.ts';
-import { disturb } from './faults.ts';
+import { disturb, moveDevices } from './faults.ts';
 import { SimulatedGateway } from './gateway.ts';
 import { judge } from './judge.ts';
 import { SimulatedLink } from './link.ts';
@@ -44,6 +45,10 @@ class Run {
     this.gateway = new SimulatedGateway(this, folder);
     this.cloud = new SimulatedCloud(this, database);
     this.witness = new Witness(this);
+    // Workers rest by how long their work took, and the daemon makes up ids.
+    vi.spyOn(performance, 'now').mockImplementation(this.timers.nowMs);
+    vi.spyOn(Date, 'now').mockImplementation(this.trueMs);
+    vi.spyOn(Math, 'random').mockImplementation(seededRandom(seed));
     if ((this.isDestructive || this.plant.width > 0) && this.gateway.outbox.when_full === 'drop_oldest')
       this.excused.add('dropped_oldest');
   }
@@ -63,26 +68,37 @@ class Run {
     return { info: note, warn: note, error: note };
   }
 
-  /** Lets everything happen that needs no time to pass. */
-  async #settle() {
-    const { database } = this.cloud;
-    for (let noticedAt = database.operations, quietTurns = 0; quietTurns < 2; ) {
-      const [operations, frames] = [database.operations, this.link.inTransit.length];
+  /** The daemon sends a frame for each turn of the event loop. */
+  async #finishSending() {
+    for (let sent = -1; sent !== this.link.sent; ) {
+      sent = this.link.sent;
       await new Promise(setImmediate);
-      await database.quiet();
-      const isQuiet = operations === database.operations && frames === this.link.inTransit.length && !this.link.deliverOne();
-      quietTurns = isQuiet ? quietTurns + 1 : 0;
-      if (quietTurns < 2 || noticedAt === database.operations) continue;
-      await database.handOverNotices();
-      [noticedAt, quietTurns] = [operations, 0];
+    }
+  }
+
+  /** Does `first`, and then everything that needs no time to pass. */
+  async #settleAfter(first) {
+    const { database } = this.cloud;
+    await database.holdDuring(first);
+    for (;;) {
+      const arrive = this.link.takeDue();
+      if (arrive) {
+        await database.holdDuring(async () => {
+          arrive();
+          await this.#finishSending();
+        });
+      } else if (!(await database.handOverNotices())) return;
     }
   }
 
   /** Steps differ in length, so that faults strike at every point of a request. */
   async #step() {
-    if (this.gateway.mayStart && !this.wasStopped) this.gateway.start();
-    await this.timers.run(200 + this.random() * 600);
-    await this.#settle();
+    await this.#settleAfter(async () => {
+      if (this.gateway.mayStart && !this.wasStopped) this.gateway.start();
+      await this.timers.run(200 + this.random() * 600);
+      await this.#finishSending();
+      await this.cloud.showTime();
+    });
     await disturb(this);
   }
 
@@ -92,6 +108,14 @@ class Run {
     const isTimed = status?.clock.state !== 'unsynced' && !status?.clock.doubt;
     const isCaughtUp = status?.link.state === 'connected' && (status.outbox.oldest_pending_age_ms ?? 0) < 2000;
     return isWhole && isTimed && isCaughtUp && this.commands.every(({ expiresAtMs }) => expiresAtMs < this.trueMs());
+  }
+
+  #hasSettled() {
+    let unsettledAtMs = this.trueMs();
+    return () => {
+      if (!this.#isSettled()) unsettledAtMs = this.trueMs();
+      return this.trueMs() - unsettledAtMs > SETTLED_FOR_MS && this.gateway.daemon.status().outbox.pending === 0;
+    };
   }
 
   async #until(what, holds) {
@@ -104,8 +128,10 @@ class Run {
 
   async play() {
     const { gateway, cloud, link } = this;
+    // What the migrations took from the machine.
+    await cloud.database.db.query("update holdfast.installation set public_url = 'mqtt://127.0.0.1:1883', share_group = 'one'");
+    await cloud.database.db.query('update holdfast.cloud_watch set checked_at = $1', [new Date(START_MS)]);
     await cloud.start();
-    await cloud.database.db.query("update holdfast.installation set public_url = 'mqtt://127.0.0.1:1883'");
     await cloud.api('POST', 'gateways', { id: gateway.id });
     await cloud.api('PUT', 'retention', { keep_days: 30 });
     this.isFaulty = true;
@@ -117,11 +143,13 @@ class Run {
     // A new connection brings a heartbeat, and with it what would otherwise wait for a minute.
     await this.#until('the frames under way have arrived', () => link.inTransit.length === 0);
     link.dropConnections();
-    let unsettledAtMs = this.trueMs();
-    await this.#until('both ends agree', () => {
-      if (!this.#isSettled()) unsettledAtMs = this.trueMs();
-      return this.trueMs() - unsettledAtMs > SETTLED_FOR_MS && gateway.daemon.status().outbox.pending === 0;
-    });
+    await this.#until('both ends agree', this.#hasSettled());
+    // A device may have made itself known under an old id after the others were moved.
+    if (this.ids > 1) {
+      await moveDevices(this);
+      await cloud.api('POST', 'parked/replay', {});
+      await this.#until('both ends agree again', this.#hasSettled());
+    }
     this.witness.noteCrash();
     return { ...(await judge(this)), ...Object.fromEntries([...this.struck].map((what) => [what, 1])) };
   }
@@ -131,8 +159,8 @@ class Run {
     if (this.gateway.daemon) this.gateway.stop('clean');
     this.link.isDown = true;
     while (this.gateway.stopping.size > 0) await this.timers.run(500);
-    this.witness.close();
     await this.cloud.stop();
+    vi.restoreAllMocks();
   }
 }
 
@@ -145,6 +173,7 @@ export async function simulate(db, firstSeed, count) {
     ? [Number(process.env.HOLDFAST_SEED)]
     : Array.from({ length: count }, (_, n) => firstSeed + n);
   const database = new ObservedDatabase(db);
+  await database.takeOverClock();
   const empty = await database.backUp();
   const totals = {};
   for (const seed of seeds) {

@@ -22,25 +22,19 @@ export class Witness {
     const { append } = Outbox.prototype;
     const { addReading } = Recorder.prototype;
     const isLive = ({ options }) => options.dataDir === run.gateway.dataDir;
-    this.spies = [
-      vi.spyOn(Outbox.prototype, 'append').mockImplementation(function (records, ...rest) {
-        const { id, lastSeq } = this.current;
-        append.call(this, records, ...rest);
-        if (isLive(this)) witness.#noteAccepted(this, id, lastSeq, records);
-      }),
-      vi.spyOn(Recorder.prototype, 'addReading').mockImplementation(function (...given) {
-        if (isLive(this)) witness.polls.push(run.trueMs());
-        addReading.apply(this, given);
-      }),
-    ];
+    vi.spyOn(Outbox.prototype, 'append').mockImplementation(function (records, ...rest) {
+      const { id, lastSeq } = this.current;
+      append.call(this, records, ...rest);
+      if (isLive(this)) witness.#noteAccepted(this, id, lastSeq, records);
+    });
+    vi.spyOn(Recorder.prototype, 'addReading').mockImplementation(function (...given) {
+      if (isLive(this)) witness.polls.push(run.trueMs());
+      addReading.apply(this, given);
+    });
   }
 
   noteCrash() {
     this.pollsAtRisk += this.polls.filter((atMs) => atMs >= this.run.trueMs() - AT_RISK_MS).length;
-  }
-
-  close() {
-    for (const spy of this.spies) spy.mockRestore();
   }
 
   #noteAccepted(outbox, epoch, lastSeq, records) {
