@@ -17,6 +17,7 @@ import type { Recorder } from './outbox/recorder.ts';
 import { startRecording } from './outbox/recording.ts';
 import { Pipeline } from './pipeline/pipeline.ts';
 import { type ControlHandlers, serveControl } from './platform/control-socket.ts';
+import { Restatement } from './rules/restate.ts';
 import { CloudSettings, type Identity, type SavedSettings, SETTINGS_KEY, settingsFor } from './settings/settings.ts';
 import { collectStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
@@ -24,6 +25,8 @@ import type { UplinkContext } from './uplink/session.ts';
 import { Uplink } from './uplink/uplink.ts';
 
 const TICK_MS = 1000;
+/** Records that have waited no longer than this for their ack are live, and no backlog. */
+const LIVE_WITHIN_MS = 5000;
 /** How late a commit may be before the daemon counts as stuck. One that fails is not late. */
 const COMMIT_OVERDUE_MS = 30_000;
 
@@ -32,6 +35,7 @@ export class Daemon {
   readonly #clock: Clock;
   readonly #recorder: Recorder;
   readonly #pipeline: Pipeline;
+  readonly #restatement: Restatement;
   readonly #unlock: () => void;
   readonly #watchNtp: () => void;
   readonly #ticker: Timer;
@@ -70,10 +74,16 @@ export class Daemon {
       diskSpace: () => machine.diskSpace(config.dataDir),
       onWaiting: () => this.#commitTimer.set(timers.nowMs() + this.#config.outbox.commitEveryMs),
       onAccepted: () => this.#uplink?.pump(),
+      onEventRefused: () => this.#restatement.noteGap(),
       isLinkUp: () => this.#uplink?.isAcknowledged ?? false,
     });
     this.#clock = clock;
     this.#recorder = recorder;
+    this.#restatement = new Restatement(
+      recorder,
+      () => this.#pipeline.alarms.restate(),
+      recorder.outbox?.previousGateway ?? null,
+    );
     this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
     this.#saveSettings(this.#boundSettings());
     // The epoch is on disk before anyone hears of it.
@@ -186,6 +196,13 @@ export class Daemon {
     this.#recorder.tick();
     if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkContext(outbox), this.machine);
     this.#uplink?.tick();
+    this.#restatement.tick(() => this.#isCaughtUp());
+  }
+
+  #isCaughtUp(): boolean {
+    const { link, outbox } = this.status();
+    const waitedMs = (outbox.oldest_pending_age_ms ?? 0) - this.#config.outbox.commitEveryMs;
+    return link.state === 'connected' && !outbox.problem && waitedMs < LIVE_WITHIN_MS;
   }
 
   #uplinkContext(outbox: Outbox): UplinkContext {
@@ -210,9 +227,12 @@ export class Daemon {
       ruleReport: (full) => this.#pipeline.alarms.report(full, this.#clock.status().error_ms ?? 0),
       onInstallation: (installation) => {
         this.#installation = installation;
+        this.#restatement.welcomed(this.#config.id, installation);
         this.#applySettings(this.#boundSettings());
       },
       onSettings: (settings) => this.#applySettings({ ...settings, cameFor: this.#identity() }),
+      // On disk first, as the loss is not told twice.
+      onLoss: () => this.#restatement.noteGap() && recorder.commit(),
       onCommand: (request) => this.#pipeline.commands.onCloudRequest(request),
     };
   }

@@ -52,7 +52,7 @@ const REASON_WORDS: Record<Exclude<Alarm['reason'], 'rules'>, string> = {
   removed: 'The group or its device is no longer watched',
   gateway_silent: 'The gateway is silent',
   gateway_back: 'The gateway is back',
-  state_lost: 'The gateway lost its record of this alarm, and has none active now',
+  state_lost: 'The record of its reset was lost, and the gateway says that it is not active',
 };
 
 const IS_ACTIVE = 't.key in (select key from holdfast.active_triggers)';

@@ -1,4 +1,4 @@
-import { alarmBodySchema } from '../../shared/rules/events.ts';
+import { type AlarmBody, alarmBodySchema } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
 import { addTransition, type Place } from './transitions.ts';
@@ -16,13 +16,27 @@ async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: Stor
   return running?.happened ? receivedMs - running.happened.getTime() : Number.POSITIVE_INFINITY;
 }
 
+/** Whether a restated alarm differs from how the cloud has it, and is not outdated. */
+async function wasMissed(tx: Sql, gatewayKey: number, deviceKey: number, alarm: AlarmBody, place: Place): Promise<boolean> {
+  const [known = { triggered: false, isOlder: true }] = await tx.query<{ triggered: boolean; isOlder: boolean }>(
+    `select triggered, place < $5::bigint[] as "isOlder" from holdfast.group_states
+     where (gateway_key, device_key, origin, name) = ($1, $2, $3, $4) for update`,
+    [gatewayKey, deviceKey, alarm.origin, alarm.name, place],
+  );
+  return known.isOlder && known.triggered !== (alarm.transition === 'trigger');
+}
+
 async function storeAlarm(tx: Sql, event: StoredEvent, historicalAfterMs: number): Promise<void> {
   const { kind, deviceKey, epoch, seq, eventMs, clock, receivedMs } = event;
   if (kind !== 'alarm' || deviceKey === null) return;
   const alarm = bodyOf(event, alarmBodySchema);
   const place: Place = [epoch.key, seq];
-  const historical = (await ageMsOf(tx, event)) > historicalAfterMs;
-  await addTransition(tx, { ...alarm, gatewayKey: epoch.gatewayKey, deviceKey, place, eventMs, clock, receivedMs, historical });
+  if (!alarm.restated || (await wasMissed(tx, epoch.gatewayKey, deviceKey, alarm, place))) {
+    const historical = (await ageMsOf(tx, event)) > historicalAfterMs;
+    const reason = alarm.restated && alarm.transition === 'reset' ? 'state_lost' : alarm.reason;
+    const timing = { place, eventMs, clock, receivedMs, historical };
+    await addTransition(tx, { ...alarm, reason, gatewayKey: epoch.gatewayKey, deviceKey, ...timing });
+  }
   const removed = alarm.reason === 'removed';
   await tx.query(
     `insert into holdfast.group_states as s (gateway_key, device_key, origin, name, place, triggered, trigger_count, cleared_place)

@@ -26,8 +26,13 @@ const FINAL_FOR_MS = 6 * 3_600_000;
 /** After this, status no longer vouches for an unconfirmed clock. */
 const TRUST_MS = 86_400_000;
 
+/** A clock that shows an earlier date has never been set. */
+const EARLIEST_DATE_MS = Date.UTC(2020, 0, 1);
+
 export class Clock {
   trueTime: TrueTime | null = null;
+  /** The last time that two clocks agreed on in an earlier boot. It takes two again to go back behind it. */
+  notBeforeMs = 0;
   /** Counts steps, so that an answer about the clock can be matched to the clock it was about. */
   steps = 0;
   #offsetMs: number;
@@ -88,8 +93,9 @@ export class Clock {
   }
 
   confirmedByNtp(): void {
-    this.#ntpStep = this.steps;
     const isSeconded = this.#byCloud !== null && this.#fitsCloud(this.#offsetMs);
+    if (!isSeconded && this.#isPast(this.#offsetMs)) return;
+    this.#ntpStep = this.steps;
     // In a small disagreement the cloud wins, as its time is the fleet's.
     if (this.#byCloud && !isSeconded && Math.abs(this.#offsetMs - this.#byCloud.offsetMs) <= LARGE_STEP_MS) return;
     this.#weigh({ source: 'ntp', offsetMs: this.#offsetMs, isSeconded, fitsSystemClock: true, isOpposed: !isSeconded });
@@ -110,7 +116,8 @@ export class Clock {
     const offsetMs = [this.trueOffsetMs, this.#offsetMs].find((known) => known !== null && this.#fitsCloud(known)) ?? measuredMs;
     const fitsSystemClock = this.#fitsCloud(this.#offsetMs);
     const isOpposed = this.#ntpStep === this.steps && Math.abs(offsetMs - this.#offsetMs) > LARGE_STEP_MS;
-    this.#weigh({ source: 'cloud', offsetMs, isSeconded: certain || fitsSystemClock, fitsSystemClock, isOpposed });
+    const isSeconded = certain || fitsSystemClock;
+    if (isSeconded || !this.#isPast(offsetMs)) this.#weigh({ source: 'cloud', offsetMs, isSeconded, fitsSystemClock, isOpposed });
   }
 
   /** For expiries. A cloud whose clock has fallen behind must not bring an expired command back. */
@@ -133,6 +140,10 @@ export class Clock {
     if (this.#cloudDoubtsItself) return { clock: 'cloud', by_ms: null };
     if (trueOffsetMs === null || cloudMs === null || this.#fitsCloud(trueOffsetMs)) return undefined;
     return { clock: 'cloud', by_ms: cloudMs - trueOffsetMs };
+  }
+
+  #isPast(offsetMs: number): boolean {
+    return this.options.monoMs() + offsetMs < Math.max(EARLIEST_DATE_MS, this.notBeforeMs - LARGE_STEP_MS);
   }
 
   #readOffset(): number {

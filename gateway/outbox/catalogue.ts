@@ -118,6 +118,14 @@ export class Catalogue {
     return this.trueTimes.get(bootId) ?? null;
   }
 
+  /** When two clocks last agreed in a boot other than this one, or 0. */
+  lastAgreedMs(bootId: string): number {
+    const time = this.epochs
+      .map((epoch) => (epoch.bootId === bootId ? undefined : this.trueTimes.get(epoch.bootId)))
+      .findLast((time) => time?.basis === 'agreed');
+    return time ? time.confirmedAtMs + (offsetOf(time) ?? 0) : 0;
+  }
+
   /** What dates the records of an epoch. */
   confirmationsOf({ bootId, trueOffsetMs }: Pick<Epoch, 'bootId' | 'trueOffsetMs'>): Confirmations {
     return confirmationsOf(this.trueTimes.get(bootId), trueOffsetMs);

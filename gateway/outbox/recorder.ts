@@ -18,6 +18,7 @@ export interface RecorderOptions extends Omit<OutboxOptions, 'onDamage'> {
   /** Something now waits for a commit, where nothing did. */
   onWaiting(): void;
   onAccepted(): void;
+  onEventRefused?(): void;
   isLinkUp(): boolean;
 }
 
@@ -109,6 +110,7 @@ export class Recorder implements Journal {
     const stamp = this.options.stamp();
     if (this.#waitingEvents >= MAX_HELD_EVENTS && !this.commitUnlessFailing()) {
       this.#refuse('events_refused', stamp);
+      this.options.onEventRefused?.();
       return;
     }
     this.#waiting.push({ kind, ...stamp, body: JSON.stringify(body) });

@@ -27,5 +27,6 @@ export function startRecording({ wallMs, catchUp, ...options }: RecordingOptions
   });
   const recorder = new Recorder({ ...options, stamp: (atMs) => clock.stamp(atMs) });
   clock.trueTime = recorder.outbox?.catalogue.trueTimeOf(bootId, clock.stamp().monoMs) ?? null;
+  clock.notBeforeMs = recorder.outbox?.catalogue.lastAgreedMs(bootId) ?? 0;
   return { clock, recorder };
 }

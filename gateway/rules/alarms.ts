@@ -42,6 +42,8 @@ export interface Alarms {
   /** Per-rule runtime for the heartbeat: the groups that changed, or with `full` all of them again. Its times are the system clock's. */
   report(full: boolean, systemAheadMs?: number): RuleReport;
   activeCount(): number;
+  /** Records the lists of rules and commands again, and whether each alarm is active. */
+  restate(): void;
   /** The control socket's `alarms`. */
   view(): AlarmsView;
   /** Judges nothing more, and saves state for the caller's last commit. */
@@ -63,7 +65,7 @@ function alarmBody({ identity, run, device }: LiveGroup, { action, ...firing }: 
 export function createAlarms(context: RuleContext): Alarms {
   const { journal, log, commands } = context;
   const actions = createActions(commands);
-  const recordInventory = createInventory(journal);
+  const inventory = createInventory(journal);
   const reportOn = createReporter();
   const timer = createGapTimer(context.timers, judgeSilences);
   // Emptied by the first `apply`.
@@ -167,7 +169,7 @@ export function createAlarms(context: RuleContext): Alarms {
     const { groups: assigned, assignments } = assignGroups(config, settings, context.ratiosOf);
     refused = assignments.filter(({ refusal }) => refusal !== null);
     // First, so that the cloud has a definition before any alarm that it raises.
-    if (recordInventory(config, assignments)) {
+    if (inventory.record(config, assignments)) {
       for (const { name, device, refusal } of refused)
         log.warn(`Rule group "${name}" from the cloud is refused on ${device}: ${refusal}`);
     }
@@ -197,6 +199,18 @@ export function createAlarms(context: RuleContext): Alarms {
     report(full, systemAheadMs = 0): RuleReport {
       const { wallMs, monoMs } = context.now();
       return reportOn(inForce.groups, full, wallMs - monoMs + systemAheadMs);
+    },
+    restate(): void {
+      inventory.recordAgain();
+      const now = context.now();
+      for (const group of inForce.groups.values()) {
+        const { state, definition } = group.run;
+        const firing: Firing = state.triggered
+          ? { transition: 'trigger', repeat: true, reason: 'rules', action: definition.on_trigger }
+          : { transition: 'reset', repeat: false, reason: 'rules', action: null };
+        journal.record('alarm', { ...alarmBody(group, firing, now), causes: group.notes.causes, restated: true });
+      }
+      journal.commit();
     },
     activeCount: () => [...inForce.groups.values()].filter(({ run }) => run.state.triggered).length,
     view(): AlarmsView {

@@ -24,11 +24,17 @@ function split(items: object[]): object[][] {
   return parts;
 }
 
-/** The function it returns records each list that differs from the one last recorded, and says whether there was any. */
-export function createInventory(journal: Journal): (config: RuleConfig, assignments: InventoryItems<'assignments'>) => boolean {
-  const recorded = journal.loadState(RECORDED_PREFIX);
+export interface Inventory {
+  /** Records each list that differs from the one last recorded, and says whether there was any. */
+  record(config: RuleConfig, assignments: InventoryItems<'assignments'>): boolean;
+  recordAgain(): void;
+}
 
-  function record<What extends InventoryBody['what']>(what: What, items: InventoryItems<What>): boolean {
+export function createInventory(journal: Journal): Inventory {
+  const recorded = journal.loadState(RECORDED_PREFIX);
+  let lists: { [What in InventoryBody['what']]?: InventoryItems<What> } = {};
+
+  function recordList([what, items]: [string, object[]]): boolean {
     const set = shortHash(JSON.stringify(items));
     if (recorded.get(RECORDED_PREFIX + what) === set) return false;
     const parts = split(items);
@@ -38,16 +44,23 @@ export function createInventory(journal: Journal): (config: RuleConfig, assignme
     return true;
   }
 
-  return ({ devices, rules }, assignments) => {
-    const groups = rules.map(({ deviceId, hash, group }) => ({
-      device: deviceId,
-      name: group.name,
-      hash,
-      definition: groupSyntax(group),
-    }));
-    const commands = devices.flatMap(({ id, commands }) =>
-      [...commands].map(([name, { idempotent }]) => ({ device: id, name, idempotent })),
-    );
-    return [record('rules', groups), record('assignments', assignments), record('commands', commands)].includes(true);
+  return {
+    record({ devices, rules }, assignments): boolean {
+      const groups = rules.map(({ deviceId, hash, group }) => ({
+        device: deviceId,
+        name: group.name,
+        hash,
+        definition: groupSyntax(group),
+      }));
+      const commands = devices.flatMap(({ id, commands }) =>
+        [...commands].map(([name, { idempotent }]) => ({ device: id, name, idempotent })),
+      );
+      lists = { rules: groups, assignments, commands };
+      return Object.entries(lists).map(recordList).includes(true);
+    },
+    recordAgain(): void {
+      recorded.clear();
+      Object.entries(lists).forEach(recordList);
+    },
   };
 }

@@ -21,6 +21,8 @@ export interface SenderParts {
   monoMs(): number;
   maxPayloadBytes(): number;
   backlogBytesPerSecond(): number | null;
+  /** Before the cloud is told that some records will not come. */
+  onLoss?(): void;
 }
 
 interface Flight extends Departure, Omit<PackedFrame, 'frame'> {
@@ -211,6 +213,7 @@ export class Sender {
     const { frame, ...packed } = rejections.isHopeless(epoch, range[0])
       ? this.#packer.packRejected(id, epoch, range[0])
       : this.#packer.pack(id, epoch, rejections.narrow(epoch, range), wantedBytes, maxPayloadBytes());
+    if (packed.isLoss) this.parts.onLoss?.();
     const bytes = frame.length;
     this.#bytesInFlight += bytes;
     const deadlineMs = nowMs + this.rate.timeoutMs(this.#bytesInFlight);

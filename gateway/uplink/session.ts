@@ -13,7 +13,7 @@ import { Greeting, type Page } from './greeting.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
 /** What the uplink needs from the rest of the gateway. */
-export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond'> {
+export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond' | 'onLoss'> {
   clock: Clock;
   settings(): Settings;
   health(): Health;
@@ -215,6 +215,7 @@ export class Session {
     this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
     const disowned = [...this.#greeting.disowned].slice(this.#disownedAnswered, this.#disownedAnswered + MAX_EPOCHS_PER_MESSAGE);
     this.#disownedSent = this.#disownedAnswered + disowned.length;
+    if (disowned.length > 0) this.parts.onLoss?.();
     this.#ask({
       type: 'heartbeat',
       ...this.#signOfLife(this.#heartbeatId),

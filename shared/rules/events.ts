@@ -46,6 +46,8 @@ export const alarmBodySchema = z.object({
   causes: z.array(causeSchema).max(MAX_RULES_PER_GROUP),
   /** The group has a validity window, and it was judged by a clock not known to be right. */
   validityUnsynced: z.boolean(),
+  /** Nothing has changed: this says how the alarm stands, for a cloud that may have missed its last transition. */
+  restated: z.boolean().optional(),
 });
 
 export const commandBodySchema = z.object({

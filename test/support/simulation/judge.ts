@@ -85,8 +85,13 @@ function judgeRefusals({ witness, isDestructive }, { losses }) {
   return { refused };
 }
 
-async function judgeRules({ cloud, gateway }, { records, transitions }) {
-  expect(transitions.length, 'alarms in the history').toBe(records.filter(({ kind }) => kind === 'alarm').length);
+async function judgeRules({ cloud, gateway, witness }, { records, transitions }) {
+  const inHistory = new Set(transitions.map(identityOf));
+  const alarms = records.filter((record) => record.kind === 'alarm' && !witness.accepted.get(identityOf(record)).isRestated);
+  expect(
+    alarms.map(identityOf).filter((identity) => !inHistory.has(identity)),
+    'alarms that are not in the history',
+  ).toEqual([]);
   const { groups } = gateway.daemon.handlers.alarms();
   const inCloud = (await cloud.api('GET', 'devices/pump/rules')).groups;
   const described = (group, isActive) => `${group.origin} ${group.name} ${isActive ? 'active' : 'clear'}`;
@@ -130,7 +135,9 @@ export async function judge(run) {
     epochs: await db.query(
       'select e.id, g.id as gateway from holdfast.epochs e join holdfast.gateways g on g.key = e.gateway_key',
     ),
-    transitions: await db.query('select from holdfast.transitions where place is not null'),
+    transitions: await db.query(
+      'select e.id as epoch, t.place[2] as seq from holdfast.transitions t join holdfast.epochs e on e.key = t.place[1]',
+    ),
   };
   expect(await db.query('select * from conflicts')).toEqual([]);
   expect(await db.query('select * from parked')).toEqual([]);

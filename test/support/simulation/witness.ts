@@ -45,7 +45,16 @@ export class Witness {
       const { kind, meaning: layout, values } = record;
       // A count of refusals from an earlier boot carries that boot's time.
       const trueMs = kind === 'refused' ? null : this.run.trueMs() - this.run.timers.nowMs() + boot.atMs + record.monoMs;
-      this.accepted.set(`${epoch} ${lastSeq + 1 + index}`, { kind, digest: digestOf(record), trueMs, boot, layout, values });
+      const isRestated = kind === 'alarm' && JSON.parse(record.body).restated;
+      this.accepted.set(`${epoch} ${lastSeq + 1 + index}`, {
+        kind,
+        digest: digestOf(record),
+        trueMs,
+        boot,
+        layout,
+        values,
+        isRestated,
+      });
     });
   }
 }

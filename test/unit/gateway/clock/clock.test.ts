@@ -169,3 +169,25 @@ test('time spent asleep is not taken for a step', () => {
   clock.stamp();
   expect([clock.stamp().wallMs, world.events]).toEqual([world.wallMs, []]);
 });
+
+test('one clock alone cannot take a boot back to 1970, or behind the last agreed time', () => {
+  const unset = bootWith(-TRUE_OFFSET_MS);
+  unset.clock.confirmedByNtp();
+  expect(unset.measure()().clock).toBe('unsynced');
+
+  const { clock, askCloud, measure } = bootWith(-40 * DAY_MS);
+  clock.notBeforeMs = TRUE_OFFSET_MS - DAY_MS;
+  clock.confirmedByNtp();
+  askCloud(100, { aheadMs: -20 * DAY_MS });
+  const reading = measure();
+  expect(reading().clock).toBe('unsynced');
+  askCloud(100);
+  expect(reading()).toEqual({ clock: 'corrected', errorMs: 0 });
+});
+
+test('two clocks can, since the earlier agreement may have been wrong', () => {
+  const { clock, askCloud, measure } = bootWith(0);
+  clock.notBeforeMs = TRUE_OFFSET_MS + 365 * DAY_MS;
+  askCloud(100);
+  expect(measure()()).toEqual({ clock: 'synced', errorMs: 0 });
+});
