@@ -4,6 +4,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
 import type { Sql } from '../platform/db/database.ts';
+import { Busy } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { VIEWER } from '../platform/http/parameters.ts';
 import { READING_COLUMNS, readingsToExport } from './queries/readings.ts';
@@ -57,8 +58,7 @@ export function addExportRoute({ api, db, log }: CloudContext): void {
     async ({ query }, reply) => {
       const { gateway, device, format } = query;
       const pages = await readingsToExport(sql, { ...openRange(query), gateway, device, variables: query.variable });
-      if (running.size >= MAX_EXPORTS)
-        return reply.code(429).send({ error: `${MAX_EXPORTS} exports are running. Try again shortly.` });
+      if (running.size >= MAX_EXPORTS) throw new Busy(`${MAX_EXPORTS} exports are running. Try again shortly.`);
       if (reply.raw.destroyed) return reply.hijack();
       running.add(reply.raw);
       reply.raw.once('close', () => running.delete(reply.raw)).setTimeout(MAX_STALL_MS);

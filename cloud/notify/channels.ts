@@ -1,11 +1,11 @@
-// One attempt to hand a message to a receiver.
+// One attempt to deliver a message to a receiver.
 import { createHmac } from 'node:crypto';
 import { Socket } from 'node:net';
 import { isLoopback } from '../../shared/loopback.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { MailServer } from '../config.ts';
 import type { Contact } from './contacts.ts';
-import { describeError, describeRefusal, type Failure } from './failures.ts';
+import { DeliveryFailed, describeError, describeRefusal } from './failures.ts';
 
 export interface Envelope {
   /** The same in every attempt. */
@@ -48,11 +48,11 @@ async function ntfyCodeOf({ body }: Response): Promise<number | null> {
   return Number(/"code":\s*(\d+)/.exec(text)?.[1]) || null;
 }
 
-async function judge(response: Response, { channel, nowMs = Date.now() }: Envelope): Promise<Failure | null> {
+async function requireAccepted(response: Response, { channel, nowMs = Date.now() }: Envelope): Promise<void> {
   const ntfyCode = channel === 'ntfy' && response.status === 429 ? await ntfyCodeOf(response) : null;
   // A body of any size costs nothing.
   await response.body?.cancel().catch(() => {});
-  return response.ok ? null : describeRefusal(response, ntfyCode, nowMs);
+  if (!response.ok) throw describeRefusal(response, ntfyCode, nowMs);
 }
 
 function postWebhook(
@@ -105,7 +105,7 @@ async function sendMail(
   { title, text }: Message,
   signal: AbortSignal,
   server: MailServer,
-): Promise<null> {
+): Promise<void> {
   const { createTransport } = await import('nodemailer');
   const { url, from } = server;
   // Our own socket, since nodemailer's timeouts never end a server that answers a byte at a time.
@@ -119,30 +119,32 @@ async function sendMail(
       transport.sendMail({ from, to: address, subject: title, text, headers, messageId: `<${idempotencyKey}@holdfast>` }),
       timedOut,
     ]);
-    return null;
   } finally {
     socket.destroy();
   }
 }
 
-/** Resolves to null when the receiver took it, and otherwise to why not. */
+/** Resolves when the receiver has taken it, and otherwise throws DeliveryFailed. */
 export async function send(
   envelope: Envelope,
   given: Message,
   mail: MailServer | null,
   timeoutMs = ATTEMPT_TIMEOUT_MS,
-): Promise<Failure | null> {
+): Promise<void> {
   const message = { ...given, title: [...given.title].slice(0, MAX_TITLE_CHARACTERS).join('') };
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), timeoutMs);
   try {
     const { channel } = envelope;
-    if (channel === 'webhook') return await judge(await postWebhook(envelope, message, deadline.signal), envelope);
-    if (channel === 'ntfy') return await judge(await postNtfy(envelope, message, deadline.signal), envelope);
-    if (!mail) return { reason: 'No mail server is set: give holdfast-cloud serve SMTP_URL' };
+    if (channel === 'webhook') return await requireAccepted(await postWebhook(envelope, message, deadline.signal), envelope);
+    if (channel === 'ntfy') return await requireAccepted(await postNtfy(envelope, message, deadline.signal), envelope);
+    if (!mail) throw new DeliveryFailed('No mail server is set: give holdfast-cloud serve SMTP_URL');
     return await sendMail(envelope, message, deadline.signal, mail);
   } catch (error) {
-    return deadline.signal.aborted ? { reason: `The receiver did not answer in ${timeoutMs / 1000} s` } : describeError(error);
+    if (error instanceof DeliveryFailed) throw error;
+    throw deadline.signal.aborted
+      ? new DeliveryFailed(`The receiver did not answer in ${timeoutMs / 1000} s`)
+      : describeError(error);
   } finally {
     clearTimeout(timer);
   }

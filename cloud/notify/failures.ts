@@ -1,10 +1,14 @@
 // Why a receiver did not take a message, in our own words: a library's may quote a secret address.
 import { codeOf } from '../../shared/errors.ts';
 
-export interface Failure {
-  reason: string;
-  /** The receiver wants no message at all for this long. */
-  waitMs?: number;
+export class DeliveryFailed extends Error {
+  /** With `waitMs`, the receiver wants no message at all for that long. */
+  constructor(
+    reason: string,
+    readonly waitMs = 0,
+  ) {
+    super(reason);
+  }
 }
 
 const DAY_MS = 86_400_000;
@@ -35,17 +39,17 @@ const TLS_FAILURES: [code: RegExp, cause: string, remedy: string][] = [
   ],
 ];
 
-export function describeError(error: unknown): Failure {
+export function describeError(error: unknown): DeliveryFailed {
   // fetch keeps the system's code in `cause`, and nodemailer in `originalCode`.
   const { cause, originalCode, responseCode } = error as { cause?: unknown; originalCode?: string; responseCode?: number };
   if (responseCode) {
     const advice = { EAUTH: ': check the user and password in SMTP_URL', ETLS: ': it refuses STARTTLS' }[codeOf(error)];
-    return { reason: `The mail server answered ${responseCode}${advice ?? ''}` };
+    return new DeliveryFailed(`The mail server answered ${responseCode}${advice ?? ''}`);
   }
   const code = originalCode || codeOf(cause) || codeOf(error);
   const [, tlsCause, remedy] = TLS_FAILURES.find(([pattern]) => pattern.test(code)) ?? [];
-  if (tlsCause) return { reason: `${tlsCause} (${code}). ${remedy}` };
-  return { reason: `The receiver could not be reached (${code || 'the address is not usable'})` };
+  if (tlsCause) return new DeliveryFailed(`${tlsCause} (${code}). ${remedy}`);
+  return new DeliveryFailed(`The receiver could not be reached (${code || 'the address is not usable'})`);
 }
 
 function retryAfterMs(header: string | null, nowMs: number): number {
@@ -54,20 +58,19 @@ function retryAfterMs(header: string | null, nowMs: number): number {
 }
 
 /** `ntfyCode` is the `code` in the body of ntfy's answer. */
-export function describeRefusal({ status, headers }: Response, ntfyCode: number | null, nowMs: number): Failure {
+export function describeRefusal({ status, headers }: Response, ntfyCode: number | null, nowMs: number): DeliveryFailed {
   if (status !== 429)
-    return { reason: `The receiver answered with status ${status}${status < 400 ? '. Redirects are not followed' : ''}` };
+    return new DeliveryFailed(`The receiver answered with status ${status}${status < 400 ? '. Redirects are not followed' : ''}`);
   const bounded = (ms: number): number => Math.min(MAX_WAIT_MS, Math.max(MIN_WAIT_MS, ms));
   if (ntfyCode === NTFY_DAILY_QUOTA) {
-    return {
-      reason:
-        "The ntfy server's daily quota of messages is used up (status 429); ntfy.sh allows 250 without a plan. " +
+    return new DeliveryFailed(
+      "The ntfy server's daily quota of messages is used up (status 429); ntfy.sh allows 250 without a plan. " +
         'Messages wait for its next day. For more, use the token of a paid account, or your own server',
-      waitMs: bounded(DAY_MS - (nowMs % DAY_MS) + PAST_MIDNIGHT_MS),
-    };
+      bounded(DAY_MS - (nowMs % DAY_MS) + PAST_MIDNIGHT_MS),
+    );
   }
-  return {
-    reason: 'The receiver has had too many messages, and asks for a pause (status 429)',
-    waitMs: bounded(retryAfterMs(headers.get('retry-after'), nowMs)),
-  };
+  return new DeliveryFailed(
+    'The receiver has had too many messages, and asks for a pause (status 429)',
+    bounded(retryAfterMs(headers.get('retry-after'), nowMs)),
+  );
 }

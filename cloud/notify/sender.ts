@@ -9,7 +9,7 @@ import { isAhead } from '../platform/workers/future-times.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { ATTEMPT_TIMEOUT_MS, type Envelope, type Message, send } from './channels.ts';
 import { channelSchema } from './contacts.ts';
-import type { Failure } from './failures.ts';
+import { DeliveryFailed } from './failures.ts';
 
 interface Leased extends Envelope {
   key: number;
@@ -71,6 +71,10 @@ const FAILED_SQL = `
     failures = (jsonb_build_array(jsonb_build_object('time', $6::timestamptz, 'error', $5::text)) || failures) - ${FAILURES_KEPT}
   where key = $1 and attempts = $2 and status = 'pending'`;
 
+const HURRY_SQL = `
+  update holdfast.deliveries set next_attempt_at = $2
+  where contact_key = $1 and status = 'pending' and next_attempt_at > $2::timestamptz + interval '${LEASE_MS} milliseconds'`;
+
 /** A receiver that asks for a pause means all its messages. Someone is waiting for a test, so that one still goes. */
 const PAUSE_SQL = `
   update holdfast.deliveries set paused_at = $3, next_attempt_at = greatest(next_attempt_at, $3::timestamptz + $2::integer * interval '1 millisecond')
@@ -100,37 +104,33 @@ export function startSender(
   for (const channel of channelSchema.options)
     for (const outcome of ['sent', 'will_retry', 'given_up']) attempts.inc({ channel, outcome }, 0);
 
-  /** Null when it was sent. A message that cannot be written fails like any other: with backoff, and in the list. */
-  async function attempt(leased: Leased): Promise<Failure | null> {
-    try {
-      const message = leased.kind === 'test' ? TEST_MESSAGE : await write(leased);
-      return await send(leased, message, mail);
-    } catch (error) {
-      if (await workers.isDatabaseFault(error)) throw error;
-      return { reason: `The message could not be written: ${messageOf(error)}` };
-    }
+  async function recordSuccess({ key, contactKey, channel, kind, attempts: count }: Leased): Promise<void> {
+    attempts.inc({ channel, outcome: 'sent' });
+    await db.query("update holdfast.deliveries set status = 'sent', sent_at = $2 where key = $1", [key, clock.now()]);
+    // The receiver works, so what waited for it need not sit out a long backoff.
+    if (count > 1 || kind === 'test') await db.query(HURRY_SQL, [contactKey, clock.now()]);
+  }
+
+  async function recordFailure(leased: Leased, { message, waitMs }: DeliveryFailed): Promise<void> {
+    // Someone is waiting for the answer to a test.
+    const last = leased.attempts >= MAX_ATTEMPTS || leased.kind === 'test';
+    attempts.inc({ channel: leased.channel, outcome: last ? 'given_up' : 'will_retry' });
+    log.warn(`A message to ${leased.contact} ${last ? 'was given up' : 'will be tried again'}. ${message}`);
+    const retryMs = Math.min(FIRST_RETRY_MS * 2 ** (leased.attempts - 1), LONGEST_RETRY_MS);
+    await db.query(FAILED_SQL, [leased.key, leased.attempts, last ? 'failed' : 'pending', retryMs, message, clock.now()]);
+    if (waitMs) await db.query(PAUSE_SQL, [leased.contactKey, waitMs, clock.now()]);
   }
 
   async function deliver(leased: Leased): Promise<void> {
-    const { key, channel, contact } = leased;
-    const failure = await attempt(leased);
-    // Someone is waiting for the answer to a test.
-    const last = leased.attempts >= MAX_ATTEMPTS || leased.kind === 'test';
-    attempts.inc({ channel, outcome: failure === null ? 'sent' : last ? 'given_up' : 'will_retry' });
-    if (failure === null) {
-      await db.query("update holdfast.deliveries set status = 'sent', sent_at = $2 where key = $1", [key, clock.now()]);
-      // The receiver works, so what waited for it need not sit out a long backoff.
-      await db.query(
-        `update holdfast.deliveries set next_attempt_at = $3
-         where contact_key = $1 and status = 'pending' and next_attempt_at > $3::timestamptz + interval '${LEASE_MS} milliseconds' and $2`,
-        [leased.contactKey, leased.attempts > 1 || leased.kind === 'test', clock.now()],
-      );
-      return;
+    try {
+      await send(leased, leased.kind === 'test' ? TEST_MESSAGE : await write(leased), mail);
+    } catch (error) {
+      if (error instanceof DeliveryFailed) return recordFailure(leased, error);
+      if (await workers.isDatabaseFault(error)) throw error;
+      // It fails like any other: with backoff, and in the list.
+      return recordFailure(leased, new DeliveryFailed(`The message could not be written: ${messageOf(error)}`));
     }
-    log.warn(`A message to ${contact} ${last ? 'was given up' : 'will be tried again'}. ${failure.reason}`);
-    const retryMs = Math.min(FIRST_RETRY_MS * 2 ** (leased.attempts - 1), LONGEST_RETRY_MS);
-    await db.query(FAILED_SQL, [key, leased.attempts, last ? 'failed' : 'pending', retryMs, failure.reason, clock.now()]);
-    if (failure.waitMs) await db.query(PAUSE_SQL, [leased.contactKey, failure.waitMs, clock.now()]);
+    await recordSuccess(leased);
   }
 
   const sending = startPeriodicWorker('deliver messages', workers, async () => {

@@ -1,2 +1,21 @@
-/** Status 404 over HTTP, and 1 from the CLI. A UsageError is 400 and 2. */
+// The failures that a caller can act on. From the CLI a UsageError is exit status 2, and any other error 1.
+import { UsageError } from '../../shared/errors.ts';
+
+export class Unauthenticated extends Error {}
+export class Forbidden extends Error {}
 export class NotFound extends Error {}
+/** The same request will work later. */
+export class Busy extends Error {}
+
+const HTTP_STATUSES = [
+  [UsageError, 400],
+  [Unauthenticated, 401],
+  [Forbidden, 403],
+  [NotFound, 404],
+  [Busy, 429],
+] as const;
+
+/** Fastify's own errors bring their status. Any other is the server's fault. */
+export function httpStatusOf(error: Error & { statusCode?: number }): number {
+  return HTTP_STATUSES.find(([type]) => error instanceof type)?.[1] ?? error.statusCode ?? 500;
+}

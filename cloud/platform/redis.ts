@@ -1,11 +1,13 @@
 // Redis as something that may be absent at any moment: it costs speed, and nothing else.
+
 import { Redis } from 'ioredis';
 import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
+import { withDeadline } from './deadline.ts';
 
 export interface GuardedRedis {
   /**
-   * Never rejects. Gives undefined when Redis is away, refuses, or takes over `REDIS_PATIENCE_MS`; `onBack` follows
+   * Never rejects. Gives undefined when Redis is away, refuses, or takes over `REDIS_TIMEOUT_MS`; `onBack` follows
    * when it works again. Put only Redis commands in `work`: the time limit covers all of it.
    */
   run<T>(work: (client: Redis) => Promise<T>): Promise<T | undefined>;
@@ -15,18 +17,10 @@ export interface GuardedRedis {
   close(): void;
 }
 
-export const REDIS_PATIENCE_MS = 200;
+export const REDIS_TIMEOUT_MS = 200;
 const PROBE_EVERY_MS = 500;
 const SILENCE_BEFORE_RECONNECT_MS = 3000;
 const PROBE_KEY = 'holdfast:probe';
-
-function withinPatience<T>(work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    // After a busy spell timers run before sockets are read, and an answer that is already here must win.
-    const timer = setTimeout(() => setImmediate(reject, new Error(`no answer in ${REDIS_PATIENCE_MS} ms`)), REDIS_PATIENCE_MS);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
 
 export function connectRedis(url: string, log: Log): GuardedRedis {
   const client = new Redis(url, {
@@ -41,7 +35,7 @@ export function connectRedis(url: string, log: Log): GuardedRedis {
   const listeners: (() => void)[] = [];
   let state: 'starting' | 'up' | 'away' | 'closed' = 'starting';
 
-  function markAway(error: unknown): void {
+  function onFailure(error: unknown): void {
     if (state === 'away' || state === 'closed') return;
     state = 'away';
     log.warn(`Going on without Redis: ${messageOf(error)}`);
@@ -50,26 +44,26 @@ export function connectRedis(url: string, log: Log): GuardedRedis {
   // A write, since a Redis that is full or read-only still answers PING.
   function probe(): void {
     if (state === 'up' || client.status !== 'ready') return;
-    withinPatience(client.set(PROBE_KEY, '', 'PX', 1)).then(() => {
+    withDeadline(REDIS_TIMEOUT_MS, client.set(PROBE_KEY, '', 'PX', 1)).then(() => {
       if (state === 'up' || state === 'closed') return;
       if (state === 'away') log.info('Redis is back');
       state = 'up';
       for (const listener of listeners) listener();
-    }, markAway);
+    }, onFailure);
   }
 
-  client.on('ready', probe).on('error', markAway);
-  client.on('close', () => markAway('the connection closed'));
+  client.on('ready', probe).on('error', onFailure);
+  client.on('close', () => onFailure('the connection closed'));
   const probing = setInterval(probe, PROBE_EVERY_MS);
 
   return {
     async run(work) {
       if (state !== 'up') return undefined;
       try {
-        return await withinPatience(work(client));
+        return await withDeadline(REDIS_TIMEOUT_MS, work(client));
       } catch (error) {
         // One key of another type says nothing about the server.
-        if (!messageOf(error).includes('WRONGTYPE')) markAway(error);
+        if (!messageOf(error).includes('WRONGTYPE')) onFailure(error);
         return undefined;
       }
     },

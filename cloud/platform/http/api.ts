@@ -4,15 +4,17 @@ import type {
   FastifyBaseLogger,
   FastifyError,
   FastifyInstance,
+  FastifyReply,
+  FastifyRequest,
   RawReplyDefaultExpression,
   RawRequestDefaultExpression,
   RawServerDefault,
 } from 'fastify';
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler, type ZodTypeProvider } from 'fastify-type-provider-zod';
-import { messageOf, UsageError } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/errors.ts';
 import type { Log } from '../../../shared/log.ts';
 import { VERSION } from '../../../shared/package.ts';
-import { NotFound } from '../errors.ts';
+import { Forbidden, httpStatusOf, Unauthenticated } from '../errors.ts';
 import { bearerTokenOf, type Caller, ROLES, type Role } from './roles.ts';
 
 declare module 'fastify' {
@@ -34,15 +36,20 @@ export type Api = FastifyInstance<
 
 export const API_PREFIX = '/api/v1';
 
-function statusOf(error: FastifyError): number {
-  if (error instanceof NotFound) return 404;
-  return error instanceof UsageError ? 400 : (error.statusCode ?? 500);
-}
-
 /** Names each wrong field as the caller wrote it. */
 function explain({ validation, message }: FastifyError): string {
   const issues = validation?.map((issue) => [issue.instancePath.slice(1), issue.message].filter(Boolean).join(': '));
   return issues?.join('; ') ?? message;
+}
+
+export function errorHandler(log: Log): (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => FastifyReply {
+  return (error, request, reply) => {
+    const status = httpStatusOf(error);
+    if (status === 401) reply.header('www-authenticate', 'Bearer');
+    if (status < 500) return reply.code(status).send({ error: explain(error) });
+    log.error(`${request.method} ${request.routeOptions.url} failed: ${messageOf(error)}`);
+    return reply.code(status).send({ error: 'The request failed on the server. Its log says why.' });
+  };
 }
 
 /** `callerOf` says whose a token is. */
@@ -71,23 +78,11 @@ export async function setUpApi(
     const token = bearerTokenOf(request.headers.authorization);
     const caller = token ? await callerOf(token) : null;
     const needed = request.routeOptions.config.role ?? 'admin';
-    if (!caller) {
-      return reply
-        .code(401)
-        .header('www-authenticate', 'Bearer')
-        .send({ error: 'Send a valid token as "Authorization: Bearer".' });
-    }
-    if (ROLES.indexOf(caller.role) < ROLES.indexOf(needed))
-      return reply.code(403).send({ error: `This needs the ${needed} role.` });
+    if (!caller) throw new Unauthenticated('Send a valid token as "Authorization: Bearer".');
+    if (ROLES.indexOf(caller.role) < ROLES.indexOf(needed)) throw new Forbidden(`This needs the ${needed} role.`);
     request.caller = caller;
   });
-  scope.setErrorHandler((error: FastifyError, request, reply) => {
-    const status = statusOf(error);
-    if (status >= 500) log.error(`${request.method} ${request.routeOptions.url} failed: ${messageOf(error)}`);
-    return reply
-      .code(status)
-      .send({ error: status >= 500 ? 'The request failed on the server. Its log says why.' : explain(error) });
-  });
+  scope.setErrorHandler(errorHandler(log));
   scope.get('/openapi.json', { config: { role: 'viewer' }, schema: { summary: 'This document' } }, () => scope.swagger());
   // A Fastify instance is a thenable, and a promise of it would resolve to the root instance, which checks no token.
   return Object.create(scope, { ['then' as string]: { value: undefined } });

@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import { Gauge, type Registry } from 'prom-client';
 import { messageOf } from '../../../shared/errors.ts';
 import type { Log } from '../../../shared/log.ts';
-import { orAfter } from './deadline.ts';
+import { withDeadline } from '../deadline.ts';
 
 export interface HealthParts {
   /** Rejects unless ingest's own connections could store a batch now. */
@@ -20,20 +20,23 @@ const MAX_CHECK_MS = 5000;
 /** Serves /healthz and /readyz. Returns the check behind the latter: whether this replica can hear gateways and store their records. */
 export function serveHealth(http: FastifyInstance, parts: HealthParts): () => Promise<boolean> {
   const { requireWritable, metrics, log, isBrokerReady, isOutOfSpace } = parts;
-  let probe: Promise<string | null> | null = null;
+  let probe: Promise<void> | null = null;
   let wasWritable = true;
 
   async function isWritable(): Promise<boolean> {
     // Anyone may ask, so all who do share one connection.
-    probe ??= requireWritable()
-      .then(() => null, messageOf)
-      .finally(() => {
-        probe = null;
-      });
-    const problem = (await orAfter(MAX_CHECK_MS, probe, 'it does not answer')) ?? (isOutOfSpace() ? 'it is full' : null);
-    if (problem !== null && wasWritable) log.error(`Not ready, because the database takes no writes: ${problem}`);
-    if (problem === null && !wasWritable) log.info('The database takes writes again');
-    wasWritable = problem === null;
+    probe ??= requireWritable().finally(() => {
+      probe = null;
+    });
+    try {
+      await withDeadline(MAX_CHECK_MS, probe);
+      if (isOutOfSpace()) throw new Error('it is full');
+      if (!wasWritable) log.info('The database takes writes again');
+      wasWritable = true;
+    } catch (error) {
+      if (wasWritable) log.error(`Not ready, because the database takes no writes: ${messageOf(error)}`);
+      wasWritable = false;
+    }
     return wasWritable;
   }
 

@@ -23,22 +23,24 @@ async function startMailServer(options) {
 
 test.each(['smtps', 'smtp'])('an untrusted certificate is named as such over %s', async (scheme) => {
   const host = await startMailServer({ secure: scheme === 'smtps' });
-  expect((await send(toMaria, message, mailServerOf({ SMTP_URL: `${scheme}://${host}` }))).reason).toMatch(NOT_TRUSTED);
+  await expect(send(toMaria, message, mailServerOf({ SMTP_URL: `${scheme}://${host}` }))).rejects.toThrow(NOT_TRUSTED);
 });
 
 test.each(['webhook', 'ntfy'])('an untrusted certificate is named as such for %s', async (channel) => {
   const server = createServer(untrusted);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   testScope().defer(() => server.close());
-  const { reason } = await send(envelope(channel, `https://127.0.0.1:${server.address().port}/secret`), message, null);
+  const reason = await send(envelope(channel, `https://127.0.0.1:${server.address().port}/secret`), message, null).catch(
+    (error) => error.message,
+  );
   expect(reason).toMatch(NOT_TRUSTED);
 });
 
 test('TLS to a port that speaks none is named as such', async () => {
   const mail = mailServerOf({ SMTP_URL: `smtps://${await startMailServer({})}` });
-  expect((await send(toMaria, message, mail)).reason).toMatch(/^No TLS connection could be made .*smtp:\/\//);
+  await expect(send(toMaria, message, mail)).rejects.toThrow(/^No TLS connection could be made .*smtp:\/\//);
   const { url } = await startReceiver();
-  expect((await send(envelope('webhook', url.replace('http', 'https')), message, null)).reason).toMatch(/^No TLS connection/);
+  await expect(send(envelope('webhook', url.replace('http', 'https')), message, null)).rejects.toThrow(/^No TLS connection/);
 });
 
 test('the user in SMTP_URL is decoded, both to log in and as the sender', async () => {
@@ -51,7 +53,7 @@ test('the user in SMTP_URL is decoded, both to log in and as the sender', async 
     onData: (stream, _, done) => stream.on('end', done).resume(),
   });
   const mail = mailServerOf({ SMTP_URL: `smtp://o%27neil%2Balarms%40example.com:a%2Bb%3A%25@${host}` });
-  expect(await send(toMaria, message, mail)).toBeNull();
+  await send(toMaria, message, mail);
   expect(seen).toEqual(["o'neil+alarms@example.com", 'a+b:%', "o'neil+alarms@example.com"]);
 });
 
@@ -67,8 +69,8 @@ test.each([
   const nowMs = Date.parse(`2027-01-04T${time}Z`);
   const receiver = await startReceiver();
   receiver.answer = (response) => response.writeHead(429, headers).end(body);
-  expect(await send({ ...envelope(channel, `${receiver.url}/topic`), nowMs }, message, null)).toEqual({
-    reason: expect.stringMatching(reason),
+  await expect(send({ ...envelope(channel, `${receiver.url}/topic`), nowMs }, message, null)).rejects.toMatchObject({
+    message: expect.stringMatching(reason),
     waitMs,
   });
 });

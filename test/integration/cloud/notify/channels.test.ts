@@ -10,7 +10,11 @@ import { testScope } from '../../../support/scope.ts';
 
 const message = { kind: 'alarm', title: 'Überspannung', text: 'L1 was 312.5 V', urgent: true, facts: {} };
 const envelope = (channel, address, secret = null) => ({ idempotencyKey: 'key-1', channel, address, secret });
-const attempt = async (...given) => (await send(...given))?.reason ?? null;
+const attempt = (...given) =>
+  send(...given).then(
+    () => null,
+    ({ message }) => message,
+  );
 const toMaria = envelope('email', 'maria@example.com');
 
 async function startMailServer() {
