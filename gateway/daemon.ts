@@ -18,7 +18,7 @@ import { startRecording } from './outbox/recording.ts';
 import { Pipeline } from './pipeline/pipeline.ts';
 import { type ControlHandlers, serveControl } from './platform/control-socket.ts';
 import { Restatement } from './rules/restate.ts';
-import { CloudSettings, type Identity, type SavedSettings, SETTINGS_KEY, settingsFor } from './settings/settings.ts';
+import { SettingsReceiver } from './settings/receiver.ts';
 import { collectStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
 import type { UplinkContext } from './uplink/session.ts';
@@ -34,6 +34,7 @@ export class Daemon {
   readonly handlers: ControlHandlers;
   readonly #clock: Clock;
   readonly #recorder: Recorder;
+  readonly #settings: SettingsReceiver;
   readonly #pipeline: Pipeline;
   readonly #restatement: Restatement;
   readonly #unlock: () => void;
@@ -41,8 +42,6 @@ export class Daemon {
   readonly #ticker: Timer;
   readonly #commitTimer: Timer;
   #config: Config;
-  #settings: CloudSettings;
-  #installation: string | null = null;
   #uplink: Uplink | null = null;
   #configError: string | null = null;
   #closeControl = (): void => {};
@@ -84,11 +83,16 @@ export class Daemon {
       () => this.#pipeline.alarms.restate(),
       recorder.outbox?.previousGateway ?? null,
     );
-    this.#settings = new CloudSettings(this.#recorder.loadState(SETTINGS_KEY).get(SETTINGS_KEY));
-    this.#saveSettings(this.#boundSettings());
+    this.#settings = new SettingsReceiver({
+      log,
+      journal: recorder,
+      gateway: config.id,
+      previousGateway: recorder.outbox?.previousGateway ?? null,
+      onChange: (settings) => this.#pipeline.applySettings(this.#config, settings),
+    });
     // The epoch is on disk before anyone hears of it.
     this.#recorder.commit();
-    const ratiosOf = (device: Device): Ratios => this.#settings.ratiosOf(device, clock.trueNowMs());
+    const ratiosOf = (device: Device): Ratios => this.#settings.current.ratiosOf(device, clock.trueNowMs());
     const pipeline = new Pipeline({ clock, recorder, log, timers, openLink, bootId, ratiosOf });
     this.#pipeline = pipeline;
     this.handlers = {
@@ -98,7 +102,7 @@ export class Daemon {
       command: pipeline.commands.runByHand,
       status: () => this.status(),
     };
-    pipeline.apply(config, this.#settings.value);
+    pipeline.apply(config, this.#settings.current.value);
     this.#watchNtp = ntpWatch(clock, machine.isNtpSynchronized);
     this.#ticker = timers.create(() => this.#tick());
     this.#tick();
@@ -144,7 +148,7 @@ export class Daemon {
     this.#configError = null;
     this.#recorder.configure(this.#config.outbox);
     this.#recorder.record('config', { what: 'reloaded', devices: this.#config.devices.length });
-    this.#pipeline.apply(this.#config, this.#settings.value);
+    this.#pipeline.apply(this.#config, this.#settings.current.value);
     this.#recorder.commit();
     if (hasChanged('metrics')) await this.#serveMetrics();
     if (hasChanged('cloud')) {
@@ -161,7 +165,7 @@ export class Daemon {
       recorder: this.#recorder,
       clock: this.#clock,
       site: this.#pipeline.site,
-      settings: this.#settings,
+      settings: this.#settings.current,
       link: this.#uplink?.status() ?? idleLink(this.#config.cloud ? 'disconnected' : 'not_configured'),
       activeAlarms: this.#pipeline.alarms.activeCount(),
       configError: this.#configError,
@@ -213,7 +217,7 @@ export class Daemon {
       clock: this.#clock,
       monoMs: this.machine.timers.nowMs,
       backlogBytesPerSecond: () => this.#config.cloud?.backlogBytesPerSecond ?? null,
-      settings: () => this.#settings.value,
+      settings: this.#settings,
       health: () => healthOf(this.status()),
       stateKey: () =>
         [
@@ -221,45 +225,18 @@ export class Daemon {
           this.#pipeline.alarms.activeCount(),
           this.#clock.steps,
           this.#clock.trueTime?.revision,
-          this.#settings.value.version,
+          this.#settings.current.version,
           this.#pipeline.silentDevices.size,
         ].join(),
       ruleReport: (full) => this.#pipeline.alarms.report(full, this.#clock.status().error_ms ?? 0),
       onInstallation: (installation) => {
-        this.#installation = installation;
         this.#restatement.welcomed(this.#config.id, installation);
-        this.#applySettings(this.#boundSettings());
+        this.#settings.bindTo(installation);
       },
-      onSettings: (settings) => this.#applySettings({ ...settings, cameFor: this.#identity() }),
       // On disk first, as the loss is not told twice.
       onLoss: () => this.#restatement.noteGap() && recorder.commit(),
       onCommand: (request) => this.#pipeline.commands.onCloudRequest(request),
     };
-  }
-
-  #identity(): Identity {
-    return { gateway: this.#config.id, installation: this.#installation };
-  }
-
-  #boundSettings(): SavedSettings | undefined {
-    return settingsFor(this.#settings.saved, this.#identity(), this.#recorder.outbox?.previousGateway ?? null);
-  }
-
-  #saveSettings(saved: SavedSettings | undefined): void {
-    const before = this.#settings;
-    if (saved === before.saved) return;
-    this.#settings = new CloudSettings(saved);
-    this.#recorder.saveState(SETTINGS_KEY, saved);
-    const { version } = this.#settings.value;
-    if (version !== before.value.version) this.#recorder.record('config', { what: 'settings', version });
-    if (!saved) this.log.warn('Dropped the rules, ratios and policies that came for another gateway id or from another cloud');
-  }
-
-  #applySettings(saved: SavedSettings | undefined): void {
-    if (saved === this.#settings.saved) return;
-    this.#saveSettings(saved);
-    this.#pipeline.applySettings(this.#config, this.#settings.value);
-    this.#recorder.commit();
   }
 
   async #serveMetrics(): Promise<void> {

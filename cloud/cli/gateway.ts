@@ -3,7 +3,9 @@ import { gatewayIdSchema } from '../../shared/ids.ts';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Sql } from '../platform/db/database.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 import { addGateway, revokeGateway, rotateGateway } from '../registry/gateways.ts';
+import { settingsStatus } from '../settings/settings.ts';
 import { clockOf, withDatabase } from './database.ts';
 import { cloudCommand, type DatabaseOptions, publicUrlOption } from './options.ts';
 
@@ -63,6 +65,13 @@ export function addGatewayCommand(program: Command): void {
       ]),
     );
   });
+  cloudCommand(gateway, 'settings', 'show which sections of its settings it has applied, and why not')
+    .argument('<id>', 'its id', gatewayId)
+    .action(async (id: string, options: DatabaseOptions) => {
+      const sections = await withDatabase(options, async (db) => settingsStatus(db, await gatewayKeyOf(db, id)));
+      const rows = sections.map(({ section, status, version, reason }) => [section, status, version, reason]);
+      printResult(options, sections, () => formatTable([['SECTION', 'STATUS', 'VERSION', 'REASON'], ...rows]));
+    });
   addIssuing(gateway, 'rotate', 'replace its token, or admit a revoked gateway again', rotateGateway);
   cloudCommand(gateway, 'revoke', 'shut it out at once; its data stays')
     .argument('<id>', 'its id', gatewayId)

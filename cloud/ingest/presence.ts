@@ -17,10 +17,11 @@ const MAX_DELAY = '10 minutes';
 /**
  * SQL: the settings version of gateway `g`, once it has said that it holds version `$4`. A gateway takes only a higher one.
  * Newer settings are left to it after a restore, but not those of another identity, nor over a change that it has yet to get.
+ * With other capabilities (`$5`) than before, it is sent its settings again in the form that it takes now.
  */
 const SETTINGS_VERSION = `case when $4::bigint = 0 or $4 < settings_version then settings_version
   when last_seen_at is null then $4 + 1
-  when $4 = settings_version then settings_version
+  when $4 = settings_version then settings_version + (capabilities <> $5::text::jsonb)::integer
   when settings_version > applied_settings_version or exists (select from holdfast.gateways o where o.settings_version = $4) then $4 + 1
   else settings_version end`;
 
@@ -64,10 +65,18 @@ export async function receiveHello(
   const [row] = await tx.query<{ key: number; installation: string }>(
     `update holdfast.gateways g set
        connected_at = case when connection = $2 then connected_at else $3 end, connection = $2, disconnected_at = null,
-       last_seen_at = $3, applied_settings_version = $4, settings_version = ${SETTINGS_VERSION}
+       last_seen_at = $3, applied_settings_version = $4, settings_version = ${SETTINGS_VERSION},
+       capabilities = $5::text::jsonb, section_answers = $6::text::jsonb
      where id = $1 and revoked_at is null
      returning key, (select left(encode(sha256(convert_to(share_group, 'UTF8')), 'hex'), 16) from holdfast.installation) as installation`,
-    [gateway, hello.connection, now, hello.settingsVersion],
+    [
+      gateway,
+      hello.connection,
+      now,
+      hello.settingsVersion,
+      JSON.stringify(hello.capabilities ?? []),
+      JSON.stringify(hello.sections ?? null),
+    ],
   );
   if (!row) return null;
   const comparison = await compareEpochs(tx, row.key, hello, now);
@@ -85,9 +94,10 @@ export async function receiveHeartbeat(
   // The gateway's row first, in the same order as a hello takes its locks.
   await tx.query(
     `update holdfast.gateways set last_seen_at = $2, health = $3::text::jsonb, applied_settings_version = $4,
-       disconnected_at = case when connection = $5 then disconnected_at end, connection = $5
+       disconnected_at = case when connection = $5 then disconnected_at end, connection = $5,
+       section_answers = coalesce($6::text::jsonb, section_answers)
      where id = $1`,
-    [gateway, now, JSON.stringify(beat.health), beat.settingsVersion, beat.connection],
+    [gateway, now, JSON.stringify(beat.health), beat.settingsVersion, beat.connection, JSON.stringify(beat.sections) ?? null],
   );
   const epoch = await lockEpoch(tx, gateway, beat.epoch);
   if (!epoch) throw new OutOfStep('the epoch is not known');

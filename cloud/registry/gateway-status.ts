@@ -1,10 +1,14 @@
 // The state of the fleet, as the database knows it, so that every replica gives the same answer.
 import * as z from 'zod';
+import { capabilitiesSchema } from '../../shared/wire/capabilities.ts';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
+import type { SectionAnswers } from '../../shared/wire/settings.ts';
 import { GATEWAY_LAST_TIME_SQL } from '../history/queries/latest.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { LINK_STATES, type LinkState, linkStateOf, type Presence } from '../platform/link-state.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
+import { sectionStatusSchema } from '../settings/sections.ts';
+import { settingsStatus } from '../settings/settings.ts';
 
 /** Worst first. */
 const PROBLEMS = [
@@ -16,6 +20,8 @@ const PROBLEMS = [
   'low_space',
   'alarms',
   'devices_troubled',
+  'settings_refused',
+  'needs_upgrade',
   'clock_unsynced',
   'backlog',
   'never_connected',
@@ -55,6 +61,8 @@ type Gateway = z.infer<typeof gatewaySchema>;
 
 export const gatewayDetailSchema = gatewaySchema.extend({
   health: healthSchema.nullable(),
+  capabilities: capabilitiesSchema.describe('What it can do beyond 0.1.0, by its last hello'),
+  settings: z.array(sectionStatusSchema).describe('What became of each section of its settings'),
   devices: z.array(
     z.object({
       id: z.string(),
@@ -84,9 +92,12 @@ interface Row
   extends Presence,
     Pick<Gateway, 'id' | 'connected_at' | 'newest_data_at' | 'clone_seen_at' | 'devices' | 'active_alarms'> {
   health: Health | null;
+  capabilities: string[];
+  answers: SectionAnswers;
 }
 
-function problemsOf({ health, active_alarms, clone_seen_at, connected_at, last_seen_at, now }: Row, link: LinkState): Problem[] {
+function problemsOf(row: Row, link: LinkState): Problem[] {
+  const { health, answers, active_alarms, clone_seen_at, connected_at, last_seen_at, now } = row;
   if (link === 'revoked') return [];
   const isBehind = (health?.outbox.oldest_pending_age_ms ?? 0) > BEHIND_AFTER_MS;
   const connectedForMs = Math.abs(Number(last_seen_at) - Number(connected_at));
@@ -100,6 +111,8 @@ function problemsOf({ health, active_alarms, clone_seen_at, connected_at, last_s
     low_space: (health?.outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS,
     alarms: active_alarms,
     devices_troubled: health?.troubled_devices.length,
+    settings_refused: answers?.some(({ refusal, needsUpgrade }) => refusal !== undefined && !needsUpgrade),
+    needs_upgrade: answers?.some(({ needsUpgrade }) => needsUpgrade),
     clock_unsynced: health?.clock.state === 'unsynced',
     backlog: isBehind,
     never_connected: link === 'never_connected',
@@ -108,7 +121,7 @@ function problemsOf({ health, active_alarms, clone_seen_at, connected_at, last_s
 }
 
 function gatewayOf(row: Row): Gateway {
-  const { health, now, ...facts } = row;
+  const { health, now, capabilities: _, answers: __, ...facts } = row;
   const link = linkStateOf(row);
   return {
     ...facts,
@@ -128,6 +141,7 @@ function gatewayOf(row: Row): Gateway {
 // A heartbeat knows of alarms that are still in the backlog. The cloud knows of newer ones, and of the gateway's own silence.
 const GATEWAYS = `
   select g.id, g.connected_at, g.disconnected_at, g.last_seen_at, g.clone_seen_at, g.revoked_at, g.health, $2::timestamptz as now,
+    g.capabilities, g.section_answers as answers,
     ${GATEWAY_LAST_TIME_SQL} as newest_data_at,
     (select count(*) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null) as devices,
     greatest((g.health ->> 'active_alarms')::numeric, alarms.count) as active_alarms
@@ -162,6 +176,8 @@ export async function gatewayDetail(sql: Sql, id: string, now: Date): Promise<Ga
   return {
     ...gatewayOf(row),
     health: row.health,
+    capabilities: row.capabilities,
+    settings: await settingsStatus(sql, key),
     devices: devices.map((device) => ({ ...device, trouble: troubles.get(device.id) ?? null })),
     epochs,
   };

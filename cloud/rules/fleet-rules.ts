@@ -1,7 +1,8 @@
 // Rule groups that are defined in the cloud, and the devices they are assigned to.
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
-import { type Group, ruleHash } from '../../shared/rules/definition.ts';
+import { ruleHash } from '../../shared/rules/defaults.ts';
+import type { Group } from '../../shared/rules/definition.ts';
 import { formatSize } from '../../shared/text/units.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';

@@ -1,11 +1,11 @@
 // Sends a gateway its settings when they change, and again whenever its heartbeat shows that it lacks them.
 
-import { UNADDRESSED } from '../../shared/wire/messages.ts';
-import { NO_SETTINGS } from '../../shared/wire/settings.ts';
+import { DEFAULT_SETTINGS } from '../../shared/wire/settings.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import type { IngestHooks } from '../platform/hooks.ts';
 import { onNotice } from '../platform/notices.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
+import { RECIPIENT_COLUMNS, type Recipient, settingsMessage } from './sections.ts';
 import { SMALLEST_PAYLOAD_SQL, settingsContent, touchSettings } from './settings.ts';
 
 const GATEWAYS_PER_STEP = 200;
@@ -14,16 +14,14 @@ const IS_BEHIND_SQL = 'revoked_at is null and settings_version > applied_setting
 
 export function startSettingsDelivery({ db, workers, gateways }: CloudContext): IngestHooks {
   /** The version was read first: content newer than its version is sent again, whereas older content would stay. */
-  async function send(due: { id: string; key: number; version: number }[]): Promise<void> {
-    for (const { id, key, version } of due) {
-      gateways.send(id, { type: 'settings', ...UNADDRESSED, settings: { version, ...(await settingsContent(db, key)) } });
-    }
+  async function send(due: (Recipient & { id: string; key: number })[]): Promise<void> {
+    for (const gateway of due) gateways.send(gateway.id, settingsMessage(await settingsContent(db, gateway.key), gateway));
   }
 
   async function sendWhereBehind(ids: string[]): Promise<void> {
     await send(
       await db.query(
-        `select id, key, settings_version as version from holdfast.gateways
+        `select id, key, ${RECIPIENT_COLUMNS} from holdfast.gateways
          where id = any($1::text[]) and ${IS_BEHIND_SQL}`,
         [ids],
       ),
@@ -38,7 +36,7 @@ export function startSettingsDelivery({ db, workers, gateways }: CloudContext): 
          where key in (
            select key from holdfast.gateways where id = any($1::text[]) and announced_settings_version < settings_version and ${IS_BEHIND_SQL}
            order by key for no key update)
-         returning id, key, settings_version as version`,
+         returning id, key, ${RECIPIENT_COLUMNS}`,
         [ids],
       ),
     );
@@ -49,7 +47,7 @@ export function startSettingsDelivery({ db, workers, gateways }: CloudContext): 
     const outgrown = await db.query<{ key: number }>(
       `select key from holdfast.gateways g
        where id = any($1::text[]) and case when max_payload_bytes > $2 then max_payload_bytes > ${SMALLEST_PAYLOAD_SQL} end`,
-      [ids, NO_SETTINGS.maxPayloadBytes],
+      [ids, DEFAULT_SETTINGS.uplink.maxPayloadBytes],
     );
     for (const { key } of outgrown) await touchSettings(db, [key]);
     await sendWhereBehind(ids);

@@ -1,14 +1,16 @@
-// What the cloud decides for each gateway: its version, and the message that carries it.
+// What the cloud decides for each gateway: its version, and its content.
 
-import { DEFAULT_COMMAND_POLICY, type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
+import { type FlatDevice, fromFlat } from '../../shared/wire/flat-settings.ts';
+import { DEFAULT_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { noticeSql } from '../platform/notices.ts';
 import { assignedGroups } from './assigned.ts';
+import { RECIPIENT_COLUMNS, type Recipient, type SectionStatus, sectionStatuses } from './sections.ts';
 
 /** SQL: the smallest batch limit among the devices of gateway `g`. */
 export const SMALLEST_PAYLOAD_SQL = `coalesce(
   (select min(d.max_payload_bytes) from holdfast.devices d where d.gateway_key = g.key and d.removed_at is null),
-  ${NO_SETTINGS.maxPayloadBytes})`;
+  ${DEFAULT_SETTINGS.uplink.maxPayloadBytes})`;
 
 /**
  * Call it after changing anything that these gateways are told, in the same transaction. Versions follow the clock,
@@ -32,26 +34,22 @@ const ratiosSql = (kind: string): string => `(
     'fromMs', round(greatest(extract(epoch from r.valid_from), 0) * 1000), 'ratio', r.ratio) order by r.valid_from), '[]')
   from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}')`;
 
-function isDefault({ ct, vt, groups, commandTimeoutMs, commandMaxRetry }: DeviceSettings): boolean {
-  return (
-    ct.length + vt.length + groups.length === 0 &&
-    commandTimeoutMs === DEFAULT_COMMAND_POLICY.commandTimeoutMs &&
-    commandMaxRetry === DEFAULT_COMMAND_POLICY.commandMaxRetry
-  );
-}
-
-/** What a gateway would be told now. Devices for which nothing is set are left out. */
-export async function settingsContent(sql: Sql, gatewayKey: number): Promise<Omit<Settings, 'version'>> {
-  const rows = await sql.query<Omit<DeviceSettings, 'groups'> & { limit: number }>(
+/** What a gateway would be told now. */
+export async function settingsContent(sql: Sql, gatewayKey: number): Promise<Settings> {
+  const rows = await sql.query<Omit<FlatDevice, 'groups'> & { limit: number }>(
     `select id, ${ratiosSql('ct')} as ct, ${ratiosSql('vt')} as vt,
        default_timeout_ms as "commandTimeoutMs", max_retry as "commandMaxRetry", min(max_payload_bytes) over () as "limit"
      from holdfast.devices d where gateway_key = $1 and removed_at is null order by id`,
     [gatewayKey],
   );
   const groups = await assignedGroups(sql, gatewayKey);
-  const devices = rows.map(({ limit: _, ...row }) => ({ ...row, groups: groups.get(row.id) ?? [] }));
-  return {
-    maxPayloadBytes: rows[0]?.limit ?? NO_SETTINGS.maxPayloadBytes,
-    devices: devices.filter((device) => !isDefault(device)),
-  };
+  return fromFlat({
+    maxPayloadBytes: rows[0]?.limit ?? DEFAULT_SETTINGS.uplink.maxPayloadBytes,
+    devices: rows.map((row) => ({ ...row, groups: groups.get(row.id) ?? [] })),
+  });
+}
+
+export async function settingsStatus(sql: Sql, gatewayKey: number): Promise<SectionStatus[]> {
+  const [gateway] = await sql.query<Recipient>(`select ${RECIPIENT_COLUMNS} from holdfast.gateways where key = $1`, [gatewayKey]);
+  return gateway ? sectionStatuses(await settingsContent(sql, gatewayKey), gateway) : [];
 }

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
+import type { Layout } from '../../shared/records/layout.ts';
+import type { Ratios } from '../../shared/records/values.ts';
 import type { ExportFormat } from '../../shared/text/export.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Reader } from '../outbox/reader.ts';
@@ -33,7 +35,13 @@ async function exportHistory(history: Reader, options: ExportOptions): Promise<v
     import('../commission/option-values.ts'),
   ]);
   const [from, to] = (['from', 'to'] as const).map((key) => parseOption(`--${key}`, timeSchema().optional(), options[key]));
-  const rows = exportRows(history, { ...options, from, to }, (epoch, { lost, reason }) =>
+  const [{ CloudSettings }, { stateIn }] = await Promise.all([
+    import('../settings/settings.ts'),
+    import('../outbox/recorder.ts'),
+  ]);
+  const settings = CloudSettings.load((prefix) => stateIn(history.notes, prefix));
+  const ratiosOf = (layout: Layout, atMs: number): Ratios => settings.ratiosOf({ id: layout.device, layout }, atMs);
+  const rows = exportRows(history, { ...options, from, to }, ratiosOf, (epoch, { lost, reason }) =>
     console.error(`Records ${lost.join(' to ')} of epoch ${epoch.id} are not here: ${reason}`),
   );
   for await (const text of exportText(

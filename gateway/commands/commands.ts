@@ -1,7 +1,7 @@
 // The one way to write a register: for a rule, for the cloud, or for someone at the site.
 import * as z from 'zod';
 import type { CommandBody } from '../../shared/rules/events.ts';
-import { type CommandRequest, DEFAULT_COMMAND_POLICY, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
+import { type CommandRequest, DEFAULT_COMMAND_POLICY, DEFAULT_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
 import { commandOf, deviceNamed, NotDeclared, type Target } from '../config/lookup.ts';
 import type { Device } from '../config/site.ts';
 import type { WritePolicy } from '../poll/site.ts';
@@ -23,13 +23,13 @@ const paramsSchema = z.object({ device: z.string(), name: z.string() });
 
 export function createCommands(context: CommandContext): Commands {
   const runner = createRunner(context);
-  let inForce = { devices: [] as Device[], settings: NO_SETTINGS };
+  let inForce = { devices: [] as Device[], settings: DEFAULT_SETTINGS };
   let stopped = false;
   let runCloudCommand: ReturnType<typeof createCloudCommands> | undefined;
 
   function policyFor({ device }: Target): WritePolicy {
-    const policy = inForce.settings.devices.find(({ id }) => id === device.id) ?? DEFAULT_COMMAND_POLICY;
-    return { deadlineMs: context.now().monoMs + policy.commandTimeoutMs, maxRetry: policy.commandMaxRetry };
+    const policy = inForce.settings.command_policy.find((policy) => policy.device === device.id) ?? DEFAULT_COMMAND_POLICY;
+    return { deadlineMs: context.now().monoMs + policy.timeoutMs, maxRetry: policy.maxRetry };
   }
 
   function targetOf({ device, name }: z.infer<typeof paramsSchema>): Target {

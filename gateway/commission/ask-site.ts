@@ -2,7 +2,7 @@ import { silentLog } from '../../shared/log.ts';
 import type { Ratios } from '../../shared/records/values.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
-import { CloudSettings, SETTINGS_KEY } from '../settings/settings.ts';
+import { CloudSettings } from '../settings/settings.ts';
 import type { TracedFrame } from './bus-access.ts';
 import { siteHandlers } from './handlers.ts';
 import type { ReadResult } from './read.ts';
@@ -20,10 +20,9 @@ export type SiteToAsk = SiteConfig & { dataDir: string | null };
 async function savedRatios(dataDir: string): Promise<(device: Device) => Ratios> {
   const { readSavedState } = await import('../outbox/inspect.ts');
   return (device) => {
-    const saved = device.points.some(({ ct, vt }) => ct || vt)
-      ? readSavedState(dataDir, SETTINGS_KEY).get(SETTINGS_KEY)
-      : undefined;
-    return new CloudSettings(saved).ratiosOf(device, Date.now());
+    const hasRatios = device.points.some(({ ct, vt }) => ct || vt);
+    const settings = hasRatios ? CloudSettings.load((prefix) => readSavedState(dataDir, prefix)) : new CloudSettings();
+    return settings.ratiosOf(device, Date.now());
   };
 }
 

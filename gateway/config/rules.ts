@@ -1,5 +1,6 @@
 import type { YamlFile } from '../../shared/config/yaml-file.ts';
-import { type Group, ruleHash } from '../../shared/rules/definition.ts';
+import { ruleHash } from '../../shared/rules/defaults.ts';
+import type { Group } from '../../shared/rules/definition.ts';
 import { readGroups } from '../../shared/rules/file.ts';
 import { findDevice, noSuchDevice } from './lookup.ts';
 import { mismatches } from './rule-checks.ts';

@@ -4,12 +4,10 @@ import { digestOf } from '../../shared/records/digest.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
 import type { ClockTrust, Reading, StreamRecord } from '../../shared/records/record.ts';
-import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
-import { CloudSettings, SETTINGS_KEY } from '../settings/settings.ts';
+import { calibratedValue, type Ratios, scaledValue } from '../../shared/records/values.ts';
 import type { Epoch } from './catalogue.ts';
 import type { Missing } from './history.ts';
 import type { Reader } from './reader.ts';
-import { stateIn } from './recorder.ts';
 
 export const READING_COLUMNS = [
   'epoch',
@@ -54,13 +52,7 @@ function recordRow(record: StreamRecord, { epoch, seq, eventMs, clock }: RowKey)
   };
 }
 
-function readingRows(
-  reading: Reading,
-  layout: Layout,
-  { epoch, seq, eventMs, clock }: RowKey,
-  settings: CloudSettings,
-): object[] {
-  const ratios = settings.ratiosOf({ id: layout.device, layout }, eventMs);
+function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs, clock }: RowKey, ratios: Ratios): object[] {
   const event_time = new Date(eventMs).toISOString();
   return layout.points.map((point, index) => {
     const code = reading.qualities?.[index] ?? Quality.good;
@@ -86,10 +78,10 @@ function readingRows(
 export async function* exportRows(
   history: Reader,
   selection: Selection,
+  ratiosOf: (layout: Layout, atMs: number) => Ratios,
   onMissing: (epoch: Epoch, missing: Missing) => void,
 ): AsyncGenerator<object[]> {
   const { device, from = Number.NEGATIVE_INFINITY, to = Number.POSITIVE_INFINITY } = selection;
-  const settings = new CloudSettings(stateIn(history.notes, SETTINGS_KEY).get(SETTINGS_KEY));
   const layouts = new Map<number, Layout>();
   for await (const { epoch, firstSeq, fetched } of history.walk()) {
     if ('lost' in fetched) {
@@ -110,7 +102,7 @@ export async function* exportRows(
         layouts.get(record.layout) ?? (JSON.parse(history.catalogue.layoutText(record.layout, epoch) as string) as Layout);
       layouts.set(record.layout, layout);
       if (device && device !== layout.name && device !== layout.device) return [];
-      return selection.records ? [recordRow(record, key)] : readingRows(record, layout, key, settings);
+      return selection.records ? [recordRow(record, key)] : readingRows(record, layout, key, ratiosOf(layout, key.eventMs));
     });
   }
 }

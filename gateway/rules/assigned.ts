@@ -58,9 +58,9 @@ export function assignGroups({ devices, rules }: RuleConfig, settings: Settings,
     groups.push({ identity, device, definition });
   }
 
-  const assignments = settings.devices.flatMap(({ id, groups }) =>
+  const assignments = settings.rules.flatMap(({ device, groups }) =>
     groups.map(({ name, hash, definition }) => {
-      const group = { device: id, name: fitText(name, 128), hash: fitText(hash, 64) };
+      const group = { device, name: fitText(name, 128), hash: fitText(hash, 64) };
       try {
         adopt({ ...group, origin: 'cloud' }, definition);
         return { ...group, refusal: null };

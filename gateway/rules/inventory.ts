@@ -1,5 +1,5 @@
 // Tells the cloud what this gateway runs: the rules in its file, what became of the cloud's, and its commands.
-import { groupSyntax } from '../../shared/rules/definition.ts';
+import { sentSyntax } from '../../shared/rules/defaults.ts';
 import type { InventoryBody, InventoryItems } from '../../shared/rules/events.ts';
 import { shortHash } from '../../shared/rules/hash.ts';
 import type { Journal } from '../outbox/journal.ts';
@@ -50,7 +50,7 @@ export function createInventory(journal: Journal): Inventory {
         device: deviceId,
         name: group.name,
         hash,
-        definition: groupSyntax(group),
+        definition: sentSyntax(group),
       }));
       const commands = devices.flatMap(({ id, commands }) =>
         [...commands].map(([name, { idempotent }]) => ({ device: id, name, idempotent })),

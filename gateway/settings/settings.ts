@@ -1,6 +1,8 @@
 import type { Ratios } from '../../shared/records/values.ts';
-import { type DeviceSettings, NO_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
+import { type FlatSettings, fromFlat } from '../../shared/wire/flat-settings.ts';
+import { DEFAULT_SETTINGS, type Section, type SectionAnswers, type Settings } from '../../shared/wire/settings.ts';
 import type { Device } from '../config/site.ts';
+import { applySections } from './sections.ts';
 
 export const SETTINGS_KEY = 'settings';
 
@@ -10,38 +12,37 @@ export interface Identity {
   installation: string | null;
 }
 
-/** 0.1.0 saved no identity. */
-export type SavedSettings = Settings & { cameFor?: Identity };
-
-/** What stays in force for `identity`: the very same object, these settings bound to it, or none. */
-export function settingsFor(
-  saved: SavedSettings | undefined,
-  identity: Identity,
-  previousGateway: string | null,
-): SavedSettings | undefined {
-  if (!saved) return undefined;
-  const { gateway, installation } = saved.cameFor ?? { gateway: previousGateway ?? identity.gateway, installation: null };
-  if (gateway !== identity.gateway || (installation && identity.installation && installation !== identity.installation))
-    return undefined;
-  return saved.cameFor && (installation || !identity.installation) ? saved : { ...saved, cameFor: identity };
-}
+/** What is in force is saved flat, so that 0.1.0 can still run on the outbox. It saves neither an identity nor sections. */
+export type SavedSettings = FlatSettings & { cameFor?: Identity; sections?: Section[] };
 
 /** What the cloud has decided for this gateway. It is saved in the outbox, so it holds with no uplink. */
 export class CloudSettings {
-  readonly saved: SavedSettings | undefined;
+  readonly version: number;
   readonly value: Settings;
-  readonly #devices: Map<string, DeviceSettings>;
+  readonly answers: SectionAnswers;
+  readonly #ratios: Map<string, Settings['ratios'][number]>;
 
-  constructor(saved: unknown) {
-    this.saved = saved as SavedSettings | undefined;
-    this.value = this.saved ?? NO_SETTINGS;
-    this.#devices = new Map(this.value.devices.map((device) => [device.id, device]));
+  /** Refused sections are tried again, since this may be a newer Holdfast than the one that refused them. */
+  constructor(readonly saved?: SavedSettings) {
+    const { settings, answers } = applySections(saved ? fromFlat(saved) : DEFAULT_SETTINGS, saved?.sections ?? []);
+    this.version = saved?.version ?? 0;
+    this.value = settings;
+    this.answers = saved?.sections ? answers : null;
+    this.#ratios = new Map(settings.ratios.map((ratios) => [ratios.device, ratios]));
+  }
+
+  static load(loadState: (prefix: string) => Map<string, unknown>): CloudSettings {
+    return new CloudSettings(loadState(SETTINGS_KEY).get(SETTINGS_KEY) as SavedSettings | undefined);
+  }
+
+  refused(): { section: string; reason: string }[] {
+    return (this.answers ?? []).flatMap(({ name, refusal }) => (refusal === undefined ? [] : { section: name, reason: refusal }));
   }
 
   /** Only the ratios that the cloud has set for this moment. */
   cloudRatios({ id }: Pick<Device, 'id'>, nowMs: number): Partial<Ratios> {
     const inForce = (kind: 'ct' | 'vt'): number | undefined =>
-      this.#devices.get(id)?.[kind].findLast(({ fromMs }) => fromMs <= nowMs)?.ratio;
+      this.#ratios.get(id)?.[kind].findLast(({ fromMs }) => fromMs <= nowMs)?.ratio;
     return { ct: inForce('ct'), vt: inForce('vt') };
   }
 

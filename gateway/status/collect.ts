@@ -102,6 +102,7 @@ export function collectStatus({
     buses: polling.buses,
     devices: polling.devices.map((device) => ({ ...device, ...calibrationOf(byName.get(device.name), settings, nowMs) })),
     config_error: configError,
+    refused_settings: settings.refused(),
   };
   return { ...status, warnings: warningsOf(status) };
 }

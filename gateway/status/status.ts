@@ -37,6 +37,8 @@ export interface Status {
   devices: (DeviceStatus & Calibration)[];
   /** Why the last reload was refused. */
   config_error: string | null;
+  /** Sections of the cloud's settings that are not in force. */
+  refused_settings: { section: string; reason: string }[];
   warnings: Warning[];
 }
 

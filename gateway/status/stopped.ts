@@ -4,7 +4,9 @@ import { monotonicMs } from '../clock/monotonic.ts';
 import { readBootId } from '../clock/system.ts';
 import type { Config } from '../config/load.ts';
 import { openWithoutRetired } from '../outbox/inspect.ts';
+import { stateIn } from '../outbox/recorder.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
+import { CloudSettings } from '../settings/settings.ts';
 import { oldestPendingAgeMs } from './collect.ts';
 import { idleLink, type Status } from './status.ts';
 
@@ -40,6 +42,7 @@ export function statusWhileStopped({ id, dataDir, outbox }: Config): Status {
       buses: [],
       devices: [],
       config_error: null,
+      refused_settings: CloudSettings.load((prefix) => stateIn(history.notes, prefix)).refused(),
       warnings: [
         {
           code: 'NOT_RUNNING',

@@ -21,12 +21,21 @@ const REMEDIES = {
   CLOUD_CLOCK: 'See `holdfast-cloud clock show`. This gateway goes by its own time meanwhile.',
   CLOCK_WRONG: 'Times are being corrected. Turn NTP on, or check its server: timedatectl timesync-status',
   CONFIG_INVALID: 'Mend the file, and reload again.',
+  SETTINGS_REFUSED: 'Upgrade this gateway, or undo the change in the cloud. The earlier settings of that section stay in force.',
   BUS_OVERLOADED: 'Poll less often, raise the baud rate or split the bus.',
   CT_CONFIG_MISS: 'Set ct_ratio, here or in the cloud.',
 };
 
 /** Everything in a status that someone should act on. */
-export function warningsOf({ link, outbox, clock, buses, devices, config_error }: Omit<Status, 'warnings'>): Warning[] {
+export function warningsOf({
+  link,
+  outbox,
+  clock,
+  buses,
+  devices,
+  config_error,
+  refused_settings,
+}: Omit<Status, 'warnings'>): Warning[] {
   const warnings: Warning[] = [];
   const warn = (code: keyof typeof REMEDIES, message: string): void =>
     void warnings.push({ code, message, remedy: REMEDIES[code] });
@@ -56,6 +65,8 @@ export function warningsOf({ link, outbox, clock, buses, devices, config_error }
     warn('CLOCK_WRONG', `The system clock is off by ${formatDuration(Math.abs(clock.error_ms ?? 0))}`);
   if (config_error)
     warn('CONFIG_INVALID', `The last reload was refused, and the earlier configuration still runs:\n${config_error}`);
+  for (const { section, reason } of refused_settings)
+    warn('SETTINGS_REFUSED', `The cloud's settings for "${section}" are refused: ${reason}`);
   for (const { name, overloaded } of buses) if (overloaded) warn('BUS_OVERLOADED', `Bus ${name} cannot keep up, and skips polls`);
   for (const { name, ratio_source } of devices) {
     if (ratio_source === 'missing') warn('CT_CONFIG_MISS', `${name} has no CT ratio, so only its raw values are kept`);

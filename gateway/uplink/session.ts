@@ -2,27 +2,28 @@
 import type { Timeline } from '../../shared/clock/timeline.ts';
 import { Malformed } from '../../shared/codec/bits.ts';
 import { messageOf } from '../../shared/errors.ts';
+import { CAPABILITIES } from '../../shared/wire/capabilities.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
 import { HEARTBEAT_EVERY_MS, type Health } from '../../shared/wire/health.ts';
 import { type Ledger, MAX_EPOCHS_PER_MESSAGE, type Message, type MessageOf } from '../../shared/wire/messages.ts';
-import type { CommandRequest, Settings } from '../../shared/wire/settings.ts';
+import type { CommandRequest, SectionAnswers } from '../../shared/wire/settings.ts';
 import type { Clock } from '../clock/clock.ts';
 import { timelineOf } from '../clock/true-time.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
+import type { SettingsReceiver } from '../settings/receiver.ts';
 import { Greeting, type Page } from './greeting.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
 /** What the uplink needs from the rest of the gateway. */
 export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond' | 'onLoss'> {
   clock: Clock;
-  settings(): Settings;
+  settings: Pick<SettingsReceiver, 'current' | 'receive'>;
   health(): Health;
   /** Changes whenever the cloud should hear from us before the next heartbeat is due. */
   stateKey(): string;
   ruleReport(full: boolean): unknown;
   /** Before any settings are taken on a connection. */
   onInstallation(installation: string): void;
-  onSettings(settings: Settings): void;
   onCommand(request: CommandRequest): void;
 }
 
@@ -59,10 +60,14 @@ export class Session {
   #disownedAnswered = 0;
   #timelineSent: Timeline | undefined;
   #answeredRevision: number | undefined;
+  /** The answers about settings that the last heartbeat carried, and those that the cloud is known to have. */
+  #sectionsSent: SectionAnswers | undefined;
+  #sectionsHeard: SectionAnswers | undefined;
   #askingSinceMs: number | null = null;
 
   constructor(private readonly parts: SessionParts) {
     this.startedAtMs = parts.monoMs();
+    this.#sectionsHeard = parts.settings.current.answers;
     this.#greeting = new Greeting(parts.outbox);
     this.#sayHello(this.#greeting.firstPage());
   }
@@ -121,7 +126,7 @@ export class Session {
   }
 
   #dispatch(message: Message): void {
-    const { onSettings, onCommand, settings } = this.parts;
+    const { onCommand, settings } = this.parts;
     const isForThisRun = message.epoch === this.parts.outbox.current.id;
     if (message.type === 'ack') {
       if (this.sender?.acknowledge(message) === false) this.#greetAgain();
@@ -136,8 +141,10 @@ export class Session {
       const isForPage = this.sender !== null && this.#isHelloOpen && message.id === this.#helloId;
       if (message.id === 0 || isForPage || message.id === this.#heartbeatId || this.sender?.expects(message.id))
         this.#greetAgain();
-    } else if (message.type === 'settings') {
-      if (this.wasWelcomed && message.settings.version > settings().version) onSettings(message.settings);
+    } else if (message.type === 'settings' || message.type === 'sections') {
+      // What the cloud believes of them may be out of date, even if this changes nothing.
+      if (message.type === 'sections') this.#sectionsHeard = this.#sectionsSent = undefined;
+      if (this.wasWelcomed) settings.receive(message);
     } else if (message.type === 'command') {
       onCommand(message.request);
     }
@@ -174,7 +181,8 @@ export class Session {
     this.#isHelloOpen = true;
     this.#helloId = id;
     this.#helloAtMs = this.parts.monoMs();
-    this.#ask({ type: 'hello', ...this.#signOfLife(id), ...page });
+    const sections = this.parts.settings.current.answers ?? undefined;
+    this.#ask({ type: 'hello', ...this.#signOfLife(id), ...page, capabilities: CAPABILITIES, sections });
   }
 
   #welcomed(welcome: MessageOf<'welcome'>): void {
@@ -195,7 +203,10 @@ export class Session {
       this.#listMore(false);
       return;
     }
-    this.sender = new Sender({ ...this.parts, maxPayloadBytes: () => settings().maxPayloadBytes }, this.#greeting);
+    this.sender = new Sender(
+      { ...this.parts, maxPayloadBytes: () => settings.current.value.uplink.maxPayloadBytes },
+      this.#greeting,
+    );
     this.sender.learn(this.#earlyLedgers);
     this.#earlyLedgers.clear();
     this.#isRuleReportWhole = false;
@@ -203,7 +214,7 @@ export class Session {
   }
 
   #beat(): void {
-    const { nextId, monoMs, stateKey, health, ruleReport, clock } = this.parts;
+    const { nextId, monoMs, stateKey, health, ruleReport, clock, settings } = this.parts;
     // Changes are reported once, so after a heartbeat that went unanswered the cloud needs everything again.
     const rules = ruleReport(!this.#isRuleReportWhole || this.#heartbeatId !== 0);
     const isFirst = !this.#isRuleReportWhole;
@@ -213,6 +224,7 @@ export class Session {
     this.#reportedStateKey = stateKey();
     this.#hasReportedBacklog = this.#isBehind() && (this.#hasReportedBacklog || isFirst);
     this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
+    this.#sectionsSent = settings.current.answers === this.#sectionsHeard ? undefined : settings.current.answers;
     const disowned = [...this.#greeting.disowned].slice(this.#disownedAnswered, this.#disownedAnswered + MAX_EPOCHS_PER_MESSAGE);
     this.#disownedSent = this.#disownedAnswered + disowned.length;
     if (disowned.length > 0) this.parts.onLoss?.();
@@ -224,6 +236,7 @@ export class Session {
       trueOffsetMs: null,
       timeline: this.#timelineSent,
       rules,
+      sections: this.#sectionsSent,
     });
   }
 
@@ -238,11 +251,12 @@ export class Session {
     this.#heartbeatId = 0;
     this.#answeredRevision = this.#timelineSent?.revision ?? this.#answeredRevision;
     this.#disownedAnswered = this.#disownedSent;
+    if (this.#sectionsSent !== undefined) this.#sectionsHeard = this.#sectionsSent;
   }
 
   #signOfLife(id: number): Pick<MessageOf<'hello'>, 'epoch' | 'id' | 'connection' | 'monoMs' | 'settingsVersion' | 'clocks'> {
     const { outbox, connection, clock, settings } = this.parts;
-    return { epoch: outbox.current.id, id, connection, ...clock.report(), settingsVersion: settings().version };
+    return { epoch: outbox.current.id, id, connection, ...clock.report(), settingsVersion: settings.current.version };
   }
 
   #ask(message: Message): void {

@@ -5,7 +5,6 @@ import { plainText } from '../records/layout.ts';
 import { timeSchema } from '../text/time.ts';
 import { durationBetween } from '../text/units.ts';
 import { maskOf, sameBits } from './bits.ts';
-import { shortHash } from './hash.ts';
 import { ruleKeys } from './naming.ts';
 
 export const MAX_RULES_PER_GROUP = 100;
@@ -140,7 +139,7 @@ export type Action = z.output<typeof actionSchema>;
 export type Group = z.output<typeof groupSchema>;
 export type GroupSyntax = z.input<typeof groupSchema>;
 
-/** A group as JSON in the rule syntax, the form in which it is stored and sent. `groupSchema` reads it back unchanged. */
+/** A group as JSON in the rule syntax, with every default written out. `groupSchema` reads it back unchanged. */
 export function groupSyntax(group: Group): GroupSyntax {
   const span = (ms: number): string => (ms % 1000 === 0 ? `${ms / 1000}s` : `${ms}ms`);
   const time = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
@@ -151,13 +150,4 @@ export function groupSyntax(group: Group): GroupSyntax {
     valid_to: time(group.valid_to),
     when: group.when.map((rule) => ('duration' in rule ? { ...rule, duration: span(rule.duration) } : rule)),
   };
-}
-
-/** `Rule_Hash`. Spelling (key order, units, defaults written out) does not change it, and neither do the group's devices. */
-export function ruleHash(group: Group): string {
-  const withSortedKeys = (_: string, value: unknown): unknown =>
-    value && typeof value === 'object' && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  return shortHash(JSON.stringify(group, withSortedKeys));
 }

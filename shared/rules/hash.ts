@@ -13,3 +13,12 @@ export function shortHash(text: string): string {
   }
   return [high, low].map((half) => half.toString(16).padStart(8, '0')).join('');
 }
+
+/** The same text whatever the order of keys. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_, inner) =>
+    inner && typeof inner === 'object' && !Array.isArray(inner)
+      ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : inner,
+  );
+}

@@ -3,9 +3,11 @@ import { MAX_SEQ } from '../codec/block.ts';
 import { epochIdSchema } from '../ids.ts';
 import { LOSS_REASONS } from '../records/events.ts';
 import { plainText } from '../records/layout.ts';
+import { capabilitiesSchema } from './capabilities.ts';
 import { gatewayClocks, milliseconds, timeCheck, timelineSchema } from './clocks.ts';
+import { flatSettingsSchema } from './flat-settings.ts';
 import { healthSchema } from './health.ts';
-import { commandRequestSchema, settingsSchema } from './settings.ts';
+import { commandRequestSchema, sectionAnswersSchema, sectionsMessageSchema } from './settings.ts';
 
 export const MAX_EPOCHS_PER_MESSAGE = 200;
 
@@ -57,6 +59,9 @@ export const BODY_SCHEMAS = {
     after: epochIdSchema.nullable(),
     epochs: z.array(epochFactsSchema).min(1).max(MAX_EPOCHS_PER_MESSAGE),
     card: cardSchema.optional(),
+    /** A 0.1.0 gateway sends neither. */
+    capabilities: capabilitiesSchema.optional(),
+    sections: sectionAnswersSchema.optional(),
     /** By the boot ids of those epochs. */
     timelines: z
       .array(z.tuple([plainText(64), timelineSchema]))
@@ -79,6 +84,8 @@ export const BODY_SCHEMAS = {
     /** Of the running boot, until a heartbeat with it has been answered. */
     timeline: timelineSchema.optional(),
     rules: z.unknown().optional(),
+    /** After a change since the hello, until a heartbeat with them has been answered. */
+    sections: sectionAnswersSchema.optional(),
   }),
   bye: z.object({ connection: count }),
   welcome: z.object({
@@ -101,8 +108,10 @@ export const BODY_SCHEMAS = {
   pong: z.object({ ...timeCheck, cloned: z.boolean() }),
   /** Asks for a new hello: the cloud lacks something the gateway takes for granted, or its database is back. */
   greet: z.object({}),
-  settings: z.object({ settings: settingsSchema }),
+  /** To a gateway without the capability `sections`, and from a 0.1.0 cloud. */
+  settings: z.object({ settings: flatSettingsSchema }),
   command: z.object({ request: commandRequestSchema }),
+  sections: sectionsMessageSchema,
 };
 
 export type MessageType = keyof typeof BODY_SCHEMAS;

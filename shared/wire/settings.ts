@@ -1,34 +1,53 @@
+// What the cloud decides for one gateway, in sections that the gateway applies or refuses one by one.
 import * as z from 'zod';
 import { deviceIdSchema } from '../ids.ts';
-import { ratioSchema } from '../records/layout.ts';
+import { plainText, ratioSchema } from '../records/layout.ts';
+import { MAX_DETAIL_CHARACTERS } from '../rules/events.ts';
 
-/** A ratio and the time from which it holds. */
-const ratioFromSchema = z.object({ fromMs: z.number(), ratio: ratioSchema });
+const MAX_SECTIONS = 64;
 
-const deviceSettingsSchema = z.object({
-  id: deviceIdSchema,
-  /** Oldest first. */
-  ct: z.array(ratioFromSchema),
-  vt: z.array(ratioFromSchema),
-  commandTimeoutMs: z.number().int().positive(),
-  commandMaxRetry: z.number().int().nonnegative(),
-  /** Rule groups assigned in the cloud. Each is checked by itself, so one that is refused does not hold up the rest. */
-  groups: z.array(z.object({ name: z.string(), hash: z.string(), definition: z.unknown() })),
+/** Each ratio with the time from which it holds, oldest first. */
+export const ratioHistorySchema = z.array(z.strictObject({ fromMs: z.number(), ratio: ratioSchema }));
+/** Each is checked by itself when the section is in force, so one that does not fit its device does not hold up the rest. */
+export const assignedGroupsSchema = z.array(z.strictObject({ name: z.string(), hash: z.string(), definition: z.unknown() }));
+
+/**
+ * Strict throughout, so that a key from a newer cloud is refused and not dropped. A key that is added later must therefore be
+ * left out of the message while it is at its default. The lists leave out devices for which nothing is set.
+ */
+export const SECTION_SCHEMAS = {
+  ratios: z.array(z.strictObject({ device: deviceIdSchema, ct: ratioHistorySchema, vt: ratioHistorySchema })),
+  rules: z.array(z.strictObject({ device: deviceIdSchema, groups: assignedGroupsSchema })),
+  command_policy: z.array(
+    z.strictObject({ device: deviceIdSchema, timeoutMs: z.int().positive(), maxRetry: z.int().nonnegative() }),
+  ),
+  uplink: z.strictObject({ maxPayloadBytes: z.int().positive() }),
+};
+
+export type SectionName = keyof typeof SECTION_SCHEMAS;
+export type Settings = { [Name in SectionName]: z.infer<(typeof SECTION_SCHEMAS)[Name]> };
+
+export const DEFAULT_COMMAND_POLICY = { timeoutMs: 20_000, maxRetry: 3 };
+export const DEFAULT_SETTINGS: Settings = { ratios: [], rules: [], command_policy: [], uplink: { maxPayloadBytes: 65_535 } };
+
+/** A section's version names its content. Only the cloud works it out. */
+const sectionKey = { name: z.string().regex(/^[a-z]\w{0,31}$/), version: z.string().regex(/^\w{1,32}$/) };
+
+/** Lists every section that is not at its default, without the content of those that the gateway has answered already. */
+export const sectionsMessageSchema = z.object({
+  /** Rises with each change to any section. A gateway ignores settings that are not newer than its own. */
+  version: z.int().nonnegative(),
+  sections: z.array(z.object({ ...sectionKey, content: z.unknown().optional() })).max(MAX_SECTIONS),
 });
 
-/** Everything the cloud decides for one gateway. */
-export const settingsSchema = z.object({
-  /** Rises with each change. A gateway ignores settings that are not newer than its own, unless those came for another identity. */
-  version: z.number().int().nonnegative(),
-  maxPayloadBytes: z.number().int().positive(),
-  devices: z.array(deviceSettingsSchema),
-});
+/** What became of each section that a gateway was last sent. Null while it has none, or has 0.1.0's flat form. */
+export const sectionAnswersSchema = z
+  .array(z.object({ ...sectionKey, refusal: plainText(MAX_DETAIL_CHARACTERS).optional(), needsUpgrade: z.boolean().optional() }))
+  .max(MAX_SECTIONS)
+  .nullable();
 
-export type Settings = z.infer<typeof settingsSchema>;
-export type DeviceSettings = z.infer<typeof deviceSettingsSchema>;
-
-export const DEFAULT_COMMAND_POLICY = { commandTimeoutMs: 20_000, commandMaxRetry: 3 };
-export const NO_SETTINGS: Settings = { version: 0, maxPayloadBytes: 65_535, devices: [] };
+export type Section = z.infer<typeof sectionsMessageSchema>['sections'][number];
+export type SectionAnswers = z.infer<typeof sectionAnswersSchema>;
 
 /** The cloud asks for one of a device's declared writes. It repeats the request until a result is recorded. */
 export const commandRequestSchema = z.object({

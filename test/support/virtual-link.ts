@@ -11,12 +11,12 @@ import { openPGlite } from '../../cloud/platform/db/pglite.ts';
 import { givenClock } from '../../demo/given-clock.ts';
 import { GOOD_HEALTH } from '../../demo/good-health.ts';
 import { cutIntoBlocks } from '../../gateway/outbox/blocks.ts';
+import { CloudSettings } from '../../gateway/settings/settings.ts';
 import { Uplink } from '../../gateway/uplink/uplink.ts';
 import { event, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { decodeBlocks } from '../../shared/codec/block.ts';
 import { silentLog } from '../../shared/log.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
-import { NO_SETTINGS } from '../../shared/wire/settings.ts';
 import { VirtualGateway } from './virtual-gateway.ts';
 
 const STEP_MS = 100;
@@ -136,8 +136,8 @@ export function virtualLink(gateway, db, options = {}) {
 
   const { outbox, clock, log, monoMs } = gateway;
   const host = {
-    ...{ outbox, clock, log, monoMs, backlogBytesPerSecond: () => null, settings: () => NO_SETTINGS, stateKey: () => '' },
-    ...{ ruleReport() {}, onInstallation() {} },
+    ...{ outbox, clock, log, monoMs, backlogBytesPerSecond: () => null, stateKey: () => '' },
+    ...{ ruleReport() {}, settings: { current: new CloudSettings() }, onInstallation() {} },
     health: () => ({ ...GOOD_HEALTH, outbox: { ...GOOD_HEALTH.outbox, accepted_seq: outbox.current.lastSeq } }),
   };
   const uplink = new Uplink(gateway.id, { url: 'mqtt://cloud' }, host, { timers, random: gateway.random, openUplink });

@@ -44,10 +44,13 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'git', 'faketime')).each(Obj
       const points = [{ name: 'amps', table: 'holding', address: 0, type: 'u16', ct: true }];
       const commands = { stop: { table: 'holding', address: 9, value: 1 } };
       const devices = [{ name: 'main', bus: 'lan', unit: 1, every: '50ms', ct_ratio: 1, points, commands }];
+      const rules = [
+        { name: 'Reversed', device: 'main', when: [{ type: 'threshold', variable: 'amps', operator: '<', value: 0 }] },
+      ];
       const token = await cloud.addGateway('site');
       const gateway = new GatewayRig(scope, {
         cloud: { port: link.port, token },
-        config: { outbox: { commit_every: '100ms' }, buses, devices },
+        config: { outbox: { commit_every: '100ms' }, buses, devices, rules },
       });
       gateway.program = released.gateway;
       const query = (text) => queryOnce(env.DATABASE_URL, text);
@@ -68,7 +71,11 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'git', 'faketime')).each(Obj
         expect(await query('select from losses union all select from parked union all select from conflicts')).toEqual([]);
         expect(await cloud.cli('audit')).toMatchObject({ status: 0 });
       }
-      return { env, cloud, link, meter, gateway, query, raiseFleetAlarm, expectAllStoredOnce };
+
+      const sections = async () => JSON.parse((await cloud.cli('gateway', 'settings', 'site', '--json')).stdout);
+      const settingsApplied = () =>
+        until('every section is applied', async () => (await sections()).every(({ status }) => status === 'applied'));
+      return { settingsApplied, env, cloud, link, meter, gateway, query, raiseFleetAlarm, expectAllStoredOnce };
     }
 
     test("its gateway works with today's cloud: fleet rules, ratios, commands and a backlog", async () => {
@@ -84,6 +91,44 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'git', 'faketime')).each(Obj
       link.set('up');
       await gateway.start();
       expect(await query('select value from latest_readings')).toEqual([{ value: 200 }]);
+      await expectAllStoredOnce();
+    });
+
+    test("today's gateway works with its cloud: fleet rules, ratios, commands and its own rules", async () => {
+      const { cloud, meter, gateway, query, raiseFleetAlarm, expectAllStoredOnce } = await releasedSite(released.cloud);
+      await Object.assign(gateway, { program: HOLDFAST }).start();
+      await raiseFleetAlarm();
+      expect((await cloud.cli('rules', 'list', '--device', 'site.main')).stdout).toMatch(/Reversed[\s\S]*applied/);
+      expect(await cloud.cli('command', 'site.main', 'stop')).toMatchObject({ status: 0 });
+      await until('the command has run', () => meter.get('holding', 9) === 1);
+      expect(await query('select value from latest_readings')).toEqual([{ value: 200 }]);
+      await expectAllStoredOnce();
+    });
+
+    test('a gateway keeps its settings and its alarm when it is upgraded, and when it goes back', async () => {
+      const { cloud, link, gateway, query, raiseFleetAlarm, settingsApplied, expectAllStoredOnce } =
+        await releasedSite(HOLDFAST_CLOUD);
+      await gateway.start();
+      await raiseFleetAlarm();
+      await settingsApplied();
+      await gateway.process.stop();
+      await Object.assign(gateway, { program: HOLDFAST }).start();
+      expect(await cloud.cli('device', 'set', 'site.main', '--ct-ratio', '50')).toMatchObject({ status: 0 });
+      await settingsApplied();
+      expect(await query('select jsonb_array_length(section_answers) as answers from holdfast.gateways')).toEqual([
+        { answers: 2 },
+      ]);
+      await gateway.process.stop();
+
+      link.set('down');
+      const status = await (await Object.assign(gateway, { program: released.gateway }).start()).accepts(5);
+      expect(status, 'with no uplink').toMatchObject({ active_alarms: 1, devices: [{ ct_ratio: 50 }] });
+      link.set('up');
+      await gateway.drained();
+      expect(await cloud.cli('device', 'set', 'site.main', '--ct-ratio', '60')).toMatchObject({ status: 0 });
+      await settingsApplied();
+      expect(await gateway.drained()).toMatchObject({ devices: [{ ct_ratio: 60 }] });
+      expect(await query('select transition from alarms')).toEqual([{ transition: 'trigger' }]);
       await expectAllStoredOnce();
     });
 

@@ -7,7 +7,8 @@ import { postgresTool, startPostgres } from '../../scripts/rigs/postgres.ts';
 import { hasTools, Scope, until } from '../../scripts/rigs/processes.ts';
 import { event, layoutOf, reading, ScriptedGateway } from '../../scripts/rigs/scripted-gateway.ts';
 import { CloudRig } from '../../scripts/rigs/site.ts';
-import { groupSchema, groupSyntax, ruleHash } from '../../shared/rules/definition.ts';
+import { ruleHash } from '../../shared/rules/defaults.ts';
+import { groupSchema, groupSyntax } from '../../shared/rules/definition.ts';
 import { passTime } from '../support/alarms/time-passing.ts';
 import { DAY, MINUTE, times } from '../support/history.ts';
 

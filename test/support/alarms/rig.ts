@@ -4,7 +4,8 @@ import { createServer } from 'node:http';
 import { expect } from 'vitest';
 import { until } from '../../../scripts/rigs/processes.ts';
 import { event, layoutOf, reading, ScriptedGateway } from '../../../scripts/rigs/scripted-gateway.ts';
-import { groupSchema, groupSyntax, ruleHash } from '../../../shared/rules/definition.ts';
+import { ruleHash } from '../../../shared/rules/defaults.ts';
+import { groupSchema, groupSyntax } from '../../../shared/rules/definition.ts';
 import { testScope } from '../scope.ts';
 
 export const SECRET = 'a-key-of-some-length';

@@ -39,6 +39,31 @@ function Devices({ gateway }: { gateway: GatewayDetail }): VNode {
   );
 }
 
+const SECTION_STATES: Record<GatewayDetail['settings'][number]['status'], Worded> = {
+  applied: ['applied', 'good'],
+  pending: ['pending', 'info'],
+  refused: ['refused', 'warn'],
+  needs_upgrade: ['needs an upgrade', 'warn'],
+};
+
+function Settings({ gateway }: { gateway: GatewayDetail }): VNode | null {
+  const sections = gateway.settings.filter(({ version, status }) => version !== null || status !== 'applied');
+  if (sections.length === 0) return null;
+  return (
+    <Card title="Settings">
+      <Table
+        rows={sections}
+        keyOf={({ section }) => section}
+        columns={[
+          ['Section', ({ section }) => inWords(section)],
+          ['State', ({ status }) => <Badge of={SECTION_STATES[status]} />],
+          ['Reason', ({ reason }) => reason, 'wide'],
+        ]}
+      />
+    </Card>
+  );
+}
+
 export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
   const live = useAnswer<GatewayDetail>(ofGateway(id), OFTEN_MS);
   return (
@@ -68,6 +93,7 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
               ))}
             </dl>
             <Devices gateway={gateway} />
+            <Settings gateway={gateway} />
             <AuditCards gateway={gateway} query={query} />
             <Losses id={id} query={query} />
             <div class="pair">

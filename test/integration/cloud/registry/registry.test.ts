@@ -170,6 +170,47 @@ describe('settings', () => {
     expect(settings()).toEqual([]);
   });
 
+  test('go in sections to a gateway that gains the capability, and its answers are shown until it gives others', async () => {
+    const { gateway, patch, settings } = await site();
+    const shown = async () => {
+      const { problems, capabilities, settings } = (await cloud.api(`gateways/${gateway.id}`)).body;
+      return {
+        problems,
+        capabilities,
+        ...Object.fromEntries(settings.map(({ section, status, reason }) => [section, reason ?? status])),
+      };
+    };
+    await patch({
+      calibration: { ct_ratio: 200, valid_from: iso(T) },
+      command_policy: { max_retry: 0 },
+      buffer_policy: { max_payload_bytes: 4096 },
+    });
+    const flat = await until('they arrive', () => settings()[0]);
+    expect(await shown()).toMatchObject({ capabilities: [], ratios: 'pending' });
+    await gateway.heartbeat({ settingsVersion: flat.version });
+    expect(await shown()).toMatchObject({ ratios: 'applied' });
+
+    await gateway.hello({ settingsVersion: flat.version, capabilities: ['sections', 'later'] });
+    await gateway.heartbeat({ settingsVersion: flat.version });
+    const { version, sections } = await until('sections arrive', () => gateway.received.find(({ type }) => type === 'sections'));
+    expect(sections).toMatchObject([
+      { name: 'ratios' },
+      { name: 'command_policy' },
+      { name: 'uplink', content: { maxPayloadBytes: 4096 } },
+    ]);
+    const refusals = [{}, { refusal: 'not valid' }, { refusal: 'not known', needsUpgrade: true }];
+    const answers = sections.map(({ name, version }, index) => ({ name, version, ...refusals[index] }));
+    await gateway.heartbeat({ settingsVersion: version, sections: answers });
+    await gateway.heartbeat({ settingsVersion: version });
+    expect(await shown()).toEqual({
+      problems: ['settings_refused', 'needs_upgrade'],
+      capabilities: ['sections', 'later'],
+      ...{ ratios: 'applied', rules: 'applied', command_policy: 'not valid', uplink: 'not known' },
+    });
+    await gateway.heartbeat({ settingsVersion: 0, sections: null });
+    expect(await shown()).toMatchObject({ problems: [], ratios: 'pending', uplink: 'pending' });
+  });
+
   test('carry ratios and policies at once, and again until a heartbeat shows them', async () => {
     const { gateway, id, patch, settings } = await site();
     await patch({

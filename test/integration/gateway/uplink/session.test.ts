@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { GOOD_HEALTH } from '../../../../demo/good-health.ts';
+import { CloudSettings } from '../../../../gateway/settings/settings.ts';
 import { Rejections } from '../../../../gateway/uplink/rejections.ts';
 import { Session } from '../../../../gateway/uplink/session.ts';
 import { UplinkTally } from '../../../../gateway/uplink/tally.ts';
@@ -10,7 +11,6 @@ import { spreadOf } from '../../../../scripts/rigs/statistics.ts';
 import { decodeBlocks } from '../../../../shared/codec/block.ts';
 import { through, union } from '../../../../shared/ranges.ts';
 import { decodeFrame, encodeFrame } from '../../../../shared/wire/frame.ts';
-import { NO_SETTINGS } from '../../../../shared/wire/settings.ts';
 import { VirtualGateway } from '../../../support/virtual-gateway.ts';
 import { addOfflineStarts } from '../../../support/virtual-link.ts';
 
@@ -64,10 +64,10 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
 
   const session = new Session({
     ...{ outbox: gateway.outbox, clock: gateway.clock, log: gateway.log, monoMs: gateway.monoMs },
-    onInstallation() {},
     ...{ tally, rejections: new Rejections(), connection: 1, nextId: () => ++lastId, stateKey: () => '', ruleReport() {} },
     backlogBytesPerSecond: () => backlogRate,
-    settings: () => ({ ...NO_SETTINGS, maxPayloadBytes }),
+    settings: { current: new CloudSettings({ version: 0, maxPayloadBytes, devices: [] }) },
+    onInstallation() {},
     health: () => GOOD_HEALTH,
     publish(frame) {
       link.sentBytes += frame.length;

@@ -22,7 +22,7 @@ describe("a rule's command", () => {
   });
 
   test("follows the device's policy, and reports an unknown outcome as unknown", async () => {
-    const rig = new Rig([guard('pulse')], { settings: cloudSettings([], { commandTimeoutMs: 700, commandMaxRetry: 1 }) });
+    const rig = new Rig([guard('pulse')], { settings: cloudSettings([], { timeoutMs: 700, maxRetry: 1 }) });
     rig.writeResult = { outcome: 'unknown', verified: false, attempts: 1, detail: 'no answer\0' };
     rig.feed('V', [400]);
     expect(rig.writes[0].policy).toEqual({ deadlineMs: rig.monoMs + 700, maxRetry: 1 });

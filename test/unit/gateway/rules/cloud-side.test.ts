@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { groupSchema, MAX_RULES_PER_GROUP, ruleHash } from '../../../../shared/rules/definition.ts';
+import { ruleHash } from '../../../../shared/rules/defaults.ts';
+import { groupSchema, MAX_RULES_PER_GROUP } from '../../../../shared/rules/definition.ts';
 import { MAX_REPORT_BYTES, ruleReportSchema } from '../../../../shared/rules/report.ts';
 import { cloudSettings, lasting, over, Rig, START, step, times } from './rig.ts';
 
@@ -28,7 +29,7 @@ describe('groups from the cloud', () => {
       { name: 'newer', when: [over()], snooze: '1h' },
       { name: 'fine', when: [over()] },
     ]);
-    settings.devices.push({ ...cloudSettings([{ name: 'lost', when: [over()] }]).devices[0], id: 'gw.gone' });
+    settings.rules.push({ ...cloudSettings([{ name: 'lost', when: [over()] }]).rules[0], device: 'gw.gone' });
     const rig = new Rig([], { settings, ctRatio: null });
     expect(listed(rig, 'assignments')[0].items.map(({ refusal }) => refusal)).toEqual([
       'when.0.variable: main has no variable "v". Did you mean V?',

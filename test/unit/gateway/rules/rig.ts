@@ -6,9 +6,10 @@ import { createAlarms } from '../../../../gateway/rules/alarms.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
 import { silentLog } from '../../../../shared/log.ts';
 import { Quality } from '../../../../shared/records/quality.ts';
-import { groupSchema, groupSyntax, ruleHash } from '../../../../shared/rules/definition.ts';
+import { ruleHash, sentSyntax } from '../../../../shared/rules/defaults.ts';
+import { groupSchema } from '../../../../shared/rules/definition.ts';
 import { alarmBodySchema, commandBodySchema, inventoryBodySchema } from '../../../../shared/rules/events.ts';
-import { DEFAULT_COMMAND_POLICY, NO_SETTINGS } from '../../../../shared/wire/settings.ts';
+import { DEFAULT_SETTINGS } from '../../../../shared/wire/settings.ts';
 
 export const START = Date.UTC(2027, 0, 1);
 const SCHEMAS = { alarm: alarmBodySchema, command: commandBodySchema, config: inventoryBodySchema };
@@ -45,16 +46,13 @@ export function configOf(groups, deviceOptions = {}) {
   return config;
 }
 
-export function cloudSettings(groups, rest = {}) {
+export function cloudSettings(groups, policy = null) {
   const assigned = groups.map((given) => {
     const group = groupSchema.safeParse(given).data;
-    return { name: given.name, hash: group ? ruleHash(group) : 'bad', definition: group ? groupSyntax(group) : given };
+    return { name: given.name, hash: group ? ruleHash(group) : 'bad', definition: group ? sentSyntax(group) : given };
   });
-  return {
-    ...NO_SETTINGS,
-    version: 1,
-    devices: [{ id: 'gw.main', ct: [], vt: [], ...DEFAULT_COMMAND_POLICY, groups: assigned, ...rest }],
-  };
+  const device = 'gw.main';
+  return { ...DEFAULT_SETTINGS, rules: [{ device, groups: assigned }], command_policy: policy ? [{ device, ...policy }] : [] };
 }
 
 export const over = (value = 300, rest = {}) => ({ type: 'threshold', variable: 'V', operator: '>', value, ...rest });
@@ -87,7 +85,7 @@ export class Rig {
   disk = { state: new Map(), events: [] };
   pending = { state: new Map(), events: [] };
 
-  constructor(groups, { settings = NO_SETTINGS, ...deviceOptions } = {}) {
+  constructor(groups, { settings = DEFAULT_SETTINGS, ...deviceOptions } = {}) {
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
     onTestFinished(() => vi.useRealTimers());
     this.deviceOptions = deviceOptions;

@@ -1,7 +1,9 @@
-import { expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import * as z from 'zod';
 import { readRules } from '../../../../gateway/config/rules.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
-import { groupSchema, groupSyntax, ruleHash } from '../../../../shared/rules/definition.ts';
+import { ruleHash, sentSyntax } from '../../../../shared/rules/defaults.ts';
+import { groupSchema, groupSyntax, ruleSchema } from '../../../../shared/rules/definition.ts';
 import { shortHash } from '../../../../shared/rules/hash.ts';
 import { bit, devices, gap, lasting, over, step } from './rig.ts';
 
@@ -96,6 +98,35 @@ test('the hash covers the definition and not its spelling', () => {
     { when: [lasting('601s'), step()] },
   ];
   expect(new Set(changes.map(hash)).size).toBe(changes.length);
+});
+
+describe('across versions', () => {
+  const given = { name: 'G', when: [over(), lasting('90s'), step(), bit(9), gap('1h')], on_trigger: { inbox: true } };
+
+  test('a group is sent without its defaults, and read back the same', () => {
+    const group = groupSchema.parse({ ...given, cooldown: '300s', match: 'all' });
+    const { expected: _, ...plainBit } = bit(9);
+    expect(sentSyntax(group)).toEqual({ ...given, when: [over(), lasting('90s'), step(), plainBit, gap('3600s')] });
+    expect(groupSchema.parse(sentSyntax(group))).toEqual(group);
+  });
+
+  test('a group has the hash that 0.1.0 gave it', () => {
+    expect(ruleHash(groupSchema.parse(given))).toBe('a6e1766ee96af287');
+  });
+
+  test('a key that a later version adds changes neither hash nor sent form until it is used', () => {
+    const group = groupSchema.parse(given);
+    const before = [ruleHash(group), sentSyntax(group)];
+    const shapes = [groupSchema.shape, ruleSchema.options[1].shape];
+    for (const shape of shapes) shape.deadband = z.number().default(0);
+    onTestFinished(() => {
+      for (const shape of shapes) delete shape.deadband;
+    });
+    const later = (deadband) => ({ ...group, deadband: 0, when: group.when.with(1, { ...group.when[1], deadband }) });
+    expect([ruleHash(later(0)), sentSyntax(later(0))]).toEqual(before);
+    expect(ruleHash(later(2))).not.toBe(before[0]);
+    expect(sentSyntax(later(2)).when[1].deadband).toBe(2);
+  });
 });
 
 test('the hash is FNV-1a, so that every version of either end agrees on it', () => {

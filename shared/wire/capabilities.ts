@@ -1,0 +1,16 @@
+// What a gateway can do beyond 0.1.0, as its hello announces it. The cloud goes by these, and never by a version number.
+import * as z from 'zod';
+
+/** Append only: a name keeps its meaning for ever. */
+export const CAPABILITIES = [
+  /** It takes `sections`, and answers for each. Which sections and keys it knows is in those answers. */
+  'sections',
+] as const;
+
+export type Capability = (typeof CAPABILITIES)[number];
+
+/** Any names, since a gateway may be newer than its cloud. */
+export const capabilitiesSchema = z
+  .array(z.string().regex(/^[\w.]{1,32}$/))
+  .max(64)
+  .readonly();
