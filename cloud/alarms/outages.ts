@@ -1,10 +1,10 @@
-// When the cloud could hear gateways, and when it last heard each. Both are kept in terms of today's clock.
+// The cloud's own outages, and when it last heard from each gateway. Both are kept in terms of today's clock.
 import type { Database, Sql } from '../platform/db/database.ts';
 import { AHEAD_MS, isAhead } from '../platform/workers/future-times.ts';
 
 export const JUDGE_EVERY_MS = 5000;
-/** A longer wait between two rounds of any replica means that none could hear. */
-const LONGEST_ROUND_MS = 3 * JUDGE_EVERY_MS;
+/** A longer wait between two checks by any replica means that none was receiving. */
+const LONGEST_INTERVAL_MS = 3 * JUDGE_EVERY_MS;
 const KEEP_OUTAGES = '2 years';
 
 /** SQL: the last heartbeat of gateway `w`. One that was dated in the future counts from when that was noticed. */
@@ -12,8 +12,8 @@ export const SEEN_AT = 'greatest(nullif(w.last_seen_at, w.misdated_seen_at), w.p
 /** SQL: when gateway `w` was last heard in any way. */
 export const HEARD_AT = `greatest(${SEEN_AT}, (select max(received_at) from holdfast.epochs e where e.gateway_key = w.key))`;
 
-// `last_seen_at` itself is left alone, since it may be this clock that is wrong. A row that is locked is left for the next round.
-const MEND_FUTURE_TIMES = `
+// `last_seen_at` itself is left alone, since it may be this clock that is wrong. A row that is locked is left for the next check.
+const RESET_FUTURE_TIMES = `
   with unreal as (
     delete from holdfast.cloud_outages where ${isAhead('began_at', '$1')}
   ), unended as (
@@ -26,27 +26,27 @@ const MEND_FUTURE_TIMES = `
   update holdfast.epochs set received_at = $1
   where key = any(array(select key from holdfast.epochs where ${isAhead('received_at', '$1')} for no key update skip locked))`;
 
-// Together with its gateway's times, or their mending would pass for a sign of life.
-const MEND_SILENCES = `
+// Together with its gateway's times, or resetting those would pass for a sign of life.
+const RESET_FUTURE_SILENCES = `
   update holdfast.silences s set heard_at = $1 from holdfast.devices d join holdfast.gateways w on w.key = d.gateway_key
   where d.key = s.device_key and case when ${isAhead('s.heard_at', '$1')} then not coalesce(${isAhead(HEARD_AT, '$1')}, false) end`;
 
 /**
- * Notes that the cloud is listening. `justAble` says that this replica could not until now: then the time since any replica's
- * last round is an outage, however short. So is a step of the clock, which keeps times from before it from looking old.
+ * Records that the cloud is up. `isResuming` says that this replica was not until now: then the time since any replica's
+ * last check is an outage, however short. So is a step of the clock, which keeps times from before it from looking old.
  * Returns false when another replica is at it.
  */
-export function noteListening(db: Database, now: Date, justAble: boolean): Promise<boolean> {
+export function recordUptime(db: Database, now: Date, isResuming: boolean): Promise<boolean> {
   return db.transaction(async (tx) => {
     const [watch] = await tx.query<{ checked_at: Date }>(
-      `select checked_at from holdfast.cloud_watch for update${justAble ? '' : ' skip locked'}`,
+      `select checked_at from holdfast.cloud_watch for update${isResuming ? '' : ' skip locked'}`,
     );
     if (!watch) return false;
     const sinceMs = now.getTime() - watch.checked_at.getTime();
-    if (justAble || sinceMs > LONGEST_ROUND_MS || sinceMs < -AHEAD_MS)
+    if (isResuming || sinceMs > LONGEST_INTERVAL_MS || sinceMs < -AHEAD_MS)
       await tx.query('insert into holdfast.cloud_outages values (least($1::timestamptz, $2), $2)', [watch.checked_at, now]);
     await tx.query('update holdfast.cloud_watch set checked_at = $1', [now]);
-    for (const mend of [MEND_FUTURE_TIMES, MEND_SILENCES]) await tx.query(mend, [now]);
+    for (const reset of [RESET_FUTURE_TIMES, RESET_FUTURE_SILENCES]) await tx.query(reset, [now]);
     return true;
   });
 }

@@ -8,7 +8,7 @@ import { publishesSql } from '../notify/queue.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { AHEAD_MS, isAhead } from '../platform/workers/future-times.ts';
 import { ALL_OR_NOTHING, type Items } from '../platform/workers/isolation.ts';
-import { HEARD_AT, noteListening, SEEN_AT } from './outages.ts';
+import { HEARD_AT, recordUptime, SEEN_AT } from './outages.ts';
 import { addTransition, cloudJudged, type GroupOfDevice, type NewTransition } from './transitions.ts';
 
 /** After an outage of the cloud, gateways are waiting out their backoff. */
@@ -38,8 +38,8 @@ interface Raised extends Watched {
 
 const ms = (amount: string | number): string => `(${amount}) * interval '1 millisecond'`;
 const IDENTITY = 'w.key as "gatewayKey", d.key as "deviceKey", d.id as device';
-// Of several devices with one group, the first one speaks for the gateway, so it should be one that may.
-const SPEAKER_FIRST = `${publishesSql("(g.definition ->> 'publish_bit')::integer")} desc, d.id`;
+// Of several devices with one group, only the first notifies, so those whose `publish` field allows that come first.
+const PUBLISHING_FIRST = `${publishesSql("(g.definition ->> 'publish_bit')::integer")} desc, d.id`;
 
 const IS_QUIET = `w.revoked_at is null and (w.disconnected_at is not null or ${SEEN_AT} < $1::timestamptz - ${ms(CONNECTED_SILENCE_MS)})`;
 const HAS_SILENCES = 'w.key in (select d.gateway_key from holdfast.silences s join holdfast.devices d on d.key = s.device_key)';
@@ -69,7 +69,7 @@ const SILENT_SQL = `
     and (fired.key is null or (g.definition -> 'multi_trigger')::boolean)
     and (fired.key is not null or not exists (
       select from holdfast.group_states t where (t.device_key, t.origin, t.name, t.gateway_key) = (g.device_key, g.origin, g.name, w.key) and t.triggered))
-  order by w.key, ${SPEAKER_FIRST}`;
+  order by w.key, ${PUBLISHING_FIRST}`;
 
 const RAISED_SQL = `
   with heard as materialized (
@@ -84,7 +84,7 @@ const RAISED_SQL = `
   left join holdfast.device_groups g on (g.device_key, g.origin, g.name) = (s.device_key, s.origin, s.name)
   cross join lateral (select w.heard_at > s.heard_at or w.revoked_at is not null or d.status <> 'active' or g.silence_after_ms is null as "isOver") o
   where "isOver" or coalesce(g.definition ->> 'valid_from', g.definition ->> 'valid_to') is not null
-  order by w.key, ${SPEAKER_FIRST}`;
+  order by w.key, ${PUBLISHING_FIRST}`;
 
 /** The group as the cloud can judge it after this much silence: its stream_gap rules have a result, the others are unknown. */
 export function afterSilence(definition: Group, silentMs: number, wallMs: number): RunningGroup {
@@ -102,13 +102,13 @@ function groupParser(): (watched: Watched) => Group | undefined {
   };
 }
 
-/** A silent gateway is one piece of news, however many of its devices have the group. The function gives each action once. */
+/** A silent gateway is one notification, however many of its devices have the group. The function gives each action once. */
 function oncePerGateway(): (watched: GroupOfDevice, group: Group, action: Action) => NewTransition['action'] {
-  const told = new Set<string>();
+  const given = new Set<string>();
   return ({ gatewayKey, name }, { publish_bit }, { inbox, template, notify }) => {
-    const news = JSON.stringify([gatewayKey, name, inbox, template, notify]);
-    if (told.has(news)) return null;
-    told.add(news);
+    const key = JSON.stringify([gatewayKey, name, inbox, template, notify]);
+    if (given.has(key)) return null;
+    given.add(key);
     return { inbox, template, notify, publishBit: publish_bit };
   };
 }
@@ -161,9 +161,9 @@ async function raiseSilences(tx: Sql, now: Date, gateways: string[]): Promise<vo
   }
 }
 
-/** One round, by a replica that can hear gateways. Replicas take turns by the lock on `cloud_watch`. */
-export async function judgeSilences(db: Database, now: Date, justAble: boolean, items: Items = ALL_OR_NOTHING): Promise<void> {
-  if (!(await noteListening(db, now, justAble))) return;
+/** One check, by a replica that can hear gateways. Replicas take turns by the lock on `cloud_watch`. */
+export async function judgeSilences(db: Database, now: Date, isResuming: boolean, items: Items = ALL_OR_NOTHING): Promise<void> {
+  if (!(await recordUptime(db, now, isResuming))) return;
   const watched = await db.query<{ id: string }>(`select id from holdfast.gateways w where ${IS_QUIET} or ${HAS_SILENCES}`, [
     now,
   ]);

@@ -1,7 +1,7 @@
 import { type AlarmBody, alarmBodySchema } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
-import { addTransition, type Place } from './transitions.ts';
+import { addTransition, type StreamPosition } from './transitions.ts';
 
 /** Infinity when the time of an earlier boot is unknown. */
 async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: StoredEvent): Promise<number> {
@@ -17,11 +17,17 @@ async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: Stor
 }
 
 /** Whether a restated alarm differs from how the cloud has it, and is not outdated. */
-async function wasMissed(tx: Sql, gatewayKey: number, deviceKey: number, alarm: AlarmBody, place: Place): Promise<boolean> {
+async function wasMissed(
+  tx: Sql,
+  gatewayKey: number,
+  deviceKey: number,
+  alarm: AlarmBody,
+  position: StreamPosition,
+): Promise<boolean> {
   const [known = { triggered: false, isOlder: true }] = await tx.query<{ triggered: boolean; isOlder: boolean }>(
     `select triggered, place < $5::bigint[] as "isOlder" from holdfast.group_states
      where (gateway_key, device_key, origin, name) = ($1, $2, $3, $4) for update`,
-    [gatewayKey, deviceKey, alarm.origin, alarm.name, place],
+    [gatewayKey, deviceKey, alarm.origin, alarm.name, position],
   );
   return known.isOlder && known.triggered !== (alarm.transition === 'trigger');
 }
@@ -30,11 +36,11 @@ async function storeAlarm(tx: Sql, event: StoredEvent, historicalAfterMs: number
   const { kind, deviceKey, epoch, seq, eventMs, clock, receivedMs } = event;
   if (kind !== 'alarm' || deviceKey === null) return;
   const alarm = bodyOf(event, alarmBodySchema);
-  const place: Place = [epoch.key, seq];
-  if (!alarm.restated || (await wasMissed(tx, epoch.gatewayKey, deviceKey, alarm, place))) {
+  const position: StreamPosition = [epoch.key, seq];
+  if (!alarm.restated || (await wasMissed(tx, epoch.gatewayKey, deviceKey, alarm, position))) {
     const historical = (await ageMsOf(tx, event)) > historicalAfterMs;
     const reason = alarm.restated && alarm.transition === 'reset' ? 'state_lost' : alarm.reason;
-    const timing = { place, eventMs, clock, receivedMs, historical };
+    const timing = { position, eventMs, clock, receivedMs, historical };
     await addTransition(tx, { ...alarm, reason, gatewayKey: epoch.gatewayKey, deviceKey, ...timing });
   }
   const removed = alarm.reason === 'removed';
@@ -50,10 +56,10 @@ async function storeAlarm(tx: Sql, event: StoredEvent, historicalAfterMs: number
       deviceKey,
       alarm.origin,
       alarm.name,
-      place,
+      position,
       alarm.transition === 'trigger',
       removed ? 0 : alarm.triggerCount,
-      removed ? place : [0, 0],
+      removed ? position : [0, 0],
     ],
   );
 }

@@ -4,8 +4,8 @@ import { queueMessages } from '../notify/queue.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { noticeSql } from '../platform/notices.ts';
 
-/** A record's position in its gateway's stream. */
-export type Place = [epochKey: number, seq: number];
+/** A record's position in its gateway's stream. Its columns are named `place`, which replicas of 0.1.0 write during an upgrade. */
+export type StreamPosition = [epochKey: number, seq: number];
 
 export const REASONS = [
   'rules',
@@ -22,7 +22,7 @@ export interface NewTransition
   gatewayKey: number;
   deviceKey: number;
   /** Null when the cloud judged it. */
-  place: Place | null;
+  position: StreamPosition | null;
   reason: (typeof REASONS)[number];
   eventMs: number;
   clock: string;
@@ -38,7 +38,7 @@ export async function addTransition(tx: Sql, given: NewTransition): Promise<numb
        event_time, clock, received_time, historical)
      values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key, ${noticeSql('deviceGroupsChanged', '$16')}`,
     [
-      ...[gatewayKey, deviceKey, given.origin, given.name, given.place, given.transition, given.repeat, given.reason],
+      ...[gatewayKey, deviceKey, given.origin, given.name, given.position, given.transition, given.repeat, given.reason],
       ...[JSON.stringify(given.causes), action?.inbox ?? false, action?.template ?? null],
       ...[new Date(given.eventMs), given.clock, new Date(given.receivedMs), historical, given.device],
     ],
@@ -57,6 +57,6 @@ export function cloudJudged(
   reason: NewTransition['reason'],
   now: Date,
 ): NewTransition {
-  const timing = { place: null, eventMs: now.getTime(), receivedMs: now.getTime(), clock: 'synced', historical: false };
+  const timing = { position: null, eventMs: now.getTime(), receivedMs: now.getTime(), clock: 'synced', historical: false };
   return { gatewayKey, deviceKey, device, origin, name, transition, reason, repeat: false, causes: [], action: null, ...timing };
 }

@@ -1,4 +1,4 @@
-// Redis keys of devices, and the one way they are written: look, then read the database, then write only if nothing moved.
+// Redis keys of devices, and the one way they are written: read the key, then read the database, then write only if nothing moved.
 // What was read is then at least as new as what it replaces, however slow the reader and whatever a restore did to versions.
 import { randomUUID } from 'node:crypto';
 import type { ChainableCommander } from 'ioredis';
@@ -8,14 +8,14 @@ import type { GuardedRedis } from '../platform/redis.ts';
 export type KeyKind = 'detail' | 'latest';
 
 /** A key as it was before the database was read. */
-export interface Seen {
+export interface KeySnapshot {
   id: string;
   body: Buffer | null;
   fence: Buffer | null;
 }
 
 export interface Replacement {
-  seen: Seen;
+  seen: KeySnapshot;
   /** Null deletes the key. */
   body: string | null;
   /** Without it, the key expires when it would have. */
@@ -46,7 +46,11 @@ export async function resultsOf(pipeline: ChainableCommander): Promise<unknown[]
 }
 
 /** Undefined when Redis is away. A key of another type looks absent. */
-export function look(redis: GuardedRedis, kind: KeyKind, ids: string[]): Promise<(Seen & { ttlMs: number })[] | undefined> {
+export function readKeys(
+  redis: GuardedRedis,
+  kind: KeyKind,
+  ids: string[],
+): Promise<(KeySnapshot & { ttlMs: number })[] | undefined> {
   return redis.run(async (client) => {
     const pipeline = client.pipeline();
     for (const id of ids) pipeline.mgetBuffer(keyOf(kind, id), fenceOf(id)).pttl(keyOf(kind, id));

@@ -1,9 +1,14 @@
 // `device:{id}:latest`: a device's last poll, as the database has it, for as long as its stream_buffer_ttl_sec.
 import { type LatestValues, latestOfDevices } from '../history/queries/latest.ts';
 import type { CacheParts } from './drift.ts';
-import { look, type Replacement, replace, type Seen } from './keys.ts';
+import { type KeySnapshot, type Replacement, readKeys, replace } from './keys.ts';
 
-function replacementOf(seen: Seen, latest: LatestValues | undefined, ttlSec: number | undefined, nowMs: number): Replacement {
+function replacementOf(
+  seen: KeySnapshot,
+  latest: LatestValues | undefined,
+  ttlSec: number | undefined,
+  nowMs: number,
+): Replacement {
   if (!latest || !ttlSec) return { seen, body: null };
   // Counted from the poll's arrival, so that writing it again does not prolong its life.
   const ttlMs = ttlSec * 1000 - Math.max(0, nowMs - Date.parse(latest.received_time));
@@ -12,7 +17,7 @@ function replacementOf(seen: Seen, latest: LatestValues | undefined, ttlSec: num
 
 /** Returns the ids that another writer got to first. That writer may have read earlier, so they need another turn. */
 export async function writeLatest({ db, redis, clock }: CacheParts, ids: string[]): Promise<string[]> {
-  const keys = await look(redis, 'latest', ids);
+  const keys = await readKeys(redis, 'latest', ids);
   if (!keys) return [];
   const latest = new Map((await latestOfDevices(db, ids)).map((values) => [values.device_id, values]));
   const devices = await db.query<{ id: string; ttlSec: number }>(

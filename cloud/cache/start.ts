@@ -8,8 +8,8 @@ import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 import { type Detail, noSuchDevice, readDetail, readDetails } from '../registry/detail.ts';
 import type { DetailCache } from '../registry/device-routes.ts';
-import { type CacheParts, DETAIL_TTL_MS, mendDetails, parseDetail } from './drift.ts';
-import { invalidate, look, replace, type Seen, scan } from './keys.ts';
+import { type CacheParts, DETAIL_TTL_MS, parseDetail, repairDetails } from './drift.ts';
+import { invalidate, type KeySnapshot, readKeys, replace, scan } from './keys.ts';
 import { writeLatest } from './latest.ts';
 import { cacheMetrics } from './metrics.ts';
 
@@ -25,11 +25,11 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
   const metrics = cacheMetrics(context.metrics);
   if (!redis) return { read: (id) => readDetail(db, id, clock.now()), forget: async () => {} };
   const parts: CacheParts = { db, redis, metrics, clock };
-  /** Each time that invalidations may have been missed is a doubt. Keys are not believed until a sweep has settled it. */
-  let doubts = 1;
-  let settledDoubts = 0;
+  /** Rises whenever invalidations may have been missed. Keys are not trusted until a sweep has checked that generation. */
+  let generation = 1;
+  let checkedGeneration = 0;
 
-  async function writeBack(keys: Seen[], details: Map<string, Detail>): Promise<void> {
+  async function writeBack(keys: KeySnapshot[], details: Map<string, Detail>): Promise<void> {
     const needed = keys.filter(({ id, body }) => body !== null || details.has(id));
     const replacements = needed.map((seen) => {
       const detail = details.get(seen.id);
@@ -41,7 +41,7 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
   }
 
   async function rewrite(ids: string[], { activeOnly }: { activeOnly: boolean }): Promise<void> {
-    const keys = await look(parts.redis, 'detail', ids);
+    const keys = await readKeys(parts.redis, 'detail', ids);
     if (!keys) return;
     const details = await readDetails(db, ids, clock.now());
     await writeBack(activeOnly ? keys.filter(({ id }) => details.get(id)?.status === 'active') : keys, details);
@@ -51,18 +51,18 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
     if (await invalidate(parts.redis, ids)) metrics.invalidations.inc(ids.length);
   }
 
-  /** False when Redis is away. A key that cannot be checked is removed, so that the others can be believed. */
+  /** False when Redis is away. A key that cannot be checked is removed, so that the others can be trusted. */
   async function check(ids: string[], items: Items): Promise<boolean> {
     const unchecked = new Set(ids);
     await items.run(ids, async (some) => {
-      if (await mendDetails(parts, some)) for (const id of some) unchecked.delete(id);
+      if (await repairDetails(parts, some)) for (const id of some) unchecked.delete(id);
     });
     return unchecked.size === 0 || invalidate(parts.redis, [...unchecked]);
   }
 
   async function sweep(items: Items): Promise<void> {
-    const doubtsBefore = doubts;
-    const isRoutine = settledDoubts === doubts;
+    const generationBefore = generation;
+    const isRoutine = checkedGeneration === generation;
     // One replica's routine check serves them all.
     if (
       isRoutine &&
@@ -70,7 +70,7 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
     )
       return;
     if (!(await scan(parts.redis, 'detail', (ids) => !workers.isStopped && check(ids, items)))) return;
-    settledDoubts = doubtsBefore;
+    checkedGeneration = generationBefore;
     if (isRoutine) return;
     await scan(parts.redis, 'latest', (ids) => {
       for (const id of ids) following.add(id);
@@ -94,22 +94,22 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
     restMs: (tookMs) => tookMs * REST_PER_WORK,
     async work(ids) {
       for (const id of await writeLatest(parts, ids)) following.add(id);
-      await mendDetails(parts, ids);
+      await repairDetails(parts, ids);
     },
   });
 
-  function doubt(): void {
-    doubts++;
+  function distrustKeys(): void {
+    generation++;
     sweeping.wake();
   }
-  redis.onBack(doubt);
-  onNotice(db, 'deviceChanged', (id) => (id === null ? doubt() : changing.add(id)));
+  redis.onBack(distrustKeys);
+  onNotice(db, 'deviceChanged', (id) => (id === null ? distrustKeys() : changing.add(id)));
 
   return {
     async read(id) {
-      const isBelieved = settledDoubts === doubts;
-      const [seen] = (await look(redis, 'detail', [id])) ?? [];
-      const cached = seen && isBelieved ? parseDetail(seen) : null;
+      const isTrusted = checkedGeneration === generation;
+      const [seen] = (await readKeys(redis, 'detail', [id])) ?? [];
+      const cached = seen && isTrusted ? parseDetail(seen) : null;
       metrics.noteRead(cached !== null);
       if (seen && cached) {
         if (seen.ttlMs < REFRESH_WITHIN_MS) refreshing.add(id);

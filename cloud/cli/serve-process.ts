@@ -25,7 +25,7 @@ const STATEMENT_TIMEOUT_MS = 30_000;
 const MAX_LOG_DRAIN_MS = 2000;
 const DATABASE_RETRY_MS = 500;
 const MAX_DATABASE_WAIT_MS = 600_000;
-/** A wrong password, user or database name. Waiting does not mend those. */
+/** A wrong password, user or database name. Waiting does not fix those. */
 const REFUSED_FOR_GOOD = /^(28...|3D000)$/;
 
 function originOf(scheme: string, host: string, port: number): string {

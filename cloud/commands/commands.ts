@@ -68,7 +68,7 @@ export function isUnexpiredSql(now: string): string {
 
 const STATES = {
   waiting: ['pending', 'waiting for the gateway'],
-  handed: ['pending', 'sent to the gateway, which has not reported a result yet'],
+  sent: ['pending', 'sent to the gateway, which has not reported a result yet'],
   missed: ['expired', 'it expired before the gateway could be reached, and did not run'],
   unanswered: ['unknown', 'sent to the gateway, which has not reported whether it ran'],
   forgotten: ['unknown', 'the gateway lost its store after it was sent this command, so it may have run'],
@@ -102,7 +102,7 @@ export async function listRuns(
          when c.outcome <> 'expired' then null
          when c.handed_at is null and c.outcome is null then case when ${unexpired} then 'waiting' else 'missed' end
          when ${MAY_HAVE_FORGOTTEN_SQL} then 'forgotten'
-         when c.outcome is null then case when ${unexpired} then 'handed' else 'unanswered' end
+         when c.outcome is null then case when ${unexpired} then 'sent' else 'unanswered' end
        end as state
      from holdfast.commands c join holdfast.devices d on d.key = c.device_key
      where ${where} order by c.key desc limit $${values.length + 1}`,

@@ -8,7 +8,7 @@ import { type Page, pageOf, whereOf } from '../platform/paging.ts';
 import { channelSchema, contactKeyOf } from './contacts.ts';
 
 const KEEP_FINISHED = '90 days';
-const FORGOTTEN_PER_STEP = 10_000;
+const REMOVED_PER_STEP = 10_000;
 
 export const deliverySchema = z.object({
   id: z.number(),
@@ -99,12 +99,12 @@ export async function queueTestMessage(sql: Sql, contact: string, now: Date): Pr
 }
 
 /** Returns whether more may be waiting. */
-export async function forgetOldDeliveries(sql: Sql, earliest: Date): Promise<boolean> {
-  const forgotten = await sql.query(
+export async function removeOldDeliveries(sql: Sql, earliest: Date): Promise<boolean> {
+  const removed = await sql.query(
     `delete from holdfast.deliveries where key = any(array(
        select key from holdfast.deliveries where created_at < $1::timestamptz - interval '${KEEP_FINISHED}' and status <> 'pending'
-       limit ${FORGOTTEN_PER_STEP})) returning key`,
+       limit ${REMOVED_PER_STEP})) returning key`,
     [earliest],
   );
-  return forgotten.length === FORGOTTEN_PER_STEP;
+  return removed.length === REMOVED_PER_STEP;
 }

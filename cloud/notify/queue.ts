@@ -15,22 +15,22 @@ export function publishesSql(bit: string): string {
   return `coalesce((d.publish::bigint >> ${bit}) & 1 = 1, true)`;
 }
 
-/** One delivery for each contact to be told; for a historical alarm, a line in their summary. */
+/** One delivery for each contact to be notified; for a historical alarm, a line in their summary. */
 export async function queueMessages(tx: Sql, alarm: Alarm, action: NonNullable<AlarmBody['action']>): Promise<void> {
   if (action.notify.length === 0) return;
   await tx.query(
-    `with told as (
+    `with recipients as (
        select c.key, ${publishesSql('$5::integer')} as published
        from holdfast.contacts c, holdfast.gateways g, holdfast.devices d
        where g.key = $2 and d.key = $3 and c.removed_at is null and c.roles && $4::text[] and (c.gateways is null or g.id = any(c.gateways))
      ), for_summary as (
        insert into holdfast.summary_items (gateway_key, contact_key, transition_key, created_at)
-       select $2, key, $1::bigint, $7::timestamptz from told where published and $6
+       select $2, key, $1::bigint, $7::timestamptz from recipients where published and $6
      ), by_itself as (
        insert into holdfast.deliveries (contact_key, kind, gateway_key, transition_keys, status, created_at, next_attempt_at)
-       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end, $7, $7 from told where not (published and $6)
+       select key, 'alarm', $2, array[$1::bigint], case when published then 'pending' else 'held' end, $7, $7 from recipients where not (published and $6)
      )
-     select ${noticeSql(alarm.historical ? 'summaryQueued' : 'deliveryQueued')} from told where published limit 1`,
+     select ${noticeSql(alarm.historical ? 'summaryQueued' : 'deliveryQueued')} from recipients where published limit 1`,
     [
       alarm.key,
       alarm.gatewayKey,

@@ -42,7 +42,7 @@ const MAX_IN_FLIGHT = 500;
 const FAILURES_KEPT = 10;
 const SHORTEST_WAIT_MS = 50;
 const IDLE_WAIT_MS = 600_000;
-const MEND_EVERY_MS = 5000;
+const RESCHEDULE_EVERY_MS = 5000;
 
 const LEASE_SQL = `
   with due as (
@@ -81,7 +81,7 @@ const PAUSE_SQL = `
   where contact_key = $1 and status = 'pending' and kind <> 'test'`;
 
 // But for a pause, no wait is longer than the lease or the backoff. An attempt that may be under way is given a lease's time to end.
-const MEND_FUTURE_SQL = `
+const RESCHEDULE_FUTURE_SQL = `
   update holdfast.deliveries set paused_at = null,
     next_attempt_at = $1::timestamptz + case when attempts > 0 then ${LEASE_MS} else 0 end * interval '1 millisecond'
   where status = 'pending' and ${isAhead('next_attempt_at', '$1')} and ${isAhead(`coalesce(paused_at, next_attempt_at - ${LONGEST_WAIT_SQL})`, '$1')}
@@ -150,10 +150,9 @@ export function startSender(
     const waitMs = (next?.dueMs ?? Number.POSITIVE_INFINITY) - clock.nowMs();
     return Math.min(Math.max(waitMs, SHORTEST_WAIT_MS), IDLE_WAIT_MS);
   });
-  const mending = startPeriodicWorker('look for deliveries dated in the future', workers, async () => {
-    if ((await db.query(MEND_FUTURE_SQL, [clock.now()])).length > 0) sending.wake();
-    return MEND_EVERY_MS;
-  });
-  mending.wake();
+  startPeriodicWorker('look for deliveries dated in the future', workers, async () => {
+    if ((await db.query(RESCHEDULE_FUTURE_SQL, [clock.now()])).length > 0) sending.wake();
+    return RESCHEDULE_EVERY_MS;
+  }).wake();
   onNotice(db, 'deliveryQueued', sending.wake);
 }

@@ -2,7 +2,7 @@ import type { MailServer } from '../config.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { onNotice } from '../platform/notices.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
-import { forgetOldDeliveries } from './deliveries.ts';
+import { removeOldDeliveries } from './deliveries.ts';
 import { addContactRoutes, addDeliveryRoutes, addTemplateRoutes } from './routes.ts';
 import { type MessageWriter, startSender } from './sender.ts';
 import { gatherSummaries } from './summaries.ts';
@@ -19,6 +19,6 @@ export function startNotify(context: CloudContext, write: MessageWriter, mail: M
   startPeriodicWorker('remove old deliveries', workers, async () => {
     const earliestMs = clock.earliestMs();
     if (earliestMs === null) return CLOCK_RETRY_MS;
-    return (await forgetOldDeliveries(db, new Date(earliestMs))) ? 0 : REMOVE_EVERY_MS;
+    return (await removeOldDeliveries(db, new Date(earliestMs))) ? 0 : REMOVE_EVERY_MS;
   }).wake();
 }

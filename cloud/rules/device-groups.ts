@@ -34,7 +34,7 @@ interface GroupRow extends Pick<Assignment, 'status' | 'refusal'> {
 }
 
 export interface RuleRuntime {
-  /** Its lasting name within the group. */
+  /** Its stable name within the group. */
   key: string;
   rule: Rule;
   result: boolean | null;
@@ -105,7 +105,7 @@ export async function readDeviceGroups(sql: Sql, deviceIds: string[]): Promise<D
   const rows = await sql.query<GroupRow & { report: Report | null }>(GROUPS_SQL, [deviceIds]);
   const parsed = new Map<string, Group>();
   return rows.map(({ report, ...row }) => {
-    // A gateway's word for a hash is good for its own group only.
+    // A hash that a gateway reports is trusted for its own group only.
     const identity = row.origin === 'cloud' ? row.hash : `${row.device_id}/${row.name}`;
     const group = parsed.get(identity) ?? groupSchema.parse(row.definition);
     parsed.set(identity, group);

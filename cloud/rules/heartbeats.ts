@@ -8,7 +8,7 @@ import type { IngestHooks } from '../platform/hooks.ts';
 import { noticeSql } from '../platform/notices.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 
-interface Heard {
+interface ReceivedReport {
   gateway: string;
   epoch: string;
   mono_ms: number;
@@ -16,8 +16,8 @@ interface Heard {
   report: GroupReport;
 }
 
-/** A gateway's word that, as of this record, it has no alarm active and nothing left to send. */
-interface Calm {
+/** A gateway's statement that, as of this record, it has no alarm active and nothing left to send. */
+interface AllClear {
   gateway: string;
   epoch: string;
   seq: number;
@@ -29,8 +29,8 @@ const REST_MS = 250;
 const MAX_REPORTS_WAITING_PER_GATEWAY = 20_000;
 const LATEST_TIME_MS = 2 ** 47;
 
-async function storeReports(db: Database, heard: Heard[]): Promise<void> {
-  const rows = heard.map(({ report: [device, name, origin, hash, , results, numbers], ...beat }) => ({
+async function storeReports(db: Database, received: ReceivedReport[]): Promise<void> {
+  const rows = received.map(({ report: [device, name, origin, hash, , results, numbers], ...beat }) => ({
     ...beat,
     ...{ device, name, origin, hash: hash.replace(/\W/g, ''), results },
     numbers: numbers.map((number) => (Number.isSafeInteger(number) ? number : null)),
@@ -59,60 +59,60 @@ async function storeReports(db: Database, heard: Heard[]): Promise<void> {
   );
 }
 
-/** A reset never comes if its store was wiped or its record was lost. The gateway's word that none is active ends those alarms. */
-async function endForgottenAlarms(db: Database, calm: Calm[], now: Date): Promise<void> {
+/** A reset never comes if its store was wiped or its record was lost. An all-clear from the gateway ends those alarms. */
+async function endOrphanedAlarms(db: Database, allClears: AllClear[], now: Date): Promise<void> {
   await db.transaction(async (tx) => {
-    const forgotten = await tx.query<GroupOfDevice>(
+    const orphaned = await tx.query<GroupOfDevice>(
       `update holdfast.group_states s set triggered = false
-       from jsonb_to_recordset($1::text::jsonb) as calm (gateway text, epoch text, seq bigint), holdfast.gateways g, holdfast.epochs e, holdfast.devices d
-       where g.id = calm.gateway and (e.gateway_key, e.id) = (g.key, calm.epoch) and d.gateway_key = g.key and s.device_key = d.key
+       from jsonb_to_recordset($1::text::jsonb) as clear (gateway text, epoch text, seq bigint), holdfast.gateways g, holdfast.epochs e, holdfast.devices d
+       where g.id = clear.gateway and (e.gateway_key, e.id) = (g.key, clear.epoch) and d.gateway_key = g.key and s.device_key = d.key
          and s.gateway_key = g.key and s.triggered
-         and (s.place[1] < e.key or (s.place[1] = e.key and (e.lost - e.stored) && int8range(least(s.place[2], calm.seq), calm.seq, '(]')))
+         and (s.place[1] < e.key or (s.place[1] = e.key and (e.lost - e.stored) && int8range(least(s.place[2], clear.seq), clear.seq, '(]')))
        returning g.key as "gatewayKey", d.key as "deviceKey", d.id as device, s.origin, s.name`,
-      [JSON.stringify(calm)],
+      [JSON.stringify(allClears)],
     );
-    for (const group of forgotten) await addTransition(tx, cloudJudged(group, 'reset', 'state_lost', now));
+    for (const group of orphaned) await addTransition(tx, cloudJudged(group, 'reset', 'state_lost', now));
   });
 }
 
 export function startHeartbeatReader({ db, log, clock, workers }: CloudContext): IngestHooks {
   // A report lists only what changed, so one that is still waiting is added to, never replaced.
-  const waiting = new Map<string, Map<string, Heard>>();
-  const calm = new Map<string, Calm>();
+  const waiting = new Map<string, Map<string, ReceivedReport>>();
+  const allClears = new Map<string, AllClear>();
   const common = { workers, idsPerStep: GATEWAYS_PER_STEP, restMs: (): number => REST_MS };
   const reporting = startQueueWorker({
     ...common,
     what: 'store rule results',
     async work(gateways) {
-      const heard = gateways.flatMap((gateway) => [...(waiting.get(gateway) ?? [])]);
+      const received = gateways.flatMap((gateway) => [...(waiting.get(gateway) ?? [])]);
       await storeReports(
         db,
-        heard.map(([, one]) => one),
+        received.map(([, one]) => one),
       );
-      for (const [key, one] of heard) if (waiting.get(one.gateway)?.get(key) === one) waiting.get(one.gateway)?.delete(key);
+      for (const [key, one] of received) if (waiting.get(one.gateway)?.get(key) === one) waiting.get(one.gateway)?.delete(key);
     },
   });
-  const calming = startQueueWorker({
+  const orphanedAlarms = startQueueWorker({
     ...common,
-    what: 'end forgotten alarms',
+    what: 'end orphaned alarms',
     work: (gateways) =>
-      endForgottenAlarms(
+      endOrphanedAlarms(
         db,
-        gateways.flatMap((gateway) => calm.get(gateway) ?? []),
+        gateways.flatMap((gateway) => allClears.get(gateway) ?? []),
         clock.now(),
       ),
   });
 
   return {
     onHeartbeat(gateway, { epoch, monoMs, health, rules }) {
-      if (health.active_alarms > 0 || health.outbox.pending > 0) calm.delete(gateway);
-      else if (calm.get(gateway)?.epoch !== epoch) {
-        calm.set(gateway, { gateway, epoch, seq: health.outbox.accepted_seq });
-        calming.add(gateway);
+      if (health.active_alarms > 0 || health.outbox.pending > 0) allClears.delete(gateway);
+      else if (allClears.get(gateway)?.epoch !== epoch) {
+        allClears.set(gateway, { gateway, epoch, seq: health.outbox.accepted_seq });
+        orphanedAlarms.add(gateway);
       }
       const reports = rules === undefined ? [] : ruleReportSchema.safeParse(rules).data;
       if (!reports) log.warn(`Ignored a rule report from ${gateway} that this version cannot read`);
-      const groups = waiting.get(gateway) ?? new Map<string, Heard>();
+      const groups = waiting.get(gateway) ?? new Map<string, ReceivedReport>();
       if (!reports?.length || groups.size > MAX_REPORTS_WAITING_PER_GATEWAY) return;
       for (const report of reports) {
         const trueMs = report[4] - (health.clock.error_ms ?? 0);

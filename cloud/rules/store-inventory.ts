@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { groupSchema } from '../../shared/rules/definition.ts';
 import { type InventoryBody, type InventoryItems, inventoryBodySchema, type Origin } from '../../shared/rules/events.ts';
-import type { Place } from '../alarms/transitions.ts';
+import type { StreamPosition } from '../alarms/transitions.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
 import { announce } from '../platform/notices.ts';
@@ -60,7 +60,7 @@ async function clearStatesBeyond(
   { epoch: { gatewayKey }, eventMs }: StoredEvent,
   origin: Origin,
   running: Item[],
-  place: Place,
+  position: StreamPosition,
 ): Promise<void> {
   const listed = JSON.stringify(running.map(({ device, name }) => ({ device, name })));
   await tx.query(
@@ -68,7 +68,7 @@ async function clearStatesBeyond(
      from holdfast.devices d
      where d.key = s.device_key and d.gateway_key = $1 and s.gateway_key = $1 and s.origin = $2 and s.place < $4::bigint[] and s.trigger_count > 0
        and (d.id, s.name) not in (select * from jsonb_to_recordset($3::text::jsonb) as (device text, name text))`,
-    [gatewayKey, origin, listed, place],
+    [gatewayKey, origin, listed, position],
   );
   await tx.query(
     `delete from holdfast.group_reports where (gateway_key, device_id, origin, name) in (
@@ -86,11 +86,11 @@ async function storeInventory(tx: Sql, event: StoredEvent): Promise<void> {
   const listed = await wholeList(tx, event, body);
   if (!listed) return;
   const { gatewayKey } = event.epoch;
-  const place: Place = [event.epoch.key, event.seq - body.part];
+  const position: StreamPosition = [event.epoch.key, event.seq - body.part];
   const newer = await tx.query(
     `insert into holdfast.gateway_lists as l values ($1, $2, $3::bigint[])
      on conflict (gateway_key, what) do update set place = excluded.place where l.place < excluded.place returning what`,
-    [gatewayKey, body.what, place],
+    [gatewayKey, body.what, position],
   );
   if (newer.length === 0) return;
   const items = [...new Map(listed.map((item) => [`${item.device}/${item.name}`, item])).values()];
@@ -99,7 +99,7 @@ async function storeInventory(tx: Sql, event: StoredEvent): Promise<void> {
     await replaceFileGroups(tx, gatewayKey, items as InventoryItems<'rules'>, new Date(event.receivedMs));
   else await replaceRows(tx, 'assignment_answers', 'hash text, refusal text', gatewayKey, items);
   const running = items.filter((item) => !('refusal' in item && item.refusal !== null));
-  await clearStatesBeyond(tx, event, body.what === 'rules' ? 'file' : 'cloud', running, place);
+  await clearStatesBeyond(tx, event, body.what === 'rules' ? 'file' : 'cloud', running, position);
   await announce(tx, 'gatewayGroupsChanged', [gatewayKey]);
 }
 

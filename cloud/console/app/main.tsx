@@ -37,11 +37,11 @@ function Shell(): VNode {
   const caller = useAnswer<Caller>('me', SELDOM_MS).data;
   const counts = useAnswer<{ active: number; unacknowledged: number }>('alarms/counts', 2 * OFTEN_MS).data;
   const main = useRef<HTMLElement>(null);
-  const place = `${address.page}/${address.id}`;
+  const route = `${address.page}/${address.id}`;
   useEffect(() => {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
-  }, [place]);
+  }, [route]);
   return (
     <CallerContext.Provider value={caller}>
       <header class="top">
@@ -69,7 +69,7 @@ function Shell(): VNode {
       </header>
       <main ref={main} tabIndex={-1}>
         <ClockNotice />
-        <Page key={place} {...address} />
+        <Page key={route} {...address} />
       </main>
     </CallerContext.Provider>
   );

@@ -49,7 +49,7 @@ export const STATES: Record<Segment['state'], readonly [words: string, meaning: 
   on_its_way: ['On its way', 'The gateway is connected, and has yet to send these records.'],
   out_of_touch: ['Gateway out of touch', 'Whatever it has measured comes when the link returns.'],
   lost: ['Lost', 'These readings will not come.'],
-  parked: ['Parked', 'Received, but set aside until the cause is mended.'],
+  parked: ['Parked', 'Received, but set aside until the cause is fixed.'],
   time_uncertain: ['Time uncertain', "Stored, but the gateway's clock was not known to be right."],
   not_measured: ['Not measured', 'No gateway was polling this device.'],
 };

@@ -2,16 +2,16 @@
 // Every clock is held as an offset from this process's monotonic time, which is what shows that one has stepped.
 import { LARGE_STEP_MS } from '../../../shared/clock/timeline.ts';
 
-/** How far the cloud stands behind its time: not at all, by its own two clocks, or with a gateway's or the operator's word too. */
+/** How far the cloud trusts its time: not at all, by its own two clocks, or confirmed by a gateway or the operator too. */
 export type Assurance = 'none' | 'likely' | 'certain';
 
 /** Clocks further apart than this disagree. */
 export const AGREE_WITHIN_MS = 5000;
 /** A restart within this time carries the trust over. After a longer stop, the clocks may have been set meanwhile. */
 const SHORT_STOP_MS = 120_000;
-/** With no gateway to ask, both clocks are believed once they have agreed for this long. */
+/** With no gateway to ask, both clocks are trusted once they have agreed for this long. */
 export const PROBATION_MS = 900_000;
-/** A gateway's word is as much behind as its message was delayed. */
+/** A gateway's time is as far behind as its message was delayed. */
 const WITNESS_DELAY_MS = 30_000;
 const WITNESS_LASTS_MS = 180_000;
 

@@ -1,4 +1,4 @@
-// Errors of the database that the operator can mend, with what to do about them.
+// Errors of the database that the operator can fix, with what to do about them.
 import { codeOf, messageOf, UsageError } from '../../../shared/errors.ts';
 import type { Sql } from './database.ts';
 
@@ -31,7 +31,7 @@ function remedyFor(error: unknown): string | null {
 }
 
 export function withRemedy(error: unknown): unknown {
-  // A NUL in JSON has the same code, and no encoding would mend that.
+  // A NUL in JSON has the same code, and no encoding would fix that.
   if ((error as { routine?: string } | null)?.routine === 'report_untranslatable_char')
     return new UnencodableText(`The database's encoding cannot hold this text (${messageOf(error)}). ${ENCODING_REMEDY}`);
   const remedy = remedyFor(error);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { invalidate, look, replace } from '../../../cloud/cache/keys.ts';
+import { invalidate, readKeys, replace } from '../../../cloud/cache/keys.ts';
 import { latestValues } from '../../../cloud/history/queries/latest.ts';
 import { connectRedis } from '../../../cloud/platform/redis.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
@@ -115,7 +115,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'redis-server'))('the device
     const server = await startRedis(testScope());
     const redis = connectRedis(server.url, silentLog);
     testScope().defer(() => redis.close());
-    const seeing = async () => (await until('Redis answers', () => look(redis, 'detail', ['m'])))[0];
+    const seeing = async () => (await until('Redis answers', () => readKeys(redis, 'detail', ['m'])))[0];
     const writing = async (seen, body) =>
       (await until('Redis answers', () => replace(redis, 'detail', [{ seen, body, ttlMs: 600_000 }])))[0];
     const beforeDeletion = await seeing();

@@ -18,7 +18,7 @@ function lengthOf({ from_ms, to_ms }: Segment): number {
   return to_ms - from_ms;
 }
 
-/** A live chart always ends in a moment that is on its way. That is no news. */
+/** A live chart always ends in a moment that is on its way. That is not worth showing. */
 export function withoutLiveEdge(coverage: Coverage, edgeMs: number): Coverage {
   const last = coverage.segments.at(-1);
   return last?.state === 'on_its_way' && lengthOf(last) < edgeMs

@@ -127,7 +127,7 @@ export function Parked({ id }: { id: string }): VNode {
       </Loaded>
       {isAsking && (
         <Dialog title="Store parked records?" verb="Store them" onConfirm={replay} onClose={() => setAsking(false)}>
-          <p>Records whose cause has been mended are stored. The others stay parked.</p>
+          <p>Records whose cause has been fixed are stored. The others stay parked.</p>
         </Dialog>
       )}
     </Card>
