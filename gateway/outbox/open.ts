@@ -1,11 +1,12 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, rmSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
-import { messageOf, UsageError } from '../../shared/errors.ts';
+import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
 import type { StoreEvent } from '../../shared/records/events.ts';
-import { setStoreAside, storePath } from './files.ts';
+import { ballastPath, setStoreAside, storePath } from './files.ts';
 import { History } from './history.ts';
 import { mendFirstPage } from './salvage.ts';
-import { isDamage, Store, StoreDamaged } from './store.ts';
+import { MigrationFailed, StoreDamaged } from './schema.ts';
+import { isDamage, Store } from './store.ts';
 import { isWalDamaged } from './wal-check.ts';
 
 /** Looks before it writes, since even closing a writer would checkpoint a newer version's store. */
@@ -17,8 +18,16 @@ function refuseNewerStore(path: string): void {
   }
 }
 
+/** Migrates an older store. */
 export function openForWriting(dataDir: string): Store {
-  return new Store(storePath(dataDir), 'write');
+  try {
+    return new Store(storePath(dataDir), 'write');
+  } catch (error) {
+    // A store that cannot be opened cannot be drained either, so this is when to spend the ballast.
+    if (!(error instanceof MigrationFailed && /^SQLITE_(FULL|IOERR)/.test(codeOf(error.cause)))) throw error;
+    rmSync(ballastPath(dataDir), { force: true });
+    return new Store(storePath(dataDir), 'write');
+  }
 }
 
 /** Moves a damaged store, already closed, out of the way of a new one. */

@@ -12,8 +12,9 @@ import type { Notes } from './notes.ts';
 import { openForWriting, openHistory, retireStore } from './open.ts';
 import { earlier, isBefore, type Position } from './position.ts';
 import { ACK_AGES_KEY, type AckAges, ageAcks, lastToRelease, RELEASES_KEY, withRelease } from './releases.ts';
+import { PAGE_BYTES } from './schema.ts';
 import { type DiskSpace, type Room, Space } from './space.ts';
-import { type Change, isDamage, PAGE_BYTES, type Store } from './store.ts';
+import { type Change, isDamage, type Store } from './store.ts';
 
 export interface OutboxOptions {
   dataDir: string;
@@ -65,7 +66,7 @@ export class Outbox {
   #pruneFailedAtMs = Number.NEGATIVE_INFINITY;
   #layoutsPrunedFrom = 0;
 
-  /** Writes nothing, so it opens on a full disk. Throws UsageError for the store of a newer version. */
+  /** Writes nothing but a migration, so it opens on a full disk. Throws UsageError for the store of a newer version. */
   constructor(private readonly options: OutboxOptions) {
     this.history = openHistory(options.dataDir, options.onDamage);
     this.catalogue = this.history.catalogue;

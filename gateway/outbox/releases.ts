@@ -1,7 +1,8 @@
 // Which blocks have been deleted and why, and when acknowledged ones are due to go.
 import type { LossReason } from '../../shared/records/events.ts';
 import { isBefore, type Position } from './position.ts';
-import { type SizedBlock, StoreDamaged } from './store.ts';
+import { StoreDamaged } from './schema.ts';
+import type { SizedBlock } from './store.ts';
 
 export const RELEASES_KEY = 'releases';
 

@@ -1,10 +1,13 @@
 // A damaged store is not copied, which would take minutes and space that may not exist. It is read where it lies.
-import { closeSync, openSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 import { MAX_SEQ } from '../../shared/codec/block.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { type Notes, type SealedNote, unseal } from './notes.ts';
 import type { Position } from './position.ts';
-import { type BlockRow, isDamage, pristineFirstPage, Store } from './store.ts';
+import { PAGE_BYTES, pristineFirstPage } from './schema.ts';
+import { type BlockRow, isDamage, Store } from './store.ts';
+
+const TABLE_PAGE_TYPES = [0x05, 0x0d];
 
 /** Null when nothing of it can be read. Any other failure is thrown: it may pass, and must not become a loss. */
 export function openDamaged(path: string): Store | null {
@@ -16,14 +19,17 @@ export function openDamaged(path: string): Store | null {
   }
 }
 
-/** The first page is the one most often written, and without it no other can be found. Every store's is the same. */
+/** The first page is the one most often written, and without it no other can be found. */
 export function mendFirstPage(path: string): void {
   const store = openDamaged(path);
   store?.close();
   if (store) return;
   const file = openSync(path, 'r+');
   try {
-    writeSync(file, pristineFirstPage());
+    // The fourth page is the root of `notes`, which SQLite keeps as an index, until a vacuum gives it to `reserve`.
+    const pageType = Buffer.alloc(1);
+    readSync(file, pageType, 0, 1, 3 * PAGE_BYTES);
+    writeSync(file, pristineFirstPage(TABLE_PAGE_TYPES.includes(pageType[0] as number)));
   } finally {
     closeSync(file);
   }

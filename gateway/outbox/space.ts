@@ -1,7 +1,8 @@
 // How much the store may still take, and the reserves that keep it working once that is nothing.
 import { existsSync, rmSync, statfsSync } from 'node:fs';
 import { ballastPath, replaceFile } from './files.ts';
-import { BOOKKEEPING_ROWS, PAGE_BYTES, RESERVE_ROW_BYTES, type Store } from './store.ts';
+import { PAGE_BYTES } from './schema.ts';
+import { BOOKKEEPING_ROWS, RESERVE_ROW_BYTES, type Store } from './store.ts';
 
 export interface DiskSpace {
   freeBytes: number;

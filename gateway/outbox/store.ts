@@ -1,30 +1,20 @@
-// One SQLite file of blocks and notes. All of the outbox's SQL is here.
+// One SQLite file of blocks and notes. All of the outbox's SQL is here, and in schema.ts.
 import { appendFileSync, statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import Database from 'better-sqlite3';
 import { MAX_SEQ } from '../../shared/codec/block.ts';
-import { codeOf, UsageError } from '../../shared/errors.ts';
+import { codeOf } from '../../shared/errors.ts';
 import { type Notes, type SealedNote, seal } from './notes.ts';
 import type { Position } from './position.ts';
+import { checkSchema, currentFormat, knownFormatOf, PAGE_BYTES, StoreDamaged } from './schema.ts';
 
 // The binding reads this as it opens its first database. A reader on a full disk needs a `file:` URI.
 process.env.SQLITE_USE_URI = '1';
 
-export const STORE_VERSION = 1;
-/** The smallest there is. A commit rewrites three or four pages, so this sets the wear on the card. */
-export const PAGE_BYTES = 512;
 export const RESERVE_ROW_BYTES = 8192;
 /** The last of the reserve is kept from records, for the counts of refusals and for deleting what has been acknowledged. */
 export const BOOKKEEPING_ROWS = 2;
 
-// A block's key is its epoch's number and its last seq, so a commit appends one row and updates nothing else.
-// `urgent` is the number of records in a block that holds an event, and null for readings alone.
-const SCHEMA = `
-create table blocks (key integer primary key, urgent integer, data blob not null);
-create index urgent_blocks on blocks (key) where urgent is not null;
-create table notes (key text primary key, text text not null, checksum integer not null) without rowid;
-create table reserve (key integer primary key, filler blob);
-pragma user_version = ${STORE_VERSION};`;
 const KEY = '(? << 38 | ?)';
 const POSITION = `key >> 38 as epoch, key & ${MAX_SEQ} as lastSeq`;
 
@@ -59,25 +49,8 @@ export interface Change {
   isBookkeeping?: boolean;
 }
 
-export class StoreDamaged extends Error {}
-
 export function isDamage(error: unknown): boolean {
   return error instanceof StoreDamaged || /^SQLITE_(CORRUPT|NOTADB|CONSTRAINT)/.test(codeOf(error));
-}
-
-function createSchema(db: Database.Database): void {
-  db.pragma(`page_size = ${PAGE_BYTES}`);
-  db.pragma('journal_mode = WAL');
-  db.transaction(() => db.exec(SCHEMA))();
-}
-
-/** The first page of any store: its header and schema, with the size and free list left for SQLite to ignore. */
-export function pristineFirstPage(): Buffer {
-  const db = new Database(':memory:');
-  createSchema(db);
-  const page = db.serialize().subarray(0, PAGE_BYTES).fill(0, 28, 40);
-  db.close();
-  return page;
 }
 
 export class Store {
@@ -211,7 +184,7 @@ export class Store {
     try {
       if (this.mode === 'write' && this.#connection && !this.isExclusive && this.checkpoint()) {
         // Any write now starts the WAL afresh, so that its old frames can never be replayed over the database.
-        this.#db.pragma(`user_version = ${STORE_VERSION}`);
+        this.#db.pragma(`user_version = ${currentFormat()}`);
         reader = new Store(this.path, 'read');
       }
     } catch {
@@ -246,10 +219,11 @@ export class Store {
     this.isExclusive = !isReader && !hasSharedMemory;
     try {
       if (this.isExclusive) db.pragma('locking_mode = EXCLUSIVE');
+      const format = knownFormatOf(db, this.path);
       // In WAL mode this library falls back to NORMAL unless told, and NORMAL loses commits in a power cut.
       db.pragma('synchronous = FULL');
       for (const setting of ['cache_size = -256', ...this.#walSettings]) db.pragma(setting);
-      this.#checkVersion();
+      checkSchema(db, format);
     } catch (error) {
       this.#disconnect();
       throw error;
@@ -263,18 +237,6 @@ export class Store {
     this.#statements.clear();
     this.#apply = null;
     this.#pageLimit = 0;
-  }
-
-  #checkVersion(): void {
-    const version = this.#number('pragma user_version');
-    if (version > STORE_VERSION) {
-      throw new UsageError(
-        `${this.path} was written by a newer Holdfast (format ${version}). It is untouched: upgrade Holdfast again.`,
-      );
-    }
-    const tables = this.#sql("select name from sqlite_schema where type = 'table' order by name").pluck().all().join();
-    if (tables === '' && this.mode !== 'read') createSchema(this.#db);
-    else if (version !== STORE_VERSION || tables !== 'blocks,notes,reserve') throw new StoreDamaged('it is not an outbox');
   }
 
   #commit(change: Change, reserveRows: number): void {

@@ -4,7 +4,7 @@ import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { cataloguePath, storePath } from '../../../../gateway/outbox/files.ts';
 import { readerOf } from '../../../../gateway/outbox/reader.ts';
-import { PAGE_BYTES } from '../../../../gateway/outbox/store.ts';
+import { PAGE_BYTES } from '../../../../gateway/outbox/schema.ts';
 import { verify } from '../../../../gateway/outbox/verify.ts';
 import { UsageError } from '../../../../shared/errors.ts';
 import { upTo, VirtualGateway } from '../../../support/virtual-gateway.ts';
