@@ -23,7 +23,7 @@ export interface RecorderOptions extends Omit<OutboxOptions, 'onDamage'> {
 }
 
 interface Measured extends Reading {
-  meaning: Layout;
+  definition: Layout;
 }
 
 const STATE_PREFIX = 'state/';
@@ -90,14 +90,14 @@ export class Recorder implements Journal {
   }
 
   /** Never commits by itself, so that what the rules make of a reading is committed with it. */
-  addReading(meaning: Layout, monoMs: number, { values, qualities }: Values): void {
+  addReading(definition: Layout, monoMs: number, { values, qualities }: Values): void {
     const stamp = this.options.stamp(monoMs);
-    if (this.#waitingValues >= MAX_HELD_VALUES || this.#isThinnedOut(meaning)) {
+    if (this.#waitingValues >= MAX_HELD_VALUES || this.#isThinnedOut(definition)) {
       this.#refuse(this.#waitingValues >= MAX_HELD_VALUES ? 'write_failed' : 'thinned', stamp);
       return;
     }
     const { wallMs, synced } = stamp;
-    this.#waiting.push({ kind: 'reading', monoMs: stamp.monoMs, wallMs, synced, layout: 0, values, qualities, meaning });
+    this.#waiting.push({ kind: 'reading', monoMs: stamp.monoMs, wallMs, synced, layout: 0, values, qualities, definition });
     this.#waitingValues += values.length;
     this.#nowWaiting();
   }
@@ -193,7 +193,7 @@ export class Recorder implements Journal {
   #append(outbox: Outbox): void {
     const nowMs = this.options.monoMs();
     for (const record of this.#waiting) {
-      if (record.kind === 'reading') record.layout = outbox.catalogue.numberOf(record.meaning, outbox.current);
+      if (record.kind === 'reading') record.layout = outbox.catalogue.numberOf(record.definition, outbox.current);
     }
     try {
       // A flapping rule commits at each transition, and encoding all that has piled up each time would stall the buses.
@@ -255,10 +255,10 @@ export class Recorder implements Journal {
     if (this.#waiting.length === 0) this.waitingSinceMs = null;
   }
 
-  #isThinnedOut(meaning: Layout): boolean {
+  #isThinnedOut(layout: Layout): boolean {
     if (this.fill.keep_one_in === 1) return false;
-    const seen = this.#pollsSeen.get(meaning) ?? 0;
-    this.#pollsSeen.set(meaning, seen + 1);
+    const seen = this.#pollsSeen.get(layout) ?? 0;
+    this.#pollsSeen.set(layout, seen + 1);
     return seen % this.fill.keep_one_in !== 0;
   }
 

@@ -42,7 +42,7 @@ export class Witness {
     this.outbox = outbox;
     boot.basis = outbox.catalogue.trueTimes.get(boot.id)?.basis;
     records.forEach((record, index) => {
-      const { kind, meaning: layout, values } = record;
+      const { kind, definition: layout, values } = record;
       // A count of refusals from an earlier boot carries that boot's time.
       const trueMs = kind === 'refused' ? null : this.run.trueMs() - this.run.timers.nowMs() + boot.atMs + record.monoMs;
       const isRestated = kind === 'alarm' && JSON.parse(record.body).restated;
