@@ -10,8 +10,8 @@ import type { Clock } from '../platform/clock/clock.ts';
 import type { Database } from '../platform/db/database.ts';
 import type { IngestHooks } from '../platform/hooks.ts';
 import { type BatchOutcome, storeBatch } from './batch.ts';
-import { isDatabaseFailure, isOwnFault, OutOfStep, watchDatabase } from './faults.ts';
-import { lockEpoch, markLost, TooFragmented } from './ledger.ts';
+import { isDatabaseFailure, isOwnFault, OutOfStep, TooFragmented, watchDatabase } from './faults.ts';
+import { markLost, withLockedEpoch } from './ledger.ts';
 import type { IngestMetrics } from './metrics.ts';
 import { receiveBye, receiveHeartbeat, receiveHello } from './presence.ts';
 import type { Quota } from './quota.ts';
@@ -102,11 +102,9 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
     case 'batch':
       return answerBatch(parts, gateway, message);
     case 'loss': {
-      const through = await db.transaction(async (tx) => {
-        const locked = await lockEpoch(tx, gateway, epoch);
-        if (!locked) throw new OutOfStep('the epoch is not known');
-        return markLost(tx, locked, message.range, message.reason);
-      });
+      const through = await withLockedEpoch(db, gateway, epoch, (tx, locked) =>
+        markLost(tx, locked, message.range, message.reason),
+      );
       log.warn(`${gateway} declared records ${message.range.join(' to ')} of epoch ${epoch} lost: ${message.reason}`, {
         kind: `lost ${message.reason}`,
         gateway,

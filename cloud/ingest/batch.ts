@@ -6,9 +6,10 @@ import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Database, Transaction } from '../platform/db/database.ts';
 import type { StoredBatch } from '../platform/hooks.ts';
 import { compareWithStored } from './duplicates.ts';
+import { Overtaken } from './faults.ts';
 import { registerLayouts } from './layouts.ts';
-import { declareLost, type Epoch, lockEpoch, markStored, Overtaken, shareEpoch } from './ledger.ts';
-import { OutOfStep, type Parked, type StoreContext, storeRecords } from './records.ts';
+import { declareLost, type Epoch, lockEpoch, markStored, shareEpoch } from './ledger.ts';
+import { type Parked, type StoreContext, storeRecords } from './records.ts';
 import { learnTrueTime } from './true-time.ts';
 import { storedByTwins } from './twins.ts';
 
@@ -27,7 +28,7 @@ async function withOffset(tx: Transaction, epoch: Epoch, isLocked: boolean, offs
   const isFirst = epoch.confirmations.length === 0;
   if (isFirst && !isLocked) throw new Overtaken();
   if (isFirst) await learnTrueTime(tx, epoch.gatewayKey, new Map([[epoch.bootId, offsetMs]]));
-  const current = (isFirst && (await lockEpoch(tx, epoch.gateway, epoch.id))) || epoch;
+  const current = isFirst ? await lockEpoch(tx, epoch.gateway, epoch.id) : epoch;
   return { ...current, confirmations: confirmationsOf(null, offsetMs) };
 }
 
@@ -71,7 +72,6 @@ export async function storeBatch(
   const attempt = (openEpoch: typeof lockEpoch): Promise<BatchOutcome> =>
     db.transaction(async (tx) => {
       const epoch = await openEpoch(tx, gateway, batch.epoch);
-      if (!epoch) throw new OutOfStep('the epoch is not known');
       if (epoch.hasTwin && openEpoch !== lockEpoch) throw new Overtaken();
       const dated = await withOffset(tx, epoch, openEpoch === lockEpoch, batch.trueOffsetMs);
       return storeInEpoch({ ...rest, tx, epoch: dated }, batch, block);

@@ -3,10 +3,15 @@ import { Malformed } from '../../shared/codec/bits.ts';
 import { codeOf } from '../../shared/errors.ts';
 import type { Database, Transaction } from '../platform/db/database.ts';
 import { UnencodableText } from '../platform/db/remedies.ts';
-import { Overtaken, TooFragmented } from './ledger.ts';
 
 /** The gateway took for granted an epoch or a layout that this database does not have. It has to say hello again. */
 export class OutOfStep extends Error {}
+
+/** Another transaction stored some of the same records first, or learnt of another time or a twin for them. */
+export class Overtaken extends Error {}
+
+/** The batch is sound, and can be stored once some holes have healed. */
+export class TooFragmented extends Error {}
 
 /** Where an error first showed. Its code cannot tell: a hook may have a socket of its own. */
 const origins = new WeakMap<object, 'database' | 'code'>();

@@ -3,9 +3,10 @@ import { type Confirmations, confirmationsOf, type Timeline } from '../../shared
 import { gaps, intersection, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
 import type { Ledger } from '../../shared/wire/messages.ts';
-import type { Transaction } from '../platform/db/database.ts';
+import type { Database, Transaction } from '../platform/db/database.ts';
 import { formatMultirange, parseMultirange } from '../platform/db/multirange.ts';
 import type { EpochIdentity } from '../platform/hooks.ts';
+import { OutOfStep, Overtaken, TooFragmented } from './faults.ts';
 import { claimedByTwins } from './twins.ts';
 
 export interface Epoch extends EpochIdentity {
@@ -26,29 +27,31 @@ interface EpochRow extends Omit<Epoch, 'stored' | 'lost' | 'confirmations'> {
   offsetMs: number | null;
 }
 
-/** Another transaction stored some of the same records first, or learnt of another time or a twin for them. */
-export class Overtaken extends Error {}
-
-/** The batch is sound, and can be stored once some holes have healed. */
-export class TooFragmented extends Error {}
-
 const LOCK_CLASS = 0x65706f63;
 /** Ten times what a gateway lets itself make. */
 const MAX_RANGES = 20_000;
 const MAX_RANGES_REPORTED = 4000;
 
-/** Null for an epoch that was never announced, or whose gateway is revoked. */
-export function lockEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
+export function lockEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch> {
   return openEpoch(tx, gateway, id, true);
 }
 
+export function withLockedEpoch<T>(
+  db: Database,
+  gateway: string,
+  id: string,
+  work: (tx: Transaction, epoch: Epoch) => Promise<T>,
+): Promise<T> {
+  return db.transaction(async (tx) => work(tx, await lockEpoch(tx, gateway, id)));
+}
+
 /** Others who share it may change the ledger before `markStored`, which then notices. */
-export function shareEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch | null> {
+export function shareEpoch(tx: Transaction, gateway: string, id: string): Promise<Epoch> {
   return openEpoch(tx, gateway, id, false);
 }
 
 /** The advisory lock makes a locker wait for all sharers. Otherwise it could hold the ledger and wait for their rows. */
-async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: boolean): Promise<Epoch | null> {
+async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: boolean): Promise<Epoch> {
   const [row] = await tx.query<EpochRow>(
     `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.timeline, e.true_offset_ms as "offsetMs",
        e.time_version as "timeVersion", e.has_twin as "hasTwin", e.stored::text, e.lost::text, pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
@@ -57,7 +60,8 @@ async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: 
      ${isAlone ? 'for no key update of e' : ''}`,
     [gateway, id],
   );
-  if (!row) return null;
+  // It was never announced, or its gateway is revoked.
+  if (!row) throw new OutOfStep('the epoch is not known');
   const confirmations = confirmationsOf(row.timeline, row.offsetMs);
   return { ...row, confirmations, stored: parseMultirange(row.stored), lost: parseMultirange(row.lost) };
 }

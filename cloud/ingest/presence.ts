@@ -3,7 +3,6 @@ import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Sql, Transaction } from '../platform/db/database.ts';
 import { type Comparison, compareEpochs } from './announce.ts';
 import { lockEpoch } from './ledger.ts';
-import { OutOfStep } from './records.ts';
 import { learnTrueTime } from './true-time.ts';
 
 type Welcome = Comparison & Pick<MessageOf<'welcome'>, 'installation'>;
@@ -100,7 +99,6 @@ export async function receiveHeartbeat(
     [gateway, now, JSON.stringify(beat.health), beat.settingsVersion, beat.connection, JSON.stringify(beat.sections) ?? null],
   );
   const epoch = await lockEpoch(tx, gateway, beat.epoch);
-  if (!epoch) throw new OutOfStep('the epoch is not known');
   const bootTime = beat.timeline ?? (epoch.confirmations.length === 0 ? beat.trueOffsetMs : null);
   if (bootTime !== null) await learnTrueTime(tx, epoch.gatewayKey, new Map([[epoch.bootId, bootTime]]));
   await noteAlive(tx, epoch.gatewayKey, beat, now);

@@ -29,8 +29,6 @@ export interface Parked {
   hookError?: unknown;
 }
 
-export { OutOfStep };
-
 /** A record as JSON for `jsonb_to_recordset`, whole enough to be decoded again. */
 export function keptCopy(epoch: Epoch, seq: number, record: StreamRecord): { seq: number; digest: number; block: string } {
   return { seq, digest: digestOf(record), block: encodeBlock(epoch.id, { firstSeq: seq, records: [record] }).toString('base64') };
@@ -44,6 +42,7 @@ async function layoutsOf({ tx, epoch }: StoreContext, blocks: Block[]): Promise<
   return layouts;
 }
 
+/** A record that a replay parks again keeps the time at which it first arrived. */
 export async function park({ tx, epoch, receivedMs }: StoreContext, parked: Parked[]): Promise<void> {
   const rows = parked.map(({ seq, record, reason, device }) => ({
     ...keptCopy(epoch, seq, record),
@@ -54,7 +53,8 @@ export async function park({ tx, epoch, receivedMs }: StoreContext, parked: Park
   await tx.query(
     `insert into holdfast.parked_records (gateway_key, epoch_key, seq, kind, device_id, reason, received_time, digest, block)
      select $1, $2, seq, kind, device, reason, $3, digest, decode(block, 'base64')
-     from jsonb_to_recordset($4::text::jsonb) as given (seq bigint, kind text, device text, reason text, digest bigint, block text)`,
+     from jsonb_to_recordset($4::text::jsonb) as given (seq bigint, kind text, device text, reason text, digest bigint, block text)
+     on conflict (gateway_key, epoch_key, seq) do update set reason = excluded.reason, device_id = excluded.device_id`,
     [epoch.gatewayKey, epoch.key, new Date(receivedMs), JSON.stringify(rows)],
   );
 }

@@ -112,3 +112,15 @@ export async function correctSomeTimes(db: Database, items: Items = ALL_OR_NOTHI
   if (due) await items.run([due.name], () => db.transaction((tx) => correctTimes(tx, due.gateway, due.epoch, SEQS_PER_STEP)));
   return due !== undefined;
 }
+
+/** What was derived from the times of these polls has to be made again. */
+export async function noteReplayedPolls(tx: Sql, epoch: { gatewayKey: number; key: number }, seqs: number[]): Promise<void> {
+  await tx.query(
+    `insert into holdfast.time_corrections (epoch_key, old_times, new_times)
+     select $2, span, span from (
+       select tstzrange(min(event_time), max(event_time), '[]') as span from holdfast.polls
+       where gateway_key = $1 and epoch_key = $2 and seq = any($3::bigint[]) having count(*) > 0
+     ) replayed`,
+    [epoch.gatewayKey, epoch.key, seqs],
+  );
+}
