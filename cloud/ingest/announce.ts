@@ -16,7 +16,7 @@ const MAX_RESERVED_KEYS = 100_000;
 const NEXT_KEY = `nextval(pg_get_serial_sequence('holdfast.epochs', 'key'))`;
 const LISTED = `rows from (jsonb_to_recordset($2::text::jsonb) as (id text, number integer, "bootId" text, "lastSeq" bigint, "endKnown" boolean))
   with ordinality as listed (id, number, boot_id, last_seq, end_known, position)`;
-const IS_INCOMPLETE = 'not stored + lost @> int8range(1, held_through + 1)';
+const MAY_GET_MORE = '(held_through is null or not isempty(holdfast.awaited_seqs(epochs)))';
 
 /** The start numbers of those of these epochs that are known, by id. */
 async function knownAmong(tx: Transaction, gatewayKey: number, ids: (string | null | undefined)[]): Promise<Map<string, number>> {
@@ -85,7 +85,7 @@ async function ledgersFor(tx: Transaction, gatewayKey: number, { epochs, card }:
   const rows = await tx.query<{ id: string; settled: string }>(
     `select id, (stored + lost)::text as settled from holdfast.epochs
      where gateway_key = $1 and (id = any($2::text[]) or
-       (held_through is null or ${IS_INCOMPLETE}) and (number = any($4::integer[]) or not $5::text::int8multirange @> number::bigint))
+       ${MAY_GET_MORE} and (number = any($4::integer[]) or not $5::text::int8multirange @> number::bigint))
      order by id = any($2::text[]) desc, key limit $3`,
     [
       gatewayKey,
@@ -103,7 +103,7 @@ async function wantedFrom(tx: Transaction, gatewayKey: number, { holds }: Card):
   const [row] = await tx.query<Record<'reserved' | 'unended' | 'incomplete', string | null>>(
     `select ${numbers('holdfast.reserved_epoch_keys where gateway_key = $1')} as reserved,
        ${numbers('holdfast.epochs where gateway_key = $1 and held_through is null')} as unended,
-       ${numbers(`holdfast.epochs where gateway_key = $1 and ${IS_INCOMPLETE}`)} as incomplete`,
+       ${numbers(`holdfast.epochs where gateway_key = $1 and ${MAY_GET_MORE}`)} as incomplete`,
     [gatewayKey],
   );
   const held = (...texts: (string | null | undefined)[]): RangeSet =>

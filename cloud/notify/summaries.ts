@@ -18,8 +18,7 @@ const GATHER_SQL = `
     select gateway_key from ${WAITING} where g.id = any($2::text[]) group by gateway_key
     having min(i.created_at) < $1::timestamptz - interval '${LONGEST_WAIT}' or ${isAhead('max(i.created_at)', '$1')}
       or (max(i.created_at) < $1::timestamptz - interval '${QUIET}' and not exists (
-        select from holdfast.epochs e
-        where e.gateway_key = i.gateway_key and not e.stored + e.lost @> int8range(1, coalesce(e.held_through, e.accepted_seq) + 1)))
+        select from holdfast.epochs e where e.gateway_key = i.gateway_key and not isempty(holdfast.awaited_seqs(e))))
   ), taken as (
     delete from holdfast.summary_items i using ready where i.gateway_key = ready.gateway_key returning i.*
   )

@@ -50,8 +50,7 @@ const NOW = '(select coalesce($1::timestamptz, holdfast.now()))';
 
 /** SQL: the ratio in force now for device `d` with layout `l`. */
 const ratioNowSql = (kind: 'ct' | 'vt'): string => `coalesce(
-  (select r.ratio from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}' and r.valid_from <= ${NOW}
-   order by r.valid_from desc limit 1), l.${kind}_ratio)`;
+  (select ratio from holdfast.ratio_periods where device_key = d.key and kind = '${kind}' and during @> ${NOW}), l.${kind}_ratio)`;
 
 /** SQL: whether device `d` with layout `l` has a point that needs a CT ratio, and no ratio at the time $1. */
 export const LACKS_CT_SQL = `(l.ct_ratio is null and exists (select from holdfast.layout_points p where p.layout_key = l.key and p.ct)

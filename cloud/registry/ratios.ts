@@ -22,8 +22,8 @@ const MAX_RATIOS_PER_DEVICE = 200;
 
 export async function listRatios(sql: Sql, deviceId: string): Promise<Ratio[]> {
   const rows = await sql.query<{ kind: RatioKind; ratio: number; starts: Date; ends: Date | null }>(
-    `select kind, ratio, valid_from as starts, lead(valid_from) over (partition by kind order by valid_from) as ends
-     from holdfast.ratios r join holdfast.devices d on d.key = r.device_key where d.id = $1 order by kind, valid_from`,
+    `select kind, ratio, lower(during) as starts, upper(during) as ends from holdfast.ratio_periods
+     where device_key = (select key from holdfast.devices where id = $1) order by kind, starts`,
     [deviceId],
   );
   return rows.map(({ kind, ratio, starts, ends }) => ({

@@ -54,3 +54,12 @@ export function calibratedValue(scaled: number, { ct, vt }: Pick<LayoutPoint, 'c
   const ctRatio = ct ? ratios.ct : 1;
   return ctRatio === null ? null : decimalProduct(scaled, decimalProduct(ctRatio, vt ? ratios.vt : 1));
 }
+
+/** The ratios that the cloud has set for a device, oldest first. Each holds until the next of its kind starts. */
+export type RatioHistory = Record<keyof Ratios, readonly { fromMs: number; ratio: number }[]>;
+
+/** Undefined where none has started, and the layout's ratio holds. */
+export function ratiosAt({ ct, vt }: RatioHistory, atMs: number): Partial<Ratios> {
+  const hasStarted = ({ fromMs }: { fromMs: number }): boolean => fromMs <= atMs;
+  return { ct: ct.findLast(hasStarted)?.ratio, vt: vt.findLast(hasStarted)?.ratio };
+}

@@ -85,8 +85,7 @@ const MISSING = `
       select 'lost' as state, reason, records, from_time, to_time from losses where gateway_id = $2
       union all
       select $3::text, null, upper(seqs) - lower(seqs), holdfast.time_before($1, e.key, lower(seqs)), holdfast.time_after($1, e.key, lower(seqs))
-      from holdfast.epochs e, unnest(int8multirange(int8range(1, least(e.accepted_seq, e.held_through) + 1)) - e.stored - e.lost) as seqs
-      where e.gateway_key = $1
+      from holdfast.epochs e, unnest(holdfast.awaited_seqs(e)) as seqs where e.gateway_key = $1
       union all
       select $3, null, 0, holdfast.time_before($1, ${2 ** 31 - 1}, 0), null
     ) missing

@@ -1,5 +1,5 @@
 // What the raw numbers of a device mean: its layouts, and the ratio of any moment.
-import { calibratedValue, float32Decimal } from '../../../shared/records/values.ts';
+import { calibratedValue, float32Decimal, type RatioHistory, ratiosAt } from '../../../shared/records/values.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { NotFound } from '../../platform/errors.ts';
 import { deviceKeyOf } from '../../platform/lookup.ts';
@@ -29,8 +29,7 @@ export interface DeviceMetadata {
   deviceKey: number;
   /** Those of the newest layout first. */
   points: Point[];
-  /** Set in the cloud, oldest first. */
-  ratios: { kind: 'ct' | 'vt'; fromMs: number; ratio: number }[];
+  ratios: RatioHistory;
 }
 
 /** Keeps only the points of `variables`, if given, and refuses a variable that the device never had. */
@@ -47,25 +46,25 @@ export async function metadataOf(sql: Sql, deviceId: string, variables?: string[
   );
   const unknown = variables?.find((name) => !points.some(({ variable }) => variable === name));
   if (unknown) throw new NotFound(`Device ${deviceId} has no variable ${unknown}.`);
-  const ratios = await sql.query<DeviceMetadata['ratios'][number]>(
+  const ratios = await sql.query<{ kind: string; fromMs: number; ratio: number }>(
     `select kind, ceil(extract(epoch from greatest(valid_from, '0001-01-02Z')) * 1000) as "fromMs", ratio
      from holdfast.ratios where device_key = $1 order by valid_from`,
     [deviceKey],
   );
-  return { deviceKey, points, ratios };
+  const [ct, vt] = [ratios.filter(({ kind }) => kind === 'ct'), ratios.filter(({ kind }) => kind === 'vt')];
+  return { deviceKey, points, ratios: { ct, vt } };
 }
 
 /** Null where the point needs a CT ratio and none is known for that time. */
-export function calibrated(raw: number, point: Point, ratios: DeviceMetadata['ratios'], atMs: number): number | null {
+export function calibrated(raw: number, point: Point, ratios: RatioHistory, atMs: number): number | null {
   if (!point.ct && !point.vt) return raw;
-  const then = { ct: point.ctRatio, vt: point.vtRatio };
-  for (const { kind, fromMs, ratio } of ratios) if (fromMs <= atMs) then[kind] = ratio;
-  return calibratedValue(raw, point, then);
+  const { ct = point.ctRatio, vt = point.vtRatio } = ratiosAt(ratios, atMs);
+  return calibratedValue(raw, point, { ct, vt });
 }
 
 /** When the ratio of this point changes, oldest first. */
-export function ratioChangesOf(point: Point, ratios: DeviceMetadata['ratios']): number[] {
-  return ratios.filter(({ kind }) => point[kind]).map(({ fromMs }) => fromMs);
+export function ratioChangesOf({ ct, vt }: Pick<Point, 'ct' | 'vt'>, ratios: RatioHistory): number[] {
+  return [...(ct ? ratios.ct : []), ...(vt ? ratios.vt : [])].map(({ fromMs }) => fromMs).sort((a, b) => a - b);
 }
 
 /** A number out of a rollup, as the `readings` view would show it. */
@@ -93,6 +92,6 @@ export function wantedIn(parameter: string): string {
 }
 
 /** For a parameter written `$1::text::timestamptz[]`. */
-export function formatCuts(ratios: DeviceMetadata['ratios']): string {
-  return `{${ratios.map(({ fromMs }) => new Date(fromMs).toISOString()).join(',')}}`;
+export function formatCuts(ratios: RatioHistory): string {
+  return `{${ratioChangesOf({ ct: true, vt: true }, ratios).map((ms) => new Date(ms).toISOString())}}`;
 }

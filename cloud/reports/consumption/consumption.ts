@@ -1,9 +1,10 @@
 // Consumption is the difference of raw counters, times the ratio of its own time.
 import * as z from 'zod';
 import { UsageError } from '../../../shared/errors.ts';
+import type { RatioHistory } from '../../../shared/records/values.ts';
 import { formatInZone, zoneNamed } from '../../../shared/text/zones.ts';
 import { countersWithSamples, type PointSample } from '../../history/queries/counter-samples.ts';
-import { bySeries, calibrated, type DeviceMetadata, metadataOf, type Point } from '../../history/queries/metadata.ts';
+import { bySeries, calibrated, metadataOf, type Point, ratioChangesOf } from '../../history/queries/metadata.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { type Step, stepsOf } from './counter.ts';
 import { PERIOD_KINDS, type PeriodKind, periodBounds } from './periods.ts';
@@ -72,7 +73,7 @@ function addPart(
   { from, to, amount, flag }: Step<PointSample>,
   startMs: number,
   endMs: number,
-  ratios: DeviceMetadata['ratios'],
+  ratios: RatioHistory,
 ): void {
   const stepMs = to.ms - from.ms;
   const isWhole = endMs - startMs === stepMs;
@@ -86,7 +87,7 @@ function addPart(
   if (!isWhole && amount > 0 && stepMs > Math.max(LEAST_GAP_MS, from.point.reachMs)) tally.flags.add('estimated');
 }
 
-function tallyPeriods(steps: Step<PointSample>[], bounds: number[], ratios: DeviceMetadata['ratios']): Tally[] {
+function tallyPeriods(steps: Step<PointSample>[], bounds: number[], ratios: RatioHistory): Tally[] {
   let first = 0;
   return bounds.slice(1).map((endMs, period) => {
     const startMs = bounds[period] as number;
@@ -97,8 +98,8 @@ function tallyPeriods(steps: Step<PointSample>[], bounds: number[], ratios: Devi
       const step = steps[index] as Step<PointSample>;
       let atMs = Math.max(step.from.ms, startMs);
       const untilMs = Math.min(step.to.ms, endMs);
-      for (const { kind, fromMs: changeMs } of ratios) {
-        if (!step.from.point[kind] || changeMs <= atMs || changeMs >= untilMs) continue;
+      for (const changeMs of ratioChangesOf(step.from.point, ratios)) {
+        if (changeMs <= atMs || changeMs >= untilMs) continue;
         addPart(tally, step, atMs, changeMs, ratios);
         atMs = changeMs;
       }

@@ -89,3 +89,66 @@ end;
 -- The same items, with subscripts that start at `first`.
 create function holdfast.numbered_from(first integer, items anyarray) returns anyarray language sql immutable parallel safe
 as $$ select case when first = 1 then items else array_fill(items[1], '{1}', array[first]) || items[2:] end $$;
+
+-- When each ratio that was set in the cloud is in force: until the next of its kind starts. Before the first, the layout's holds.
+-- Newest first, so that a lookup for a recent time stops at its first row.
+create view holdfast.ratio_periods as
+select device_key, kind, ratio, tstzrange(valid_from, lag(valid_from) over (partition by device_key, kind order by valid_from desc)) as during
+from holdfast.ratios;
+
+create or replace view holdfast.poll_values as
+select
+  gateway_key, epoch_key, seq, device_key, layout_key, event_time, received_time, position, variable, unit, counter, raw_value,
+  case when ct or vt then holdfast.times_ratio(raw_value, ct_ratio * vt_ratio) else raw_value end as value,
+  case when quality_code < 16 and ct and ct_ratio is null then 'uncalibrated' else holdfast.quality_name(quality_code) end as quality,
+  holdfast.clock_name(corrected) as clock,
+  coalesce(original_time, event_time) as original_time
+from (
+  select
+    p.gateway_key, p.epoch_key, p.seq, p.device_key, p.layout_key, p.event_time, p.received_time, p.original_time, p.corrected,
+    lp.position, lp.variable, lp.unit, lp.counter, lp.ct, lp.vt,
+    coalesce(p.doubles[lp.position], holdfast.widen(p.singles[lp.position])) as raw_value,
+    coalesce(get_byte(p.qualities, lp.position - 1), 0) as quality_code,
+    case when lp.ct then coalesce(
+      (select ratio from holdfast.ratio_periods where device_key = p.device_key and kind = 'ct' and during @> p.event_time limit 1),
+      l.ct_ratio)::numeric else 1 end as ct_ratio,
+    case when lp.vt then coalesce(
+      (select ratio from holdfast.ratio_periods where device_key = p.device_key and kind = 'vt' and during @> p.event_time limit 1),
+      l.vt_ratio)::numeric else 1 end as vt_ratio
+  from holdfast.polls p
+  join holdfast.layouts l on l.key = p.layout_key
+  join holdfast.layout_points lp on lp.layout_key = p.layout_key
+) v;
+
+create or replace view hourly_readings as
+select
+  g.id as gateway_id, d.id as device_id, lp.variable, r.start as hour, lp.unit, sum(r.counts[lp.position]) as samples,
+  min(holdfast.times_ratio(v.low, k.ratio)) as min, max(holdfast.times_ratio(v.high, k.ratio)) as max,
+  sum(holdfast.times_ratio(r.sums[lp.position], k.ratio)) / sum(r.counts[lp.position]) filter (where k.ratio is not null) as mean
+from holdfast.rollups r
+join holdfast.devices d on d.key = r.device_key
+join holdfast.gateways g on g.key = d.gateway_key
+join holdfast.layouts l on l.key = r.layout_key
+join holdfast.layout_points lp on lp.layout_key = r.layout_key
+cross join lateral (
+  select case when l.scaling is null then holdfast.widen(r.lows[lp.position]::real) else r.lows[lp.position] end as low,
+    case when l.scaling is null then holdfast.widen(r.highs[lp.position]::real) else r.highs[lp.position] end as high
+) v
+left join lateral (
+  select * from holdfast.ratio_periods where lp.ct and device_key = r.device_key and kind = 'ct' and during @> r.last_time limit 1
+) ct on true
+left join lateral (
+  select * from holdfast.ratio_periods where lp.vt and device_key = r.device_key and kind = 'vt' and during @> r.last_time limit 1
+) vt on true
+cross join lateral (
+  select case when coalesce(ct.during @> r.first_time, true) and coalesce(vt.during @> r.first_time, true) then
+    case when lp.ct then coalesce(ct.ratio, l.ct_ratio)::numeric else 1 end
+    * case when lp.vt then coalesce(vt.ratio, l.vt_ratio)::numeric else 1 end
+  end as ratio offset 0
+) k
+where r.hourly and r.counts[lp.position] > 0
+group by g.id, d.id, lp.variable, r.start, lp.unit;
+
+-- The seqs that are neither stored nor lost, and that the gateway can still supply. An epoch with none is complete so far.
+create function holdfast.awaited_seqs(epoch holdfast.epochs) returns int8multirange language sql immutable parallel safe
+return int8multirange(int8range(1, coalesce(epoch.held_through, epoch.accepted_seq) + 1)) - epoch.stored - epoch.lost;
