@@ -10,7 +10,7 @@ import { type Detail, type DeviceFilter, listDevices, readDetail } from '../regi
 import { DEVICE_FIELDS, type DeviceFields } from '../registry/device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from '../registry/devices.ts';
 import { listRatios, type RatioKind } from '../registry/ratios.ts';
-import { withDatabase } from './database.ts';
+import { clockOf, withDatabase } from './database.ts';
 import { describeDevice, listedDevices } from './device-text.ts';
 import { cloudCommand, type DatabaseOptions, type RedisOptions, redisOption } from './options.ts';
 
@@ -101,8 +101,13 @@ function addSetCommand(device: Command): void {
       name,
       (options[option.attributeName()] as { value: unknown } | undefined)?.value,
     ]);
-    return change(id, options, (db) =>
-      changeDevice(db, id, { fields: Object.fromEntries(given), ctRatio, vtRatio, fromMs, replaceLater }),
+    return change(id, options, async (db) =>
+      changeDevice(
+        db,
+        id,
+        { fields: Object.fromEntries(given), ctRatio, vtRatio, fromMs, replaceLater },
+        (await clockOf(db)).nowMs(),
+      ),
     );
   });
 }

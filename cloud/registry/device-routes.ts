@@ -5,7 +5,7 @@ import { timeSchema } from '../../shared/text/time.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
-import { changeOfPatch, type DeviceChange, devicePatchSchema } from './device-change.ts';
+import { changeOfPatch, devicePatchSchema } from './device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from './devices.ts';
 import { listRatios, type Ratio } from './ratios.ts';
 
@@ -40,9 +40,6 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
     log.info(`${caller.name} ${verb} device ${id}`);
     await cache.forget(id);
   }
-  function dated(change: DeviceChange): DeviceChange {
-    return (change.ctRatio ?? change.vtRatio) ? { ...change, fromMs: change.fromMs ?? clock.nowMs() } : change;
-  }
   async function changedDetail(id: string, caller: { name: string }, verb: string): Promise<Detail> {
     await changed(id, caller, verb);
     return readDetail(db, id, clock.now());
@@ -70,7 +67,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
       schema: { summary: 'Change a device', tags, params, body: devicePatchSchema, response: detailResponse },
     },
     async ({ params: { id }, body, caller }) => {
-      await changeDevice(db, id, dated(changeOfPatch(body)));
+      await changeDevice(db, id, changeOfPatch(body), clock.nowMs());
       return changedDetail(id, caller, 'changed');
     },
   );
@@ -129,11 +126,8 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
     '/devices/:id/ratios',
     { config: { role: 'operator' }, schema: { summary: 'Set or mend a ratio from a given time', ...ofRatios, body: newRatio } },
     async ({ params: { id }, body, caller }) => {
-      await changeDevice(db, id, {
-        [`${body.kind}Ratio`]: body.ratio,
-        fromMs: body.valid_from ?? clock.nowMs(),
-        replaceLater: body.replace_later,
-      });
+      const change = { [`${body.kind}Ratio`]: body.ratio, fromMs: body.valid_from, replaceLater: body.replace_later };
+      await changeDevice(db, id, change, clock.nowMs());
       return changedRatios(id, caller);
     },
   );

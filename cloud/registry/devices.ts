@@ -47,7 +47,7 @@ function changing(
   });
 }
 
-export async function changeDevice(db: Database, id: string, change: DeviceChange): Promise<void> {
+export async function changeDevice(db: Database, id: string, change: DeviceChange, nowMs: number): Promise<void> {
   const { fields = {}, ctRatio, vtRatio, fromMs, replaceLater } = change;
   const columns = COLUMNS.filter((column) => fields[column] !== undefined);
   if (ctRatio === undefined && vtRatio === undefined) {
@@ -62,8 +62,8 @@ export async function changeDevice(db: Database, id: string, change: DeviceChang
         [key, ...columns.map((column) => fields[column])],
       );
     }
-    if (ctRatio !== undefined) await putRatio(tx, key, { kind: 'ct', ratio: ctRatio, fromMs, replaceLater });
-    if (vtRatio !== undefined) await putRatio(tx, key, { kind: 'vt', ratio: vtRatio, fromMs, replaceLater });
+    if (ctRatio !== undefined) await putRatio(tx, key, { kind: 'ct', ratio: ctRatio, fromMs, replaceLater }, nowMs);
+    if (vtRatio !== undefined) await putRatio(tx, key, { kind: 'vt', ratio: vtRatio, fromMs, replaceLater }, nowMs);
   });
 }
 

@@ -1,8 +1,6 @@
 // Transformer ratios set in the cloud. Readings keep their raw values, so a ratio can be set or mended for any past time.
 
 import { UsageError } from '../../shared/errors.ts';
-import { silentLog } from '../../shared/log.ts';
-import { CloudClock } from '../platform/clock/clock.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
 import { AHEAD_MS } from '../platform/workers/future-times.ts';
@@ -38,8 +36,8 @@ export async function putRatio(
   sql: Sql,
   deviceKey: number,
   { kind, ratio, fromMs, replaceLater }: { kind: RatioKind; ratio: number; fromMs?: number; replaceLater?: boolean },
+  nowMs: number,
 ): Promise<void> {
-  const nowMs = (await CloudClock.read(sql, silentLog)).nowMs();
   const startMs = fromMs ?? nowMs;
   // A ratio for the past may be meant for points that the device no longer has.
   const [facts] = await sql.query<{ id: string; applies: boolean; count: number }>(
