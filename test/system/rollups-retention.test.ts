@@ -99,6 +99,20 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
     await cloud.api('retention', { method: 'PUT', body: { keep_days: null } });
   });
 
+  test('a poll whose time may still be taken back is kept for the whole period after it arrived', async () => {
+    const m = await meter(cloud);
+    await m.send([[0, 1, { synced: false }]], { trueOffsetMs: T });
+    await m.send([1, 2].map((n) => [n * HOUR, 1]));
+    await cloud.api('retention', { method: 'PUT', body: { keep_days: 30 } });
+    async function expiredAfter(days) {
+      const clock = givenClock(() => Date.now() + days * DAY);
+      while ((await updateHistory(cloud.db, clock)) === 'worked');
+      return (await auditOf(m.gateway)).totals.expired;
+    }
+    expect([await expiredAfter(0), await expiredAfter(29), await expiredAfter(31)]).toEqual([1, 1, 2]);
+    await cloud.api('retention', { method: 'PUT', body: { keep_days: null } });
+  });
+
   test('a poll that arrives just before its hour expires is in the rollups that remain', async () => {
     const m = await meter(cloud);
     await m.send(times(2, (n) => [n * HOUR, 1]));

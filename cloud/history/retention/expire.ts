@@ -28,6 +28,7 @@ const ITS_HOUR = `tstzrange(h.start, h.start + interval '1 hour')`;
 // So does an hour whose rollups are behind, or whose polls may turn out to be younger than they look.
 const DUE = `holdfast.rollups h join holdfast.devices d on d.key = h.device_key
   where h.hourly and not h.sealed and h.polls is not null and h.start < $2::timestamptz - interval '1 hour'
+    and coalesce(h.provisional_received <= $2, true)
     and (select true from holdfast.polls p
       where p.device_key = h.device_key and p.event_time >= h.start + interval '1 hour' and p.corrected is not false order by p.event_time limit 1)
     and not exists (select from holdfast.stale_hours s where (s.device_key, s.start) = (h.device_key, h.start) offset 0)
@@ -40,7 +41,8 @@ const FIND = `select d.id from ${DUE} and d.id <> all($1::text[])
   and d.gateway_key = (select d.gateway_key from ${DUE} and d.id <> all($1::text[]) order by h.start limit 1)
   order by h.start limit ${HOURS_PER_STEP}`;
 
-// One statement, so one snapshot. An hour with a poll that its rollups lack is rolled up again first.
+// One statement, so one snapshot. An hour with a poll that its rollups lack is rolled up again first. One with a provisional
+// time that arrived after the cutoff is noted and passed over, since the gateway may still take that time back.
 const EXPIRE = `
   with due as (
     select distinct device_key, start from (
@@ -50,15 +52,20 @@ const EXPIRE = `
       ) candidates
     ) sized where size_before < ${VALUES_PER_STEP}
   ), checked as materialized (
-    select h.*, found.dated, found.polls = (
+    select h.*, found.dated, found.provisional_received, found.polls = (
       select sum(polls) from holdfast.rollups r where (r.device_key, r.start) = (h.device_key, h.start) and hourly and not sealed) as is_rolled
     from due h cross join lateral (
-      select count(*) as polls, count(*) filter (where corrected is not false) as dated from holdfast.polls p where ${POLL_IN_HOUR}
+      select count(*) as polls, count(*) filter (where corrected is not false) as dated,
+        max(received_time) filter (where corrected is not false and mono_ms is not null and received_time > $2) as provisional_received
+      from holdfast.polls p where ${POLL_IN_HOUR}
     ) found
   ), behind as (
     insert into holdfast.stale_hours (device_key, start) select device_key, start from checked where not is_rolled
+  ), passed_over as (
+    update holdfast.rollups r set provisional_received = h.provisional_received
+    from checked h where h.provisional_received is not null and ${UNSEALED_IN_HOUR} and r.hourly
   ), hours as (
-    select * from checked where is_rolled
+    select * from checked where is_rolled and provisional_received is null
   ), sealed as (
     update holdfast.rollups r set sealed = true, time_uncertain = null from hours h where ${UNSEALED_IN_HOUR} and r.first_time is not null
   ), undated as (

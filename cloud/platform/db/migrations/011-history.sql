@@ -152,3 +152,6 @@ group by g.id, d.id, lp.variable, r.start, lp.unit;
 -- The seqs that are neither stored nor lost, and that the gateway can still supply. An epoch with none is complete so far.
 create function holdfast.awaited_seqs(epoch holdfast.epochs) returns int8multirange language sql immutable parallel safe
 return int8multirange(int8range(1, coalesce(epoch.held_through, epoch.accepted_seq) + 1)) - epoch.stored - epoch.lost;
+
+-- Noted by retention in hourly rows: when the hour's last poll with a time that may still be taken back arrived.
+alter table holdfast.rollups add column provisional_received timestamptz;
