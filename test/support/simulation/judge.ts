@@ -48,7 +48,7 @@ function judgeTimes(run, { records }) {
     if (!trueMs || (boot.ntpHasLied && (boot.basis === 'ntp' || run.wasDamaged))) continue;
     if (record.clock !== 'unsynced')
       expect(Math.abs(record.event_time - trueMs), `${record.clock} time of ${identityOf(record)}`).toBeLessThan(TIME_WITHIN_MS);
-    else if (!run.wasDamaged) expect(boot, `${identityOf(record)} is unsynced though its boot knows the time`).not.toBe(lastBoot);
+    else if (!run.wasDamaged && record.gateway_id === run.gateway.id) expect(boot, `${identityOf(record)} is unsynced though its boot knows the time`).not.toBe(lastBoot);
   }
   return { corrected: records.filter(({ clock }) => clock === 'corrected').length };
 }
@@ -127,7 +127,7 @@ async function judgeCommands({ cloud, plant, commands, wasRestored }) {
 export async function judge(run) {
   const { db } = run.cloud.database;
   const found = {
-    records: await db.query('select epoch, seq, kind, digest, event_time, clock from records'),
+    records: await db.query('select gateway_id, epoch, seq, kind, digest, event_time, clock from records'),
     readings: await db.query(
       "select epoch, seq, device_id, variable, value, raw_value, quality from readings where variable !~ '^v[1-9]'",
     ),
