@@ -22,8 +22,9 @@ const OPEN = `g.id = any($1::text[]) and c.gateway_key = g.key and d.key = c.dev
 const RECORD_SENDING = `
   update holdfast.commands c set handed_at = $2, handed_epoch_key = (select max(key) from holdfast.epochs where gateway_key = g.key)
   from holdfast.gateways g, holdfast.devices d where ${OPEN} and c.handed_at is null and ${UNEXPIRED} returning c.key, ${REQUEST}`;
-// Until a restarted gateway has said what became of its earlier runs, it may be one that has lost its store.
-const UNACCOUNTED_EPOCHS = `select from holdfast.epochs e where e.gateway_key = g.key and e.key >= c.handed_epoch_key and e.held_through is null
+// Until a restarted gateway has accounted for every record of its earlier runs, it may be one that has lost its store.
+const UNACCOUNTED_EPOCHS = `select from holdfast.epochs e where e.gateway_key = g.key and e.key >= c.handed_epoch_key
+  and (e.held_through is null or not e.stored + e.lost @> int8range(1, e.held_through + 1))
   and e.key < (select max(key) from holdfast.epochs where gateway_key = g.key)`;
 const SENT_BEFORE = `
   select c.key, ${REQUEST} from holdfast.commands c, holdfast.gateways g, holdfast.devices d

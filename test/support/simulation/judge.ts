@@ -48,7 +48,8 @@ function judgeTimes(run, { records }) {
     if (!trueMs || (boot.ntpHasLied && (boot.basis === 'ntp' || run.wasDamaged))) continue;
     if (record.clock !== 'unsynced')
       expect(Math.abs(record.event_time - trueMs), `${record.clock} time of ${identityOf(record)}`).toBeLessThan(TIME_WITHIN_MS);
-    else if (!run.wasDamaged && record.gateway_id === run.gateway.id) expect(boot, `${identityOf(record)} is unsynced though its boot knows the time`).not.toBe(lastBoot);
+    else if (!run.wasDamaged && record.gateway_id === run.gateway.id)
+      expect(boot, `${identityOf(record)} is unsynced though its boot knows the time`).not.toBe(lastBoot);
   }
   return { corrected: records.filter(({ clock }) => clock === 'corrected').length };
 }

@@ -99,6 +99,27 @@ onEachDatabaseWithReplicas((cloudOf) => {
       expect((await site.run(id)).outcome).toBe('unknown');
     });
 
+    test('nor is one whose damaged store still knows where its run ended, and has yet to declare the loss', async () => {
+      const site = await pump();
+      const id = await site.ask();
+      await eventually(site.sent).toHaveLength(1);
+      await site.disconnect();
+      const damaged = await site.connect();
+      const factsOf = ({ epoch }, lastSeq) => ({
+        id: epoch,
+        number: 1,
+        bootId: epoch,
+        lastSeq,
+        endKnown: lastSeq > 0,
+        trueOffsetMs: null,
+      });
+      await damaged.hello({ epochs: [factsOf(site.gateway, 50), factsOf(damaged, 0)] });
+      const next = await site.ask();
+      await damaged.heartbeat();
+      await eventually(() => site.sent(damaged).at(-1)?.id).toBe(next);
+      expect(site.sent(damaged).map((request) => request.id)).not.toContain(id);
+    });
+
     test('a repeated request is one command, and a wrong one is refused', async () => {
       const site = await pump();
       const id = unique('mine');
