@@ -34,7 +34,7 @@ import type { TlsIdentity, Transport } from './platform/mqtt/transport.ts';
 import { connectRedis } from './platform/redis.ts';
 import { type Schedule, Workers } from './platform/workers/workers.ts';
 import { startRegistry } from './registry/start.ts';
-import { addReportRoutes } from './reports/routes.ts';
+import { startReports } from './reports/start.ts';
 import { startRules } from './rules/start.ts';
 import { startSettings } from './settings/start.ts';
 
@@ -91,7 +91,7 @@ function startFeatures(context: CloudContext, options: CloudOptions): IngestHook
   startAlarms(context);
   const commands = startCommands(context);
   const rules = startRules(context);
-  addReportRoutes(context);
+  startReports(context);
   startConsole(context);
   return [...storing, history, settings, cache, registry, commands, rules];
 }

@@ -5,7 +5,7 @@ import { alarmBodySchema, originSchema } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
 import { deviceKeyOf, gatewayKeyOf } from '../platform/lookup.ts';
-import { type Page, pageOf, whereOf } from '../platform/paging.ts';
+import { type Page, type Paged, pageOf, whereOf } from '../platform/paging.ts';
 import { REASONS } from './transitions.ts';
 
 export const alarmSchema = z.object({
@@ -62,7 +62,7 @@ function summaryOf({ reason, causes }: Pick<Alarm, 'reason' | 'causes'>): string
 }
 
 /** Newest first, by event time. */
-export async function listAlarms(sql: Sql, filter: AlarmFilter & Page): Promise<{ items: Alarm[]; next: number | null }> {
+export async function listAlarms(sql: Sql, filter: AlarmFilter & Page): Promise<Paged<Alarm>> {
   const dateOf = (ms: number | undefined): Date | undefined => (ms === undefined ? undefined : new Date(ms));
   const { where, values } = whereOf([
     ['t.key = any(?::bigint[])', filter.ids],
@@ -76,10 +76,10 @@ export async function listAlarms(sql: Sql, filter: AlarmFilter & Page): Promise<
     ['t.historical = ?', filter.historical],
     ['t.event_time >= ?', dateOf(filter.from)],
     ['t.event_time < ?', dateOf(filter.to)],
-    ['(t.event_time, t.key) < ((select event_time from holdfast.transitions where key = ?), ?)', filter.before],
+    ['(t.event_time, t.key) < ((select event_time from holdfast.transitions where key = ?), ?)', filter.cursor],
   ]);
-  const rows = await sql.query<Omit<Alarm, 'summary'> & { key: number }>(
-    `select t.key, t.key as id, g.id as gateway_id, d.id as device_id, t.name, t.origin, t.transition, t.repeat, t.reason, t.causes,
+  const rows = await sql.query<Omit<Alarm, 'summary'>>(
+    `select t.key as id, g.id as gateway_id, d.id as device_id, t.name, t.origin, t.transition, t.repeat, t.reason, t.causes,
        t.event_time, t.clock, t.received_time, t.historical, ${IS_ACTIVE} as active, t.inbox, a.acknowledged_at, a.acknowledged_by, a.note
      from holdfast.transitions t
      join holdfast.gateways g on g.key = t.gateway_key
@@ -91,7 +91,14 @@ export async function listAlarms(sql: Sql, filter: AlarmFilter & Page): Promise<
   return pageOf(
     rows.map((row) => ({ ...row, summary: summaryOf(row) })),
     filter,
+    ({ id }) => id,
   );
+}
+
+export async function findAlarm(sql: Sql, id: number): Promise<Alarm> {
+  const [alarm] = (await listAlarms(sql, { ids: [id], limit: 1 })).items;
+  if (!alarm) throw new NotFound(`There is no alarm ${id}.`);
+  return alarm;
 }
 
 /** All of them or none. An entry keeps its first acknowledgement. */

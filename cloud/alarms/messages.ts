@@ -5,7 +5,7 @@ import type { Message } from '../notify/channels.ts';
 import type { MessageWriter } from '../notify/sender.ts';
 import { fill, type Wording } from '../notify/templates.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { type Alarm, listAlarms } from './inbox.ts';
+import { type Alarm, findAlarm } from './inbox.ts';
 
 interface SummaryLine {
   device_id: string;
@@ -36,7 +36,7 @@ function timeText(time: Date, known: boolean): string {
 }
 
 async function alarmMessage(sql: Sql, key: number, nowMs: number, historicalAfterMs: number): Promise<Message> {
-  const alarm = (await listAlarms(sql, { ids: [key], limit: 1 })).items[0] as Alarm;
+  const alarm = await findAlarm(sql, key);
   const [found] = await sql.query<{ title: string | null; body: string | null; watched: boolean; again: boolean }>(
     `select w.title, w.body, exists (select from holdfast.watched_devices d where (d.key, d.gateway_key) = (t.device_key, t.gateway_key)) as watched,
        exists (select from holdfast.active_alarms a where (a.device_key, a.origin, a.name) = (t.device_key, t.origin, t.name)) as again

@@ -3,15 +3,15 @@ import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { plainText } from '../../shared/records/layout.ts';
 import { groupNameSchema } from '../../shared/rules/definition.ts';
 import { timeSchema } from '../../shared/text/time.ts';
-import { NotFound } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { keySchema, MAX_PAGE, nextSchema, pageQuery } from '../platform/paging.ts';
-import { acknowledge, alarmSchema, countAlarms, listAlarms } from './inbox.ts';
+import { VIEWER } from '../platform/http/parameters.ts';
+import { BY_KEY, keySchema, MAX_PAGE, pagedSchemas } from '../platform/paging.ts';
+import { acknowledge, alarmSchema, countAlarms, findAlarm, listAlarms } from './inbox.ts';
 
 const tags = ['Alarms'];
 const noteSchema = plainText(1000).default('');
 const params = z.object({ id: keySchema });
-const querystring = z.strictObject({
+const filters = {
   gateway: gatewayIdSchema.optional(),
   device: deviceIdSchema.optional(),
   name: groupNameSchema.optional(),
@@ -21,42 +21,19 @@ const querystring = z.strictObject({
   historical: z.stringbool().optional(),
   from: timeSchema({ zone: 'utc' }).optional(),
   to: timeSchema({ zone: 'utc' }).optional(),
-  ...pageQuery,
-});
+};
 
 export function addAlarmRoutes({ api, db }: CloudContext): void {
-  api.get(
-    '/alarms',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'The inbox, newest first',
-        querystring,
-        response: { 200: z.object({ alarms: z.array(alarmSchema), next: nextSchema }) },
-      },
-    },
-    async ({ query }) => {
-      const { items, next } = await listAlarms(db, { ...query, inbox: true });
-      return { alarms: items, next };
-    },
-  );
-  api.get(
-    '/transitions',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'Every trigger and reset, in the inbox or not, newest first',
-        querystring,
-        response: { 200: z.object({ transitions: z.array(alarmSchema), next: nextSchema }) },
-      },
-    },
-    async ({ query }) => {
-      const { items, next } = await listAlarms(db, query);
-      return { transitions: items, next };
-    },
-  );
+  for (const [name, summary, inbox] of [
+    ['alarms', 'The inbox, newest first', true],
+    ['transitions', 'Every trigger and reset, in the inbox or not, newest first', undefined],
+  ] as const) {
+    const schema = { tags, summary, ...pagedSchemas(BY_KEY, filters, { [name]: z.array(alarmSchema) as z.ZodType }) };
+    api.get(`/${name}`, { config: VIEWER, schema }, async ({ query }) => {
+      const { items, next } = await listAlarms(db, { ...query, inbox });
+      return { [name]: items, next };
+    });
+  }
   api.get(
     '/alarms/counts',
     {
@@ -72,11 +49,7 @@ export function addAlarmRoutes({ api, db }: CloudContext): void {
   api.get(
     '/alarms/:id',
     { config: { role: 'viewer' }, schema: { tags, summary: 'One transition', params, response: { 200: alarmSchema } } },
-    async ({ params: { id } }) => {
-      const [alarm] = (await listAlarms(db, { ids: [id], limit: 1 })).items;
-      if (!alarm) throw new NotFound(`There is no alarm ${id}.`);
-      return alarm;
-    },
+    ({ params: { id } }) => findAlarm(db, id),
   );
   api.post(
     '/alarms/:id/acknowledge',

@@ -3,11 +3,11 @@ import { examples, parsedBy, printResult } from '../../shared/process/command-li
 import { plainText } from '../../shared/records/layout.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { type Alarm, type AlarmFilter, acknowledge, listAlarms } from '../alarms/inbox.ts';
-import { keySchema, type Page } from '../platform/paging.ts';
+import { keySchema } from '../platform/paging.ts';
 import { withDatabase } from './database.ts';
-import { actor, cloudCommand, type DatabaseOptions, listParsedBy, noteOlder, withPaging } from './options.ts';
+import { actor, cloudCommand, type DatabaseOptions, listParsedBy, noteOlder, type PageOptions, withPaging } from './options.ts';
 
-interface ListOptions extends DatabaseOptions, Page, Pick<AlarmFilter, 'gateway' | 'device' | 'active'> {
+interface ListOptions extends DatabaseOptions, PageOptions, Pick<AlarmFilter, 'gateway' | 'device' | 'active'> {
   unacknowledged?: boolean;
   all?: boolean;
 }
@@ -36,7 +36,9 @@ function alarmTable(alarms: Alarm[]): string {
 async function list(options: ListOptions): Promise<void> {
   const inbox = options.all || (options.active && !options.unacknowledged) ? undefined : true;
   const acknowledged = options.unacknowledged ? false : undefined;
-  const { items, next } = await withDatabase(options, (db) => listAlarms(db, { ...options, inbox, acknowledged }));
+  const { items, next } = await withDatabase(options, (db) =>
+    listAlarms(db, { ...options, cursor: options.before, inbox, acknowledged }),
+  );
   printResult(options, items, alarmTable);
   noteOlder(next);
 }

@@ -4,7 +4,7 @@ import { formatTable } from '../../shared/text/table.ts';
 import { type Delivery, type DeliveryFilter, listDeliveries, retryDelivery } from '../notify/deliveries.ts';
 import { keySchema } from '../platform/paging.ts';
 import { clockOf, withDatabase } from './database.ts';
-import { cloudCommand, type DatabaseOptions, noteOlder, withPaging } from './options.ts';
+import { cloudCommand, type DatabaseOptions, noteOlder, type PageOptions, withPaging } from './options.ts';
 
 function aboutOf({ kind, alarm_name, device_id, gateway_id }: Delivery): string {
   return kind === 'alarm' ? `${alarm_name} on ${device_id}` : kind === 'summary' ? `summary of ${gateway_id}` : kind;
@@ -34,8 +34,8 @@ export function addDeliveryCommand(program: Command): void {
   withPaging(cloudCommand(delivery, 'list', 'show messages, newest first'))
     .option('--contact <name>', 'only those for this contact')
     .option('--failing', 'only those not sent, after at least one attempt')
-    .action(async (options: DatabaseOptions & DeliveryFilter) => {
-      const { items, next } = await withDatabase(options, (db) => listDeliveries(db, options));
+    .action(async (options: DatabaseOptions & PageOptions & DeliveryFilter) => {
+      const { items, next } = await withDatabase(options, (db) => listDeliveries(db, { ...options, cursor: options.before }));
       printResult(options, items, deliveryTable);
       noteOlder(next);
     });

@@ -6,6 +6,7 @@ import { ratioSchema } from '../../shared/records/layout.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import type { Database } from '../platform/db/database.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
+import type { Paged } from '../platform/paging.ts';
 import { type Detail, type DeviceFilter, listDevices, readDetail } from '../registry/detail.ts';
 import { DEVICE_FIELDS, type DeviceFields } from '../registry/device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from '../registry/devices.ts';
@@ -71,13 +72,13 @@ async function change(
   });
 }
 
-async function allDevices(db: Database, filter: Omit<DeviceFilter, 'limit'>): Promise<Detail[]> {
+async function allDevices(db: Database, filter: DeviceFilter): Promise<Detail[]> {
   if (filter.gateway) await gatewayKeyOf(db, filter.gateway);
   const all: Detail[] = [];
-  for (let after: string | null = ''; after !== null; ) {
-    const { devices, next } = await listDevices(db, { ...filter, after, limit: LIST_PAGE });
-    all.push(...devices);
-    after = next;
+  for (let cursor: string | null = ''; cursor !== null; ) {
+    const { items, next }: Paged<Detail, string> = await listDevices(db, { ...filter, cursor, limit: LIST_PAGE });
+    all.push(...items);
+    cursor = next;
   }
   return all;
 }
@@ -129,7 +130,7 @@ export function addDeviceCommand(program: Command): void {
     .option('--gateway <id>', 'only those of this gateway', gatewayId)
     .option('--project <id>', 'only those of this project')
     .option('--removed', 'the removed devices instead')
-    .action(async (options: DatabaseOptions & Omit<DeviceFilter, 'limit'>) => {
+    .action(async (options: DatabaseOptions & DeviceFilter) => {
       printResult(options, await withDatabase(options, (db) => allDevices(db, options)), listedDevices);
     });
   cloudCommand(device, 'show', 'show its detail, its ratios over time and its parked records')

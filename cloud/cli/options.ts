@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { cloudUrlSchema } from '../../shared/enrolment.ts';
 import { parsedBy } from '../../shared/process/command-line.ts';
 import { environment } from '../config.ts';
-import { keySchema, pageQuery } from '../platform/paging.ts';
+import { keySchema, limitSchema } from '../platform/paging.ts';
 
 export interface DatabaseOptions {
   databaseUrl?: string;
@@ -49,9 +49,14 @@ export function publicUrlOption(): Option {
     .argParser(parsedBy(cloudUrlSchema));
 }
 
+export interface PageOptions {
+  limit: number;
+  before?: number;
+}
+
 export function withPaging(command: Command): Command {
   return command
-    .addOption(new Option('--limit <count>', 'how many to show').argParser(parsedBy(pageQuery.limit)).default(50))
+    .addOption(new Option('--limit <count>', 'how many to show').argParser(parsedBy(limitSchema())).default(50))
     .option('--before <id>', 'continue with those older than this one', parsedBy(keySchema));
 }
 

@@ -10,7 +10,7 @@ import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
 import { announce } from '../platform/notices.ts';
-import { type Page, pageOf, whereOf } from '../platform/paging.ts';
+import { type Page, type Paged, pageOf, whereOf } from '../platform/paging.ts';
 import { isAhead } from '../platform/workers/future-times.ts';
 
 const MAX_PENDING_PER_GATEWAY = 100;
@@ -76,23 +76,18 @@ const STATES = {
 
 type Row = Omit<Run, 'outcome'> & { key: number; state: keyof typeof STATES | null; outcome: Run['outcome'] | 'refused' };
 
-function interpreted({ state, outcome, detail, ...row }: Row): Run & { key: number } {
+function interpreted({ key: _key, state, outcome, detail, ...row }: Row): Run {
   if (state) return { ...row, outcome: STATES[state][0], detail: STATES[state][1] };
   return outcome === 'refused'
     ? { ...row, outcome: 'failed', detail: `nothing was written: ${detail}` }
     : { ...row, outcome, detail };
 }
 
-export async function listRuns(
-  sql: Sql,
-  device: string,
-  page: Page & { id?: string },
-  now: Date,
-): Promise<{ items: Run[]; next: number | null }> {
+export async function listRuns(sql: Sql, device: string, page: Page & { id?: string }, now: Date): Promise<Paged<Run>> {
   const { where, values } = whereOf([
     ['c.device_key = ?', await deviceKeyOf(sql, device)],
     ['c.id = ?', page.id],
-    ['c.key < ?', page.before],
+    ['c.key < ?', page.cursor],
   ]);
   const unexpired = isUnexpiredSql(`$${values.length + 2}`);
   const rows = await sql.query<Row>(
@@ -108,7 +103,8 @@ export async function listRuns(
      where ${where} order by c.key desc limit $${values.length + 1}`,
     [...values, page.limit + 1, now],
   );
-  return pageOf(rows.map(interpreted), page);
+  const { items, next } = pageOf(rows, page, ({ key }) => key);
+  return { items: items.map(interpreted), next };
 }
 
 export async function findRun(sql: Sql, device: string, id: string, now: Date): Promise<Run> {

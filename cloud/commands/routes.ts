@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { nextSchema, pageQuery } from '../platform/paging.ts';
+import { BY_KEY, pagedSchemas } from '../platform/paging.ts';
 import { declaredCommands, declaredSchema, findRun, listRuns, requestCommand, requestSchema, runSchema } from './commands.ts';
 
 const tags = ['Commands'];
@@ -45,8 +45,7 @@ export function addCommandRoutes({ api, db, clock }: CloudContext): void {
         tags,
         summary: "A device's commands and their outcomes, newest first, whether the cloud, a rule or a technician ran them",
         params,
-        querystring: z.strictObject(pageQuery),
-        response: { 200: z.object({ results: z.array(runSchema), next: nextSchema }) },
+        ...pagedSchemas(BY_KEY, {}, { results: z.array(runSchema) }),
       },
     },
     async ({ params: { id }, query }) => {

@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { NotFound } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ofDevice, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { ofDevice, VIEWER } from '../platform/http/parameters.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
+import { limitSchema, pagedSchemas } from '../platform/paging.ts';
 import { coverageOf, coverageSchema } from './queries/coverage.ts';
 import { latestValues, latestValuesSchema } from './queries/latest.ts';
 import { metadataOf } from './queries/metadata.ts';
@@ -35,19 +36,17 @@ export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
       schema: {
         ...ofHistory,
         summary: 'Every value, a page at a time, by event time',
-        querystring: z.strictObject({
-          ...rangeParameters,
-          order: z.enum(['asc', 'desc']).default('asc'),
-          limit: wholeNumber(1, 10_000, 1000),
-          cursor: cursorSchema.optional().describe('The "next" of the page before'),
-        }),
-        response: { 200: z.object({ readings: z.array(readingSchema), next: z.string().nullable() }) },
+        ...pagedSchemas(
+          { cursor: cursorSchema, next: z.string(), limit: limitSchema(10_000, 1000) },
+          { ...rangeParameters, order: z.enum(['asc', 'desc']).default('asc') },
+          { readings: z.array(readingSchema) },
+        ),
       },
     },
     async ({ params, query }) => {
       const metadata = await metadataOf(db, params.id, query.variable);
-      const { readings, next } = await pageOfReadings(db, metadata, { ...query, ...openRange(query) });
-      return { readings, next: next?.join('_') ?? null };
+      const { items, next } = await pageOfReadings(db, metadata, { ...query, ...openRange(query) });
+      return { readings: items, next: next?.join('_') ?? null };
     },
   );
 
@@ -60,7 +59,7 @@ export function addHistoryRoutes({ api, db, clock }: CloudContext): void {
         summary: 'Minimum, maximum and mean per bucket, for a chart; by default of the last day',
         querystring: z.strictObject({
           ...rangeParameters,
-          points: wholeNumber(1, 2000, 600).describe('About the most buckets wanted'),
+          points: limitSchema(2000, 600).describe('About the most buckets wanted'),
         }),
         response: { 200: seriesSchema },
       },

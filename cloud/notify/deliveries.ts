@@ -4,7 +4,7 @@ import { UsageError } from '../../shared/errors.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
 import { announce } from '../platform/notices.ts';
-import { type Page, pageOf, whereOf } from '../platform/paging.ts';
+import { type Page, type Paged, pageOf, whereOf } from '../platform/paging.ts';
 import { channelSchema, contactKeyOf } from './contacts.ts';
 
 const KEEP_FINISHED = '90 days';
@@ -39,17 +39,17 @@ export interface DeliveryFilter extends Page {
   alarm?: number;
 }
 
-export async function listDeliveries(sql: Sql, filter: DeliveryFilter): Promise<{ items: Delivery[]; next: number | null }> {
+export async function listDeliveries(sql: Sql, filter: DeliveryFilter): Promise<Paged<Delivery>> {
   const { where, values } = whereOf([
     ['v.key = ?', filter.id],
     ['v.status = ?', filter.status],
     ["(v.status in ('pending', 'failed') and v.failures <> '[]') = ?", filter.failing],
     ['c.name = ?', filter.contact],
     ['v.transition_keys @> array[?::bigint]', filter.alarm],
-    ['v.key < ?', filter.before],
+    ['v.key < ?', filter.cursor],
   ]);
-  const rows = await sql.query<Delivery & { key: number }>(
-    `select v.key, v.key as id, v.idempotency_key, c.name as contact, c.channel, v.kind, g.id as gateway_id,
+  const rows = await sql.query<Delivery>(
+    `select v.key as id, v.idempotency_key, c.name as contact, c.channel, v.kind, g.id as gateway_id,
        t.key as alarm_id, t.name as alarm_name, d.id as device_id, v.status, v.attempts, v.failures, v.created_at,
        case when v.status = 'pending' then v.next_attempt_at end as next_attempt_at, v.sent_at
      from holdfast.deliveries v
@@ -64,7 +64,7 @@ export async function listDeliveries(sql: Sql, filter: DeliveryFilter): Promise<
     ...row,
     failures: row.failures.map(({ time, error }) => ({ time: new Date(time), error })),
   }));
-  return pageOf(withDates, filter);
+  return pageOf(withDates, filter, ({ id }) => id);
 }
 
 export async function findDelivery(sql: Sql, id: number): Promise<Delivery> {

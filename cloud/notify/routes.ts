@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { CloudContext } from '../platform/feature.ts';
-import { keySchema, nextSchema, pageQuery } from '../platform/paging.ts';
+import { BY_KEY, keySchema, pagedSchemas } from '../platform/paging.ts';
 import { contactNameSchema, contactSchema, listContacts, newContactSchema, removeContact, saveContact } from './contacts.ts';
 import { deliverySchema, findDelivery, listDeliveries, queueTestMessage, retryDelivery } from './deliveries.ts';
 import {
@@ -88,6 +88,12 @@ export function addTemplateRoutes({ api, db }: CloudContext): void {
 
 export function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
   const params = z.object({ id: keySchema });
+  const filters = {
+    status: deliverySchema.shape.status.optional(),
+    failing: z.stringbool().optional().describe('Not sent, after at least one attempt that failed'),
+    contact: contactNameSchema.optional(),
+    alarm: keySchema.optional(),
+  };
   api.get(
     '/deliveries',
     {
@@ -95,14 +101,7 @@ export function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
       schema: {
         tags,
         summary: 'Messages and their failures, newest first',
-        querystring: z.strictObject({
-          status: deliverySchema.shape.status.optional(),
-          failing: z.stringbool().optional().describe('Not sent, after at least one attempt that failed'),
-          contact: contactNameSchema.optional(),
-          alarm: keySchema.optional(),
-          ...pageQuery,
-        }),
-        response: { 200: z.object({ deliveries: z.array(deliverySchema), next: nextSchema }) },
+        ...pagedSchemas(BY_KEY, filters, { deliveries: z.array(deliverySchema) }),
       },
     },
     async ({ query }) => {

@@ -1,28 +1,68 @@
-// Lists that grow without end are read newest first, a page at a time.
+// Every paged list takes `limit` and `cursor`, and answers with its items and `next`: the cursor of the following page, or null.
 import * as z from 'zod';
+
+export interface Page<Cursor = number> {
+  limit: number;
+  cursor?: Cursor;
+}
+
+export interface Paged<Item, Cursor = number> {
+  items: Item[];
+  next: Cursor | null;
+}
+
+interface Paging<Cursor, Next> {
+  cursor: z.ZodType<Cursor>;
+  next: z.ZodType<Next, Next>;
+  limit?: z.ZodType<number>;
+  /** What 0.1.0 called the cursor of this list. It is still accepted. */
+  formerName?: string;
+}
 
 export const MAX_PAGE = 1000;
 export const keySchema = z.coerce.number('must be a whole number').int().positive();
 
-export const pageQuery = {
-  limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(100),
-  before: keySchema.optional().describe('The `next` of the previous page'),
-};
+export function limitSchema(most = MAX_PAGE, usual = 100): z.ZodType<number> {
+  return z.coerce.number().int().min(1).max(most).default(usual);
+}
 
-export const nextSchema = z.number().nullable().describe('Pass it as `before` for older entries. Null on the last page');
+/** Newest first: the cursor is the key of the last row that was shown. */
+export const BY_KEY = { cursor: keySchema, next: z.number(), formerName: 'before' };
+/** For rows without a stable key: the cursor is how many to skip. */
+export const BY_OFFSET = { cursor: z.coerce.number().int().min(0).max(1e9), next: z.number(), formerName: 'offset' };
 
-export interface Page {
-  limit: number;
-  before?: number;
+/** A route's `querystring` and `response`. `answer` is the response's fields beside `next`. */
+export function pagedSchemas<Filters extends z.ZodRawShape, Answer extends z.ZodRawShape, Cursor, Next>(
+  { cursor, next, limit = limitSchema(), formerName = 'cursor' }: Paging<Cursor, Next>,
+  filters: Filters,
+  answer: Answer,
+): {
+  querystring: z.ZodType<z.output<z.ZodObject<Filters>> & Page<Cursor>>;
+  response: { 200: z.ZodObject<Answer & { next: z.ZodNullable<z.ZodType<Next, Next>> }> };
+} {
+  const querystring = z
+    .strictObject({
+      ...(filters as z.ZodRawShape),
+      limit,
+      [formerName]: cursor.optional().describe('Another name for `cursor`'),
+      cursor: cursor.optional().describe('The `next` of the page before'),
+    })
+    .transform((query: Record<string, unknown>) => ({ ...query, cursor: query.cursor ?? query[formerName] }) as never);
+  return { querystring, response: { 200: z.object({ ...answer, next: next.nullable().describe('Null on the last page') }) } };
 }
 
 /** `rows` were asked for with a limit of one more than the page's. */
-export function pageOf<Row extends { key: number }>(
-  rows: Row[],
-  { limit }: Page,
-): { items: Omit<Row, 'key'>[]; next: number | null } {
-  const kept = rows.slice(0, limit);
-  return { items: kept.map(({ key: _key, ...item }) => item), next: rows.length > limit ? (kept.at(-1)?.key ?? null) : null };
+export function pageOf<Item, Cursor>(
+  rows: Item[],
+  { limit }: Page<Cursor>,
+  cursorAfter: (last: Item) => Cursor,
+): Paged<Item, Cursor> {
+  return { items: rows.slice(0, limit), next: rows.length > limit ? cursorAfter(rows[limit - 1] as Item) : null };
+}
+
+/** The `next` of a list that is paged BY_OFFSET. */
+export function nextOffset({ limit, cursor = 0 }: Page, total: number): number | null {
+  return cursor + limit < total ? cursor + limit : null;
 }
 
 /** A `where` clause of those conditions that have a value. `?` stands for it. */

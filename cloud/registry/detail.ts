@@ -1,8 +1,10 @@
 // The detail body of a device: what the API answers, and what Redis holds. Its field names are a public format.
+
 import * as z from 'zod';
 import { DEVICE_LAST_TIME_SQL } from '../history/queries/latest.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { NotFound } from '../platform/errors.ts';
+import { type Page, type Paged, pageOf } from '../platform/paging.ts';
 
 export const CT_CONFIG_MISS = 'CT_CONFIG_MISS';
 
@@ -106,23 +108,16 @@ export interface DeviceFilter {
   project?: string;
   /** Lists the removed devices instead. */
   removed?: boolean;
-  after?: string;
-  limit: number;
 }
 
-/** In the order of their ids. `next` is the `after` of the following page. */
-export async function listDevices(
-  sql: Sql,
-  filter: DeviceFilter,
-  now?: Date,
-): Promise<{ devices: Detail[]; next: string | null }> {
-  const { gateway = null, project = null, removed = false, after = '', limit } = filter;
+/** In the order of their ids. */
+export async function listDevices(sql: Sql, filter: DeviceFilter & Page<string>, now?: Date): Promise<Paged<Detail, string>> {
+  const { gateway = null, project = null, removed = false, cursor = '', limit } = filter;
   const rows = await sql.query<Row>(
     `${SELECT} where d.id > $6 and ($2::text is null or g.id = $2) and ($3::text is null or d.project_id = $3)
        and case when $4 then d.removed_at is not null else d.removed_at is null end
      order by d.id limit $5`,
-    [now ?? null, gateway, project, removed, limit + 1, after],
+    [now ?? null, gateway, project, removed, limit + 1, cursor],
   );
-  const devices = rows.slice(0, limit).map(detailOf);
-  return { devices, next: rows.length > limit ? (devices.at(-1)?.device_id ?? null) : null };
+  return pageOf(rows.map(detailOf), filter, ({ device_id }) => device_id);
 }

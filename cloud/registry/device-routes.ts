@@ -4,6 +4,7 @@ import { plainText, ratioSchema } from '../../shared/records/layout.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
+import { pagedSchemas } from '../platform/paging.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
 import { changeOfPatch, devicePatchSchema } from './device-change.ts';
 import { changeDevice, moveDevice, removeDevice, removeRatio, restoreDevice } from './devices.ts';
@@ -16,7 +17,6 @@ export interface DetailCache {
   forget(id: string): Promise<void>;
 }
 
-const MAX_PAGE = 1000;
 const tags = ['devices'];
 const params = z.object({ id: deviceIdSchema });
 const kindSchema = z.enum(['ct', 'vt']);
@@ -27,13 +27,12 @@ const ratiosResponse = {
     ratios: z.array(z.object({ kind: kindSchema, ratio: z.number(), valid_from: z.string(), valid_to: z.string().nullable() })),
   }),
 };
-const listQuery = z.strictObject({
+const filters = {
   gateway: gatewayIdSchema.optional(),
   project: plainText(128).optional(),
   removed: z.stringbool().optional().describe('List the removed devices instead'),
-  after: deviceIdSchema.optional().describe('The `next` of the page before'),
-  limit: z.coerce.number().int().min(1).max(MAX_PAGE).default(100),
-});
+};
+const BY_ID = { cursor: deviceIdSchema, next: z.string(), formerName: 'after' };
 
 export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: DetailCache): void {
   async function changed(id: string, caller: { name: string }, verb: string): Promise<void> {
@@ -49,12 +48,11 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
     return { ratios: await listRatios(db, id) };
   }
 
-  const page = { 200: z.object({ devices: z.array(detailSchema), next: z.string().nullable() }) };
-  api.get(
-    '/devices',
-    { config: { role: 'viewer' }, schema: { summary: 'Devices, by id', tags, querystring: listQuery, response: page } },
-    ({ query }) => listDevices(db, query, clock.now()),
-  );
+  const page = pagedSchemas(BY_ID, filters, { devices: z.array(detailSchema) });
+  api.get('/devices', { config: { role: 'viewer' }, schema: { summary: 'Devices, by id', tags, ...page } }, async ({ query }) => {
+    const { items, next } = await listDevices(db, query, clock.now());
+    return { devices: items, next };
+  });
   api.get(
     '/devices/:id',
     { config: { role: 'viewer' }, schema: { summary: "A device's detail", tags, params, response: detailResponse } },

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { plainText } from '../../shared/records/layout.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ADMIN, ofGateway, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { ADMIN, ofGateway, VIEWER } from '../platform/http/parameters.ts';
+import { BY_OFFSET, limitSchema, nextOffset, pagedSchemas } from '../platform/paging.ts';
 import { credentialsOf, endpointOf } from './enrolment.ts';
 import { gatewayDetail, gatewayDetailSchema, gatewaySchema, listGateways } from './gateway-status.ts';
 import { addGateway, revokeGateway, rotateGateway } from './gateways.ts';
@@ -17,17 +18,16 @@ export function addGatewayRoutes({ api, db, clock, log }: CloudContext): void {
       schema: {
         tags,
         summary: 'The fleet, worst first',
-        querystring: z.strictObject({
-          search: plainText(64).default('').describe('Part of an id'),
-          limit: wholeNumber(1, 10_000, 5000),
-          offset: wholeNumber(0, 1e9, 0),
-        }),
-        response: { 200: z.object({ total: z.number(), gateways: z.array(gatewaySchema) }) },
+        ...pagedSchemas(
+          { ...BY_OFFSET, limit: limitSchema(10_000, 5000) },
+          { search: plainText(64).default('').describe('Part of an id') },
+          { total: z.number(), gateways: z.array(gatewaySchema) },
+        ),
       },
     },
     async ({ query }) => {
-      const gateways = await listGateways(db, query.search, clock.now());
-      return { total: gateways.length, gateways: gateways.slice(query.offset, query.offset + query.limit) };
+      const all = await listGateways(db, query.search, clock.now());
+      return { total: all.length, gateways: all.slice(query.cursor).slice(0, query.limit), next: nextOffset(query, all.length) };
     },
   );
   api.get(

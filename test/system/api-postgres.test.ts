@@ -68,7 +68,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('on PostgreSQL', () => {
     for (const order of ['asc', 'desc']) {
       await cloud.db.transaction(async (tx) => {
         const [before] = await tx.query(rowsRead);
-        const { readings } = await pageOfReadings(tx, metadata, { limit: 100, order });
+        const { items: readings } = await pageOfReadings(tx, metadata, { limit: 100, order });
         const [after] = await tx.query(rowsRead);
         expect(readings).toHaveLength(100);
         expect(after.rows - before.rows).toBeLessThan(500);

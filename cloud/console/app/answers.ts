@@ -11,7 +11,7 @@ import type { gatewayDetailSchema, gatewaySchema } from '../../registry/gateway-
 import type { parkedGroupSchema } from '../../registry/parked-routes.ts';
 import type { auditSchema } from '../../reports/audit.ts';
 import type { consumptionSchema } from '../../reports/consumption/consumption.ts';
-import type { conflictSchema, lossSchema } from '../../reports/routes.ts';
+import type { conflictSchema, lossSchema } from '../../reports/start.ts';
 import type { deviceGroupSchema } from '../../rules/group-view.ts';
 
 export type { Caller } from '../../platform/http/roles.ts';

@@ -1,10 +1,12 @@
 // Readings a page at a time, by keyset: no page holds a transaction open, and a late one costs no more than the first.
+
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { qualityName } from '../../../shared/records/quality.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { NotFound } from '../../platform/errors.ts';
 import { gatewayKeyOf } from '../../platform/lookup.ts';
+import type { Page, Paged } from '../../platform/paging.ts';
 import { calibrated, type DeviceMetadata, metadataOf, type Point } from './metadata.ts';
 
 export const readingSchema = z.object({
@@ -32,12 +34,10 @@ export const cursorSchema = z
   .regex(/^-?1?\d{1,14}_\d{1,9}_\d{1,15}_\d{1,4}$/, 'must be the "next" of an earlier answer')
   .transform((text) => text.split('_').map(Number) as Cursor);
 
-export interface ReadingsQuery {
+export interface ReadingsQuery extends Page<Cursor> {
   fromMs?: number;
   toMs?: number;
-  limit: number;
   order: 'asc' | 'desc';
-  cursor?: Cursor;
 }
 
 export interface ExportQuery extends Pick<ReadingsQuery, 'fromMs' | 'toMs'> {
@@ -85,7 +85,7 @@ export async function pageOfReadings(
   sql: Sql,
   { deviceKey, points, ratios }: DeviceMetadata,
   query: ReadingsQuery,
-): Promise<{ readings: Reading[]; next: Cursor | null }> {
+): Promise<Paged<Reading, Cursor>> {
   const { fromMs = -ANY_TIME_MS, toMs = ANY_TIME_MS, limit, order } = query;
   const byLayout = new Map<number, Point[]>(points.map(({ layout }) => [layout, []]));
   for (const point of points) byLayout.get(point.layout)?.push(point);
@@ -102,7 +102,7 @@ export async function pageOfReadings(
     for (const point of byLayout.get(poll.layout) ?? []) {
       const { variable, unit, position } = point;
       if (epochKey === afterEpoch && seq === afterSeq && position <= afterPosition) continue;
-      if (readings.length === limit) return { readings, next: last };
+      if (readings.length === limit) return { items: readings, next: last };
       const raw_value = poll.values[position - 1] ?? null;
       const value = raw_value === null ? null : calibrated(raw_value, point, ratios, eventMs);
       const quality = value === null && raw_value !== null ? 'uncalibrated' : qualityName(poll.qualities?.[position - 1] ?? 0);
@@ -123,7 +123,7 @@ export async function pageOfReadings(
       last = [eventMs, epochKey, seq, position];
     }
   }
-  return { readings, next: null };
+  return { items: readings, next: null };
 }
 
 async function* pagesOf(sql: Sql, devices: string[], { fromMs, toMs, variables }: ExportQuery): AsyncIterable<Reading[]> {
@@ -139,10 +139,10 @@ async function* pagesOf(sql: Sql, devices: string[], { fromMs, toMs, variables }
       const coming = pageAfter(page.next);
       coming.catch(() => {});
       await setImmediate();
-      yield page.readings;
+      yield page.items;
       page = await coming;
     }
-    yield page.readings;
+    yield page.items;
   }
 }
 

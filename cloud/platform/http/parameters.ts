@@ -6,7 +6,3 @@ export const ADMIN = { role: 'admin' } as const;
 
 export const ofGateway = z.object({ id: gatewayIdSchema });
 export const ofDevice = z.object({ id: deviceIdSchema });
-
-export function wholeNumber(least: number, most: number, usual: number): z.ZodDefault<z.ZodCoercedNumber> {
-  return z.coerce.number().int().min(least).max(most).default(usual);
-}

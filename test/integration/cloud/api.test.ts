@@ -71,6 +71,34 @@ onEachDatabase((cloudOf) => {
     ]);
   });
 
+  test.each([
+    ['gateways', 'search=paged', 'offset'],
+    ['devices', 'project=paged', 'after'],
+    ['deliveries', 'contact=paged', 'before'],
+  ])('%s are paged by `cursor`, and by its former name', async (list, filter, formerName) => {
+    const cloud = cloudOf();
+    await cloud.api('contacts/paged', { method: 'PUT', body: { channel: 'email', address: 'p@example.com', roles: ['admin'] } });
+    for (const n of [1, 2, 3]) {
+      if (list === 'gateways') await cloud.gateway(`paged-${n}`);
+      else if (list === 'deliveries') await cloud.api('contacts/paged/test', { method: 'POST' });
+      else {
+        const { id, send } = await meter(cloud);
+        await send([[0, 1]]);
+        await cloud.api(`devices/${id}`, { method: 'PATCH', body: { project_id: 'paged' } });
+      }
+    }
+    async function page(query) {
+      const { body } = await cloud.api(`${list}?${filter}&${query}`);
+      return { ids: body[list].map((item) => item.id ?? item.device_id), next: body.next };
+    }
+    const [all, first] = [await page('limit=3'), await page('limit=2')];
+    expect([all.ids.length, all.next, first.ids]).toEqual([3, null, all.ids.slice(0, 2)]);
+    for (const name of ['cursor', formerName])
+      expect(await page(`limit=2&${name}=${first.next}`)).toEqual({ ids: all.ids.slice(2), next: null });
+    const { parameters } = (await cloud.api('openapi.json')).body.paths[`/api/v1/${list}`].get;
+    expect(parameters.map(({ name }) => name)).toEqual(expect.arrayContaining(['limit', 'cursor', formerName]));
+  });
+
   test('a gateway shows its devices, epochs and conflicts', async () => {
     const cloud = cloudOf();
     const { gateway, id, send } = await meter(cloud);

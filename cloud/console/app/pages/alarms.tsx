@@ -96,7 +96,7 @@ export function AlarmsPage({ query }: Pick<Address, 'query'>): VNode {
   // An alarm is active whether or not its rule sends it to the inbox.
   const list = view.show === 'active' ? 'transitions' : 'alarms';
   const live = useAnswer<Partial<Record<typeof list, Alarm[]>> & { next: number | null }>(
-    withQuery(list, { ...view.filter, gateway, device, before, limit: PAGE_SIZE }),
+    withQuery(list, { ...view.filter, gateway, device, cursor: before, limit: PAGE_SIZE }),
     OFTEN_MS,
   );
   const alarms = live.data?.[list] ?? [];

@@ -58,12 +58,12 @@ const COLUMNS: Column<Gateway>[] = [
 
 async function loadFleet(): Promise<Gateway[]> {
   const fleet = new Map<string, Gateway>();
-  for (let offset = 0, total = 1; offset < total; offset += GATEWAYS_PER_REQUEST) {
-    const part = await ask<{ total: number; gateways: Gateway[] }>(
-      withQuery('gateways', { limit: GATEWAYS_PER_REQUEST, offset }),
+  for (let cursor: number | null = 0; cursor !== null; ) {
+    const page: { gateways: Gateway[]; next: number | null } = await ask(
+      withQuery('gateways', { limit: GATEWAYS_PER_REQUEST, cursor }),
     );
-    for (const gateway of part.gateways) fleet.set(gateway.id, gateway);
-    total = part.total;
+    for (const gateway of page.gateways) fleet.set(gateway.id, gateway);
+    cursor = page.next;
   }
   return [...fleet.values()];
 }

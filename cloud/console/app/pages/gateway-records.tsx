@@ -18,7 +18,7 @@ const PAGE_SIZE = 10;
 type Props = Omit<Address, 'page'>;
 
 function pathOf(id: string, list: string, page: number): string {
-  return withQuery(ofGateway(id, list), { limit: PAGE_SIZE, offset: page * PAGE_SIZE });
+  return withQuery(ofGateway(id, list), { limit: PAGE_SIZE, cursor: page * PAGE_SIZE });
 }
 
 function whenLost({ from_time, to_time }: Loss): string {

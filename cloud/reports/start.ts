@@ -2,15 +2,15 @@ import * as z from 'zod';
 import { zoneNamed } from '../../shared/text/zones.ts';
 import { closedRange, rangeParameters } from '../history/range-parameters.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ofDevice, ofGateway, VIEWER, wholeNumber } from '../platform/http/parameters.ts';
+import { ofDevice, ofGateway, VIEWER } from '../platform/http/parameters.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
+import { BY_OFFSET, nextOffset, pagedSchemas } from '../platform/paging.ts';
 import { auditGateways, auditSchema } from './audit.ts';
 import { consumptionOf, consumptionSchema } from './consumption/consumption.ts';
 import { PERIOD_KINDS, USUAL_RANGE_MS } from './consumption/periods.ts';
 
 const MAX_RECORDS_COMPARED = 2_000_000;
 const tags = ['Gateways'];
-const paging = z.strictObject({ limit: wholeNumber(1, 1000, 100), offset: wholeNumber(0, 1e9, 0) });
 
 export const lossSchema = z.object({
   epoch: z.string(),
@@ -24,17 +24,39 @@ export const lossSchema = z.object({
 
 export const conflictSchema = z.object({ epoch: z.string(), seq: z.number(), received_time: z.date() });
 
-export function addReportRoutes({ api, db, clock }: CloudContext): void {
-  async function pageOf<Row>(
-    view: string,
-    order: string,
-    id: string,
-    page: z.infer<typeof paging>,
-  ): Promise<[rows: Row[], total: number]> {
-    await gatewayKeyOf(db, id);
-    const [counted] = await db.query<{ total: number }>(`select count(*) as total from ${view} where gateway_id = $1`, [id]);
-    const text = `select * from ${view} where gateway_id = $1 order by ${order} limit $2 offset $3`;
-    return [await db.query<Row>(text, [id, page.limit, page.offset]), counted?.total ?? 0];
+/** Each is named as its SQL view. */
+const LISTS = [
+  {
+    name: 'losses',
+    summary: 'What was lost and why, newest first',
+    row: lossSchema,
+    order: 'to_time desc, epoch, first_seq desc',
+  },
+  {
+    name: 'conflicts',
+    summary: 'Records that came again with other content, newest first',
+    row: conflictSchema,
+    order: 'received_time desc, epoch, seq desc, digest',
+  },
+];
+
+export function startReports({ api, db, clock }: CloudContext): void {
+  for (const { name, summary, row, order } of LISTS) {
+    const schema = {
+      tags,
+      summary,
+      params: ofGateway,
+      ...pagedSchemas(BY_OFFSET, {}, { total: z.number(), [name]: z.array(row) as z.ZodType }),
+    };
+    api.get(`/gateways/:id/${name}`, { config: VIEWER, schema }, async ({ params: { id }, query }) => {
+      await gatewayKeyOf(db, id);
+      const [{ total } = { total: 0 }] = await db.query<{ total: number }>(
+        `select count(*) as total from ${name} where gateway_id = $1`,
+        [id],
+      );
+      const text = `select * from ${name} where gateway_id = $1 order by ${order} limit $2 offset $3`;
+      return { total, [name]: await db.query(text, [id, query.limit, query.cursor ?? 0]), next: nextOffset(query, total) };
+    });
   }
 
   api.get(
@@ -50,48 +72,6 @@ export function addReportRoutes({ api, db, clock }: CloudContext): void {
       },
     },
     ({ params }) => auditGateways(db, params.id, MAX_RECORDS_COMPARED),
-  );
-
-  api.get(
-    '/gateways/:id/losses',
-    {
-      config: VIEWER,
-      schema: {
-        tags,
-        summary: 'What was lost and why, newest first',
-        params: ofGateway,
-        querystring: paging,
-        response: { 200: z.object({ total: z.number(), losses: z.array(lossSchema) }) },
-      },
-    },
-    async ({ params, query }) => {
-      const [losses, total] = await pageOf<z.infer<typeof lossSchema>>(
-        'losses',
-        'to_time desc, epoch, first_seq desc',
-        params.id,
-        query,
-      );
-      return { total, losses };
-    },
-  );
-
-  api.get(
-    '/gateways/:id/conflicts',
-    {
-      config: VIEWER,
-      schema: {
-        tags,
-        summary: 'Records that came again with other content, newest first',
-        params: ofGateway,
-        querystring: paging,
-        response: { 200: z.object({ total: z.number(), conflicts: z.array(conflictSchema) }) },
-      },
-    },
-    async ({ params, query }) => {
-      const order = 'received_time desc, epoch, seq desc, digest';
-      const [conflicts, total] = await pageOf<z.infer<typeof conflictSchema>>('conflicts', order, params.id, query);
-      return { total, conflicts };
-    },
   );
 
   api.get(
