@@ -6,19 +6,31 @@ import { hasTools } from '../../scripts/rigs/processes.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 import { simulate } from '../support/simulation/run.ts';
 
+const FAULTS = ['wrong cloud clock', 'new id', 'crash loop'];
+
 describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges on PostgreSQL', () => {
   const scope = suiteScope();
   let postgres: unknown;
   beforeAll(async () => {
-    postgres = await startPostgres(scope, { fsync: 'off' });
+    postgres = await startPostgres(scope, { fsync: 'off', autovacuum: 'off' });
   });
 
-  test.each([1000, 1050, 1100, 1150])('for fifty seeds from %d', async (firstSeed) => {
+  async function emptyDatabase() {
     const db = connectPostgres(await postgres.createDatabase(), { connections: 1 });
     testScope().defer(() => db.close());
     await migrate(db);
-    const totals = await simulate(db, firstSeed, 50);
+    return db;
+  }
+
+  test.each([1, 26, 51, 76, 101, 126, 151, 176])('for 25 seeds from %d', async (firstSeed) => {
+    const totals = await simulate(await emptyDatabase(), firstSeed, 25);
     // The faults must really have struck.
-    expect(Math.min(...Object.values(totals))).toBeGreaterThan(0);
+    for (const what of ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written', ...FAULTS])
+      expect(totals[what], what).toBeGreaterThan(0);
+  });
+
+  test('and a seed runs alike each time', async () => {
+    const db = await emptyDatabase();
+    expect(await simulate(db, 500, 3)).toEqual(await simulate(db, 500, 3));
   });
 });

@@ -115,7 +115,7 @@ export class ObservedDatabase {
     );
     const rows = await this.real.query(
       this.#tables
-        .map(({ name }) => `select '${name}' as name, json_agg(t)::text as rows from holdfast.${name} t`)
+        .map(({ name }) => `select '${name}' as name, array_agg(t::text)::text as rows from holdfast.${name} t`)
         .join(' union all '),
     );
     const sequences = await this.real.query(
@@ -133,7 +133,7 @@ export class ObservedDatabase {
         const { name, columns } = this.#tables.find(({ name }) => name === table.name);
         await tx.query(
           `insert into holdfast.${name} (${columns}) overriding system value
-           select ${columns} from json_populate_recordset(null::holdfast.${name}, $1::text::json)`,
+           select ${columns} from unnest($1::text::holdfast.${name}[])`,
           [table.rows],
         );
       }
