@@ -2,9 +2,11 @@ import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatValue, summarise } from '../../shared/rules/causes.ts';
 import { formatTable } from '../../shared/text/table.ts';
+import { loadConfig } from '../config/load.ts';
+import { readSavedState } from '../outbox/inspect.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
-import type { SavedGroup } from '../rules/saved.ts';
-import type { AlarmsView, AlarmView, RuleView } from '../rules/view.ts';
+import { GROUP_PREFIX, type SavedGroup } from '../rules/saved.ts';
+import { type AlarmsView, type AlarmView, type RuleView, savedView } from '../rules/view.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 interface Listing extends Omit<AlarmsView, 'groups'> {
@@ -20,11 +22,6 @@ async function viewOf(dataDir: string): Promise<AlarmsView> {
     return await askDaemon<AlarmsView>(dataDir, 'alarms');
   } catch (error) {
     if (!(error instanceof DaemonNotRunning)) throw error;
-    const [{ readSavedState }, { GROUP_PREFIX }, { savedView }] = await Promise.all([
-      import('../outbox/inspect.ts'),
-      import('../rules/saved.ts'),
-      import('../rules/view.ts'),
-    ]);
     const saved = readSavedState(dataDir, GROUP_PREFIX) as Map<string, SavedGroup>;
     return { daemon_running: false, groups: [...saved.values()].map(savedView), refused: [] };
   }
@@ -77,12 +74,11 @@ function forPeople({ daemon_running, active, recent, refused }: Listing, all: bo
     .join('\n\n');
 }
 
-export function addAlarmsCommand(program: Command): void {
+export function addCommand(program: Command): void {
   gatewayCommand(program, 'alarms', 'show active alarms and why, rule by rule, and recent ones')
     .option('--all', 'show every group rule by rule, to see why one has not fired')
     .addHelpText('after', examples('holdfast alarms', 'holdfast alarms --all', 'holdfast alarms --json'))
     .action(async (options: CommonOptions & { all?: boolean }) => {
-      const { loadConfig } = await import('../config/load.ts');
       const all = options.all ?? false;
       printResult(options, list(await viewOf(loadConfig(options.config).dataDir), all), (listing) => forPeople(listing, all));
     });

@@ -1,7 +1,16 @@
 import { type Command, Option } from 'commander';
+import * as z from 'zod';
 import type { TracedFrame } from '../commission/bus-access.ts';
+import { baudSchema, endpointSchema, stopBitsSchema } from '../config/buses.ts';
+import { PARITIES } from '../modbus/transport.ts';
+import { listOf, numeric, option } from './checked-option.ts';
 
 export const TRACE_HELP = 'print every frame to standard error';
+
+/** Of `all`, the likeliest come first. */
+const BAUD_RATES = listOf(numeric(baudSchema), [9600, 19_200, 2400, 38_400, 4800, 115_200, 57_600, 1200]);
+const PARITY_LIST = listOf(z.enum(PARITIES, 'must be none, even or odd'), PARITIES);
+const STOP_BITS = listOf(numeric(stopBitsSchema), [1, 2]);
 
 /** The ways to name a bus: from the configuration, or directly, before there is one. */
 export function withBusOptions(command: Command, serialHelp = ''): Command {
@@ -10,11 +19,11 @@ export function withBusOptions(command: Command, serialHelp = ''): Command {
       new Option('--bus <name>', 'a bus of the configuration (default: its only one)').conflicts(['rtu', 'tcp', 'rtuOverTcp']),
     )
     .addOption(new Option('--rtu <path>', 'a serial port').conflicts(['tcp', 'rtuOverTcp']))
-    .addOption(new Option('--tcp <host:port>', 'a Modbus TCP device or gateway').conflicts('rtuOverTcp'))
-    .option('--rtu-over-tcp <host:port>', 'a converter that passes RTU frames')
-    .option('--baud <rate>', `baud rate${serialHelp} (default: the bus's, or 9600)`)
-    .option('--parity <parity>', `none, even or odd${serialHelp} (default: the bus's, or none)`)
-    .option('--stop-bits <bits>', `1 or 2${serialHelp} (default: the bus's, or 1)`)
+    .addOption(option('--tcp <host:port>', 'a Modbus TCP device or gateway', endpointSchema).conflicts('rtuOverTcp'))
+    .addOption(option('--rtu-over-tcp <host:port>', 'a converter that passes RTU frames', endpointSchema))
+    .addOption(option('--baud <rate>', `baud rate${serialHelp} (default: the bus's, or 9600)`, BAUD_RATES))
+    .addOption(option('--parity <parity>', `none, even or odd${serialHelp} (default: the bus's, or none)`, PARITY_LIST))
+    .addOption(option('--stop-bits <bits>', `1 or 2${serialHelp} (default: the bus's, or 1)`, STOP_BITS))
     .option('--trace', TRACE_HELP);
 }
 

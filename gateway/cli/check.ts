@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import { InvalidFile } from '../../shared/config/yaml-file.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Config } from '../config/load.ts';
-import type { PredictedLoad } from '../poll/load.ts';
+import { type Config, loadConfig } from '../config/load.ts';
+import { type PredictedLoad, predictLoad } from '../poll/load.ts';
 import { TIGHT_LOAD } from '../poll/site.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
@@ -39,13 +40,10 @@ function forPeople({ file, buses, warnings }: Checked): string {
   return [`${file} is valid.`, ...table, ...warnings.map((warning) => `Warning: ${warning}`)].join('\n');
 }
 
-export function addCheckCommand(program: Command): void {
+export function addCommand(program: Command): void {
   gatewayCommand(program, 'check', 'validate the configuration, listing all errors, and predict the load on each bus')
     .addHelpText('after', examples('holdfast check', 'holdfast check --config gateway.yaml --json'))
-    .action(async (options: CommonOptions) => {
-      const { loadConfig } = await import('../config/load.ts');
-      const { predictLoad } = await import('../poll/load.ts');
-      const { InvalidFile } = await import('../../shared/config/yaml-file.ts');
+    .action((options: CommonOptions) => {
       try {
         const config = loadConfig(options.config);
         const buses = predictLoad(config);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { CommandBody } from '../../shared/rules/events.ts';
-import type { Config } from '../config/load.ts';
+import { type Config, loadConfig } from '../config/load.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
@@ -25,11 +25,10 @@ function forPeople({ name, device, outcome, verified, detail }: CommandBody): st
   return `${name} on ${device}: ${verdict}${detail && !verified ? ` (${detail})` : ''}`;
 }
 
-export function addCommandCommand(program: Command): void {
+export function addCommand(program: Command): void {
   gatewayCommand(program, 'command <device> <name>', "run one of a device's declared writes, and record the result")
     .addHelpText('after', examples('holdfast command pump stop-pump', 'holdfast command pump stop-pump --json'))
     .action(async (device: string, name: string, options: CommonOptions) => {
-      const { loadConfig } = await import('../config/load.ts');
       const result = await runCommand(loadConfig(options.config), { device, name });
       printResult(options, result, forPeople);
       if (result.outcome !== 'done') process.exitCode = 1;

@@ -1,21 +1,18 @@
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
 import { examples } from '../../shared/process/command-line.ts';
+import { durationBetween } from '../../shared/text/units.ts';
+import { option } from './checked-option.ts';
 
 const PROGRAM = packagePath('dist/demo.js');
 const SHORTEST_MS = 1000;
 const LONGEST_MS = 86_400_000;
 
-async function demo(options: { for?: string }): Promise<void> {
-  const [{ fork }, { durationBetween }, { parseOption }] = await Promise.all([
-    import('node:child_process'),
-    import('../../shared/text/units.ts'),
-    import('../commission/option-values.ts'),
-  ]);
-  const forMs = parseOption('--for', durationBetween(SHORTEST_MS, LONGEST_MS).optional(), options.for);
+async function demo({ for: forMs }: { for?: number }): Promise<void> {
   if (!existsSync(PROGRAM)) {
     throw new UsageError(
       'The demo needs the cloud, and this installation has only the gateway. ' +
@@ -35,11 +32,13 @@ async function demo(options: { for?: string }): Promise<void> {
   }
 }
 
-export function addDemoCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('demo')
     .description('run simulated meters, a gateway and a cloud on throw-away data')
-    .option('--for <duration>', 'stop after this long (default: run until Ctrl-C)')
+    .addOption(
+      option('--for <duration>', 'stop after this long (default: run until Ctrl-C)', durationBetween(SHORTEST_MS, LONGEST_MS)),
+    )
     .addHelpText('after', examples('holdfast demo', 'holdfast demo --for 30s'))
     .action(demo);
 }

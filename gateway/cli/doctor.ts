@@ -2,8 +2,11 @@ import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Config } from '../config/load.ts';
+import { type Config, loadConfig } from '../config/load.ts';
+import { writeBundle } from '../doctor/bundle.ts';
+import { examine } from '../doctor/examine.ts';
 import { type Finding, problem } from '../doctor/finding.ts';
+import { fetchStatus } from '../status/fetch.ts';
 import type { Status } from '../status/status.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
@@ -24,12 +27,6 @@ function forPeople({ findings, bundle }: Diagnosis): string {
 }
 
 async function doctor(options: CommonOptions & { bundle?: string | true }): Promise<void> {
-  const [{ loadConfig }, { fetchStatus }, { examine }, { writeBundle }] = await Promise.all([
-    import('../config/load.ts'),
-    import('../status/fetch.ts'),
-    import('../doctor/examine.ts'),
-    import('../doctor/bundle.ts'),
-  ]);
   let config: Config | null = null;
   let status: Status | null = null;
   let findings: Finding[];
@@ -50,7 +47,7 @@ async function doctor(options: CommonOptions & { bundle?: string | true }): Prom
   printResult(options, { healthy: process.exitCode === 0, findings, bundle }, forPeople);
 }
 
-export function addDoctorCommand(program: Command): void {
+export function addCommand(program: Command): void {
   gatewayCommand(program, 'doctor', 'check ports, meters, disk, clock and the way to the cloud, and say what to do')
     .option('--bundle [file]', 'also write a support archive, with no secrets in it')
     .addHelpText('after', examples('sudo holdfast doctor', 'sudo holdfast doctor --bundle'))

@@ -1,24 +1,24 @@
 import { once } from 'node:events';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
+import * as z from 'zod';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import type { Ratios } from '../../shared/records/values.ts';
-import type { ExportFormat } from '../../shared/text/export.ts';
+import { type ExportFormat, exportText } from '../../shared/text/export.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Reader } from '../outbox/reader.ts';
-import type { Verdict } from '../outbox/verify.ts';
+import { timeSchema } from '../../shared/text/time.ts';
+import { findDataDir } from '../config/file.ts';
+import { exportRows, READING_COLUMNS, RECORD_COLUMNS, type Selection } from '../outbox/export.ts';
+import { openReader, type Reader } from '../outbox/reader.ts';
+import { stateIn } from '../outbox/recorder.ts';
+import { type Verdict, verify } from '../outbox/verify.ts';
+import { CloudSettings } from '../settings/settings.ts';
+import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
-interface ExportOptions extends CommonOptions {
-  format: ExportFormat;
-  device?: string;
-  from?: string;
-  to?: string;
-  records?: boolean;
-}
+type ExportOptions = CommonOptions & Selection & { format: ExportFormat };
 
 async function withHistory(options: CommonOptions, work: (history: Reader) => Promise<void>): Promise<void> {
-  const [{ findDataDir }, { openReader }] = await Promise.all([import('../config/file.ts'), import('../outbox/reader.ts')]);
   const history = await openReader(findDataDir(options.config));
   try {
     await work(history);
@@ -28,20 +28,9 @@ async function withHistory(options: CommonOptions, work: (history: Reader) => Pr
 }
 
 async function exportHistory(history: Reader, options: ExportOptions): Promise<void> {
-  const [{ exportRows, READING_COLUMNS, RECORD_COLUMNS }, { exportText }, { timeSchema }, { parseOption }] = await Promise.all([
-    import('../outbox/export.ts'),
-    import('../../shared/text/export.ts'),
-    import('../../shared/text/time.ts'),
-    import('../commission/option-values.ts'),
-  ]);
-  const [from, to] = (['from', 'to'] as const).map((key) => parseOption(`--${key}`, timeSchema().optional(), options[key]));
-  const [{ CloudSettings }, { stateIn }] = await Promise.all([
-    import('../settings/settings.ts'),
-    import('../outbox/recorder.ts'),
-  ]);
   const settings = CloudSettings.load((prefix) => stateIn(history.notes, prefix));
   const ratiosOf = (layout: Layout, atMs: number): Ratios => settings.ratiosOf({ id: layout.device, layout }, atMs);
-  const rows = exportRows(history, { ...options, from, to }, ratiosOf, (epoch, { lost, reason }) =>
+  const rows = exportRows(history, options, ratiosOf, (epoch, { lost, reason }) =>
     console.error(`Records ${lost.join(' to ')} of epoch ${epoch.id} are not here: ${reason}`),
   );
   for await (const text of exportText(
@@ -69,19 +58,19 @@ function verdictForPeople({ ok, epochs, records, missing, structure }: Verdict):
   ].join('\n');
 }
 
-export function addOutboxCommands(program: Command): void {
+export function addCommand(program: Command): void {
   const outbox = program.command('outbox').description('look into the local history');
   gatewayCommand(outbox, 'export', 'print the readings that are still on this gateway')
-    .addOption(new Option('--format <format>', '--json is the same as jsonl').choices(['csv', 'jsonl']).default('csv'))
+    .addOption(option('--format <format>', '--json is the same as jsonl', z.enum(['csv', 'jsonl']), 'csv'))
     .option('--device <name>', 'only this device, by name or id')
-    .option('--from <time>', 'from this time on')
-    .option('--to <time>', 'before this time')
+    .addOption(option('--from <time>', 'from this time on', timeSchema()))
+    .addOption(option('--to <time>', 'before this time', timeSchema()))
     .option('--records', 'one row for each record of any kind, with its digest')
     .addHelpText('after', examples('holdfast outbox export --device main --from 2027-01-01T00:00Z > main.csv'))
     .action((options: ExportOptions) => withHistory(options, (history) => exportHistory(history, options)));
   gatewayCommand(outbox, 'verify', 'check every block; exit status 1 if any is damaged').action((options: CommonOptions) =>
     withHistory(options, async (history) => {
-      const verdict = await (await import('../outbox/verify.ts')).verify(history);
+      const verdict = await verify(history);
       if (history.isThroughDaemon) console.error("The disk is full, so every block was checked, but not SQLite's own structure.");
       printResult(options, verdict, verdictForPeople);
       if (!verdict.ok) process.exitCode = 1;

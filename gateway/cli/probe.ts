@@ -1,20 +1,25 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
+import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { type Cell, formatTable } from '../../shared/text/table.ts';
-import type { BusOptions } from '../commission/choose-bus.ts';
+import { askSite } from '../commission/ask-site.ts';
+import { type BusOptions, chooseBus } from '../commission/choose-bus.ts';
 import type { Decoding, ProbeResult } from '../commission/probe.ts';
 import { ORDERS } from '../modbus/registers.ts';
+import { MAX_READ_REGISTERS, TABLES } from '../modbus/request.ts';
+import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../profiles/points.ts';
 import { printFrame, withBusOptions } from './bus-options.ts';
+import { numeric, option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 interface ProbeOptions extends CommonOptions, BusOptions {
-  unit: string;
+  unit: number;
   table: string;
-  address: string;
-  count: string;
-  expect?: string;
-  timeout?: string;
+  address: number;
+  count: number;
+  expect?: number;
+  timeout?: number;
   trace?: boolean;
 }
 
@@ -45,7 +50,7 @@ function decodingTable(decodings: Decoding[]): string {
   return formatTable([['ADDRESS', 'TYPE', ...ORDERS], ...rows]);
 }
 
-function forPeople(result: ProbeResult, expected: string | undefined): string {
+function forPeople(result: ProbeResult, expected: number | undefined): string {
   const { table, decodings } = result;
   if (decodings.length === 0) return registerTable(result);
   if (expected === undefined) {
@@ -64,30 +69,30 @@ function forPeople(result: ProbeResult, expected: string | undefined): string {
 }
 
 async function probe(options: ProbeOptions): Promise<void> {
-  const { askSite } = await import('../commission/ask-site.ts');
-  const { chooseBus } = await import('../commission/choose-bus.ts');
   const { bus, site, sweep } = chooseBus(options);
   if (sweep && sweep.length > 1) throw new UsageError('probe takes one baud rate and parity. `holdfast scan` tries several.');
-  const { table, timeout, trace } = options;
-  const [unit, address, count, expect] = [options.unit, options.address, options.count, options.expect].map(
-    (text) => text && Number(text),
-  );
+  const { unit, table, address, count, expect, trace } = options;
+  const timeout = options.timeout && `${options.timeout}ms`;
   const params = { bus: bus.name, unit, table, address, count, expect, settings: sweep?.[0], timeout, trace };
-  printResult(options, await askSite<ProbeResult>(site, 'probe', params, printFrame), (result) =>
-    forPeople(result, options.expect),
-  );
+  printResult(options, await askSite<ProbeResult>(site, 'probe', params, printFrame), (result) => forPeople(result, expect));
 }
 
-export function addProbeCommand(program: Command): void {
+export function addCommand(program: Command): void {
   withBusOptions(gatewayCommand(program, 'probe', 'read raw registers and decode them in every type and order'))
-    .option('--unit <id>', 'the unit to ask', '1')
+    .addOption(option('--unit <id>', 'the unit to ask', numeric(unitSchema), '1'))
+    .addOption(option('--table <table>', 'the table to read', z.enum(TABLES), 'holding'))
     .addOption(
-      new Option('--table <table>', 'the table to read').choices(['holding', 'input', 'coil', 'discrete']).default('holding'),
+      option('--address <address>', 'the first address, zero-based; decimal or 0x hexadecimal', numeric(addressSchema), '0'),
     )
-    .option('--address <address>', 'the first address, zero-based; decimal or 0x hexadecimal', '0')
-    .option('--count <count>', 'how many registers or bits', '4')
-    .option('--expect <value>', "a value from the meter's display: list the points that would give it")
-    .option('--timeout <duration>', "how long to wait (default: the bus's)")
+    .addOption(option('--count <count>', 'how many registers or bits', numeric(wholeNumber(1, MAX_READ_REGISTERS)), '4'))
+    .addOption(
+      option(
+        '--expect <value>',
+        "a value from the meter's display: list the points that would give it",
+        numeric(z.number('must be a number such as 230.1')),
+      ),
+    )
+    .addOption(option('--timeout <duration>', "how long to wait (default: the bus's)", timeoutSchema))
     .addHelpText(
       'after',
       examples(

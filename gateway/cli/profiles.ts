@@ -1,14 +1,19 @@
 import { writeFileSync } from 'node:fs';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
+import * as z from 'zod';
+import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { ORDERS } from '../modbus/registers.ts';
-import type { ImportOptions } from '../profiles/import.ts';
+import { TABLES } from '../modbus/request.ts';
+import { readUserFile } from '../platform/user-file.ts';
+import { type ImportOptions, importRegisterTable } from '../profiles/import.ts';
+import { builtInProfileNames, loadProfile } from '../profiles/profile.ts';
+import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
-async function list(options: CommonOptions): Promise<void> {
-  const { builtInProfileNames, loadProfile } = await import('../profiles/profile.ts');
+function list(options: CommonOptions): void {
   const profiles = builtInProfileNames().map((name) => {
     const { description, points, sources, checkedOnHardware } = loadProfile(name);
     const variables = points.map((point) => point.name);
@@ -31,24 +36,19 @@ async function list(options: CommonOptions): Promise<void> {
   printResult(options, profiles, () => formatTable([['PROFILE', 'POINTS', 'CT RATIO', 'CHECKED ON', 'METER'], ...rows]));
 }
 
-async function show(reference: string, options: CommonOptions): Promise<void> {
-  const { loadProfile } = await import('../profiles/profile.ts');
-  const { readUserFile } = await import('../platform/user-file.ts');
-  const { YamlFile } = await import('../../shared/config/yaml-file.ts');
+function show(reference: string, options: CommonOptions): void {
   const { name, path } = loadProfile(reference);
   const text = readUserFile(path);
   printResult(options, { name, ...(new YamlFile(path, text).valueAt([]) as object) }, () => text.trimEnd());
 }
 
-async function importTable(path: string, options: CommonOptions & Partial<ImportOptions> & { output?: string }): Promise<void> {
+function importTable(path: string, options: CommonOptions & Partial<ImportOptions> & { output?: string }): void {
   const { base, output } = options;
   if (!base) {
     throw new UsageError(
       "Say how the table numbers its first register: --base 0, --base 1, or --base modicon for 40001 and 30001. The meter's manual tells.",
     );
   }
-  const { importRegisterTable } = await import('../profiles/import.ts');
-  const { readUserFile } = await import('../platform/user-file.ts');
   const imported = importRegisterTable(path, readUserFile(path), { ...options, base });
   for (const note of imported.notes) console.error(note.replace(/\p{Cc}/gu, ' '));
   try {
@@ -59,7 +59,7 @@ async function importTable(path: string, options: CommonOptions & Partial<Import
   printResult(options, imported, ({ yaml, points }) => (output ? `Wrote ${points} points to ${output}.` : yaml.trimEnd()));
 }
 
-export function addProfilesCommand(program: Command): void {
+export function addCommand(program: Command): void {
   const profiles = program
     .command('profiles')
     .description('list, show and import meter profiles')
@@ -68,10 +68,10 @@ export function addProfilesCommand(program: Command): void {
   profiles.addCommand(listing, { isDefault: true });
   gatewayCommand(profiles, 'show <profile>', 'print a profile: a built-in name, or a file to validate').action(show);
   gatewayCommand(profiles, 'import <csv>', "make a profile from a vendor's register table")
-    .addOption(new Option('--base <base>', 'how the table numbers its first register (required)').choices(['0', '1', 'modicon']))
-    .addOption(new Option('--table <table>', 'for rows that name no table').choices(['holding', 'input', 'coil', 'discrete']))
-    .addOption(new Option('--order <order>', 'for rows that name no word order').choices(ORDERS))
-    .addOption(new Option('--radix <radix>', 'for addresses such as 0010 that could be either').choices(['10', '16']))
+    .addOption(option('--base <base>', 'how the table numbers its first register (required)', z.enum(['0', '1', 'modicon'])))
+    .addOption(option('--table <table>', 'for rows that name no table', z.enum(TABLES)))
+    .addOption(option('--order <order>', 'for rows that name no word order', z.enum(ORDERS)))
+    .addOption(option('--radix <radix>', 'for addresses such as 0010 that could be either', z.enum(['10', '16'])))
     .option('-o, --output <file>', 'write the profile to a new file')
     .addHelpText(
       'after',

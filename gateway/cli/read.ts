@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
+import { askSite } from '../commission/ask-site.ts';
 import type { ReadResult } from '../commission/read.ts';
+import { loadConfig } from '../config/load.ts';
 import { printFrame, TRACE_HELP } from './bus-options.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
@@ -14,13 +16,11 @@ function forPeople({ device, values, warnings }: ReadResult): string {
   return [formatTable([['VARIABLE', 'VALUE', 'UNIT', 'QUALITY'], ...rows]), ...advice].join('\n');
 }
 
-export function addReadCommand(program: Command): void {
+export function addCommand(program: Command): void {
   gatewayCommand(program, 'read <device>', 'read a device now, without recording anything')
     .option('--trace', TRACE_HELP)
     .addHelpText('after', examples('holdfast read main', 'holdfast read main --json', 'holdfast read main --trace'))
     .action(async (device: string, options: CommonOptions & { trace?: boolean }) => {
-      const { loadConfig } = await import('../config/load.ts');
-      const { askSite } = await import('../commission/ask-site.ts');
       const result = await askSite<ReadResult>(loadConfig(options.config), 'read', { device, trace: options.trace }, printFrame);
       printResult(options, result, forPeople);
       const values = Object.values(result.values);

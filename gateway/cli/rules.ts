@@ -1,10 +1,12 @@
-import { readFileSync } from 'node:fs';
-import { type Command, Option } from 'commander';
-import { messageOf, UsageError } from '../../shared/errors.ts';
+import type { Command } from 'commander';
+import * as z from 'zod';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { summarise } from '../../shared/rules/causes.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Replay, ReplayOptions } from '../rules/replay/replay.ts';
+import { loadConfig } from '../config/load.ts';
+import { readUserFile } from '../platform/user-file.ts';
+import { type Replay, type ReplayOptions, replayRules } from '../rules/replay/replay.ts';
+import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 function forPeople({ polls, alarms, still_active }: Replay): string {
@@ -22,19 +24,11 @@ function forPeople({ polls, alarms, still_active }: Replay): string {
   return `${table}\n\nPolls: ${polls}. Alarms triggered: ${triggers}. Still active at the end: ${still_active.length}.`;
 }
 
-function readCsv(file: string): string {
-  try {
-    return readFileSync(file === '-' ? 0 : file, 'utf8');
-  } catch (error) {
-    throw new UsageError(`Cannot read ${file}: ${messageOf(error)}`);
-  }
-}
-
-export function addRulesCommand(program: Command): void {
+export function addCommand(program: Command): void {
   const rules = program.command('rules').description('try out alarm rules');
   gatewayCommand(rules, 'test <file>', 'replay the rules over a CSV file (- for standard input) and print what would have fired')
     .option('--device <name>', 'test only this device; needed when the file does not say whose readings it holds')
-    .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2027').choices(['dmy', 'mdy']))
+    .addOption(option('--date-order <order>', 'how to read a date such as 01/02/2027', z.enum(['dmy', 'mdy'])))
     .option('--utc', 'times that name no zone are UTC, not local')
     .addHelpText(
       'after',
@@ -43,12 +37,8 @@ export function addRulesCommand(program: Command): void {
         'holdfast rules test logger.csv --device main --date-order dmy',
       ),
     )
-    .action(async (file: string, options: CommonOptions & ReplayOptions) => {
-      const [{ loadConfig }, { replayRules }] = await Promise.all([
-        import('../config/load.ts'),
-        import('../rules/replay/replay.ts'),
-      ]);
-      const replay = replayRules(loadConfig(options.config), file, readCsv(file), options);
+    .action((file: string, options: CommonOptions & ReplayOptions) => {
+      const replay = replayRules(loadConfig(options.config), file, readUserFile(file, file === '-' ? 0 : file), options);
       for (const warning of replay.warnings) console.error(warning);
       printResult(options, replay, forPeople);
     });

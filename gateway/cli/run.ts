@@ -39,7 +39,7 @@ async function run({ config: path }: CommonOptions): Promise<void> {
   log.info('Stopped');
 }
 
-export function addRunCommand(program: Command): void {
+export function addCommand(program: Command): void {
   gatewayCommand(program, 'run', 'run the daemon: SIGHUP reloads, SIGTERM commits and exits')
     .addHelpText('after', examples('holdfast run --config gateway.yaml'))
     .action(run);

@@ -1,16 +1,21 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
+import * as z from 'zod';
 import { examples, printResult } from '../../shared/process/command-line.ts';
-import type { SiteUpdate } from '../commission/ask-site.ts';
-import type { BusOptions } from '../commission/choose-bus.ts';
+import { askSite, type SiteUpdate } from '../commission/ask-site.ts';
+import { type BusOptions, chooseBus } from '../commission/choose-bus.ts';
 import type { ScanResult } from '../commission/scan.ts';
+import { scanReport } from '../commission/scan-report.ts';
+import { TABLES } from '../modbus/request.ts';
+import { addressSchema, timeoutSchema, unitListSchema } from '../profiles/points.ts';
 import { printFrame, withBusOptions } from './bus-options.ts';
+import { numeric, option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 interface ScanOptions extends CommonOptions, BusOptions {
-  units: string;
+  units: number[];
   table: string;
-  address: string;
-  timeout: string;
+  address: number;
+  timeout: number;
   trace?: boolean;
 }
 
@@ -36,33 +41,26 @@ function progressPrinter(withBar: boolean): (update: SiteUpdate) => void {
 }
 
 async function scan(options: ScanOptions): Promise<void> {
-  const { askSite } = await import('../commission/ask-site.ts');
-  const { chooseBus } = await import('../commission/choose-bus.ts');
-  const { numberOption, parseOption, unitListSchema } = await import('../commission/option-values.ts');
-  const { scanReport } = await import('../commission/scan-report.ts');
-  const { addressSchema } = await import('../profiles/points.ts');
   const { bus, site, configured, sweep } = chooseBus(options);
-  const { table, timeout, trace } = options;
-  const units = parseOption('--units', unitListSchema, options.units);
-  const address = parseOption('--address', numberOption(addressSchema), options.address);
-  const params = { bus: bus.name, units, sweep, table, address, timeout, trace };
+  const { units, table, address, timeout, trace } = options;
+  const params = { bus: bus.name, units, sweep, table, address, timeout: `${timeout}ms`, trace };
   const result = await askSite<ScanResult>(site, 'scan', params, progressPrinter(process.stderr.isTTY && !trace));
   const configuration = scanReport(result, bus, configured);
   printResult(options, { ...result, configuration }, () => configuration);
   if (result.found.length === 0) process.exitCode = 1;
 }
 
-export function addScanCommand(program: Command): void {
+export function addCommand(program: Command): void {
   withBusOptions(
     gatewayCommand(program, 'scan', 'find and identify meters, and print configuration for them; it only reads'),
     ', a list, or all',
   )
-    .option('--units <list>', 'unit ids to try', '1-247')
-    .option('--timeout <duration>', 'how long to wait for each', '300ms')
+    .addOption(option('--units <list>', 'unit ids to try', unitListSchema, '1-247'))
+    .addOption(option('--timeout <duration>', 'how long to wait for each', timeoutSchema, '300ms'))
+    .addOption(option('--table <table>', 'the table to read', z.enum(TABLES), 'holding'))
     .addOption(
-      new Option('--table <table>', 'the table to read').choices(['holding', 'input', 'coil', 'discrete']).default('holding'),
+      option('--address <address>', 'the address to read, for devices that ignore reads of others', numeric(addressSchema), '0'),
     )
-    .option('--address <address>', 'the address to read, for devices that ignore reads of others', '0')
     .addHelpText(
       'after',
       examples(

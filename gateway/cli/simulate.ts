@@ -1,7 +1,15 @@
 import type { Command } from 'commander';
+import * as z from 'zod';
 import { examples } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Serving, SimulateOptions } from '../simulate/serve.ts';
+import { durationBetween } from '../../shared/text/units.ts';
+import { baudSchema, stopBitsSchema } from '../config/buses.ts';
+import { PARITIES } from '../modbus/transport.ts';
+import { wholeNumber } from '../profiles/points.ts';
+import { type Serving, type SimulateOptions, serveSimulation } from '../simulate/serve.ts';
+import { numeric, option } from './checked-option.ts';
+
+const portSchema = numeric(wholeNumber(0, 0xffff));
 
 function forPeople({ listening, units }: Serving): string {
   const ports = Object.entries(listening).flatMap(([kind, where]) => (where ? `Serving ${kind} on ${where}` : []));
@@ -9,7 +17,6 @@ function forPeople({ listening, units }: Serving): string {
 }
 
 async function simulate(meters: string[], options: SimulateOptions & { json?: boolean }): Promise<void> {
-  const { serveSimulation } = await import('../simulate/serve.ts');
   const print = (event: object, text: string): void => console.log(options.json ? JSON.stringify(event) : text);
   const serving = await serveSimulation(meters, options, {
     onWrite: (unit, { table, address, values }) =>
@@ -23,21 +30,23 @@ async function simulate(meters: string[], options: SimulateOptions & { json?: bo
   print(serving, forPeople(serving));
 }
 
-export function addSimulateCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('simulate')
     .description('serve simulated meters over TCP or a serial port')
     .argument('[meters...]', 'profiles, as PROFILE or UNITS=PROFILE (default: one eastron-sdm630)')
-    .option('--tcp <port>', 'serve Modbus TCP; 0 picks a free port (default: 5020, if nothing else is served)')
-    .option('--rtu-over-tcp <port>', 'serve RTU frames over TCP, like a converter')
+    .addOption(
+      option('--tcp <port>', 'serve Modbus TCP; 0 picks a free port (default: 5020, if nothing else is served)', portSchema),
+    )
+    .addOption(option('--rtu-over-tcp <port>', 'serve RTU frames over TCP, like a converter', portSchema))
     .option('--rtu <path>', 'serve RTU on a serial port or pty')
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
-    .option('--baud <rate>', 'frames take as long as they would at this rate')
-    .option('--parity <parity>', 'none, even or odd', 'none')
-    .option('--stop-bits <bits>', '1 or 2', '1')
-    .option('--delay <duration>', 'how long a meter takes to answer')
+    .addOption(option('--baud <rate>', 'frames take as long as they would at this rate', numeric(baudSchema)))
+    .addOption(option('--parity <parity>', 'of the serial line', z.enum(PARITIES), 'none'))
+    .addOption(option('--stop-bits <bits>', '1 or 2', numeric(stopBitsSchema), '1'))
+    .addOption(option('--delay <duration>', 'how long a meter takes to answer', durationBetween(0, 60_000)))
     .option('--echo', 'repeat each RTU request, as some adapters do')
-    .option('--seed <number>', 'for noise and faults', '1')
+    .addOption(option('--seed <number>', 'for noise and faults', numeric(wholeNumber(0, 2 ** 22)), '1'))
     .option('--scenario <file>', 'units and timed faults, in YAML')
     .option('--json', 'print JSON, one line for the start and one for each write')
     .addHelpText(

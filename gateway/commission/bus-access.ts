@@ -69,7 +69,7 @@ export function readOnce(borrow: Borrow, device: Readable & Access): Promise<Dev
 }
 
 /** The daemon does not wait for a slow reader, so this bounds what it may have to hold for one. */
-const MAX_TRACED_FRAMES = 20_000;
+export const MAX_TRACED_FRAMES = 20_000;
 
 /** Reports all traffic on a bus, until the caller hangs up or `frames` have passed. */
 export async function traceBus({ site, config, call }: CommissionContext, params: unknown): Promise<void> {

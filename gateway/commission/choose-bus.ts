@@ -1,25 +1,23 @@
 // Turns the command line's way of naming a bus into one of the configuration's, or into one made up for the occasion.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
-import { baudSchema, DEFAULT_TIMEOUT_MS, endpointSchema, stopBitsSchema, wireOf } from '../config/buses.ts';
+import { DEFAULT_TIMEOUT_MS, wireOf } from '../config/buses.ts';
 import { type Config, loadConfig } from '../config/load.ts';
 import type { Bus } from '../config/site.ts';
-import { DEFAULT_LINE_SETTINGS, type LineSettings, PARITIES, type Transport } from '../modbus/transport.ts';
+import { DEFAULT_LINE_SETTINGS, type LineSettings, type Transport } from '../modbus/transport.ts';
 import type { SiteToAsk } from './ask-site.ts';
 import { busNamed } from './bus-access.ts';
-import { listOption, numberOption, parseOption } from './option-values.ts';
 
 export interface BusOptions {
   config: string;
   bus?: string;
   rtu?: string;
-  tcp?: string;
-  rtuOverTcp?: string;
-  baud?: string;
-  parity?: string;
-  stopBits?: string;
+  tcp?: { host: string; port: number };
+  rtuOverTcp?: { host: string; port: number };
+  baud?: number[];
+  parity?: LineSettings['parity'][];
+  stopBits?: LineSettings['stopBits'][];
 }
 
 export interface ChosenBus {
@@ -30,26 +28,17 @@ export interface ChosenBus {
   sweep: LineSettings[] | undefined;
 }
 
-/** The likeliest first. */
-const COMMON_BAUD_RATES = [9600, 19_200, 2400, 38_400, 4800, 115_200, 57_600, 1200];
-
 function transportOf({ rtu, tcp, rtuOverTcp }: BusOptions): Transport | null {
   if (rtu !== undefined) return { kind: 'rtu', path: resolve(rtu), settings: DEFAULT_LINE_SETTINGS };
-  if (tcp !== undefined) return { kind: 'tcp', ...parseOption('--tcp', endpointSchema, tcp), settings: null };
-  if (rtuOverTcp === undefined) return null;
-  return { kind: 'rtu_over_tcp', ...parseOption('--rtu-over-tcp', endpointSchema, rtuOverTcp), settings: null };
+  if (tcp) return { kind: 'tcp', ...tcp, settings: null };
+  return rtuOverTcp ? { kind: 'rtu_over_tcp', ...rtuOverTcp, settings: null } : null;
 }
 
 function sweepOf({ baud, parity, stopBits }: BusOptions, { kind, settings }: Transport): LineSettings[] | undefined {
   if ((baud ?? parity ?? stopBits) === undefined) return undefined;
   if (kind !== 'rtu')
     throw new UsageError('--baud, --parity and --stop-bits are for a serial port. A converter has its own settings.');
-  const bauds = baud === undefined ? [settings.baud] : listOption('--baud', numberOption(baudSchema), baud, COMMON_BAUD_RATES);
-  const parities = parity === undefined ? [settings.parity] : listOption('--parity', z.enum(PARITIES), parity, PARITIES);
-  const stops =
-    stopBits === undefined
-      ? [settings.stopBits]
-      : listOption('--stop-bits', numberOption(stopBitsSchema), stopBits, [1, 2] as const);
+  const [bauds, parities, stops] = [baud ?? [settings.baud], parity ?? [settings.parity], stopBits ?? [settings.stopBits]];
   return bauds.flatMap((baud) => parities.flatMap((parity) => stops.map((stopBits) => ({ baud, parity, stopBits }))));
 }
 

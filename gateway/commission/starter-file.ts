@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
 import { gatewayIdSchema } from '../../shared/ids.ts';
-import { parseOption } from './option-values.ts';
+import { parsedBy } from '../../shared/process/command-line.ts';
 
 export interface StarterOptions {
   config: string;
@@ -40,7 +40,7 @@ data_dir: ${scalar(dataDir)} # relative paths are relative to this file
 /** Never replaces a file. */
 export function writeStarterFile(options: StarterOptions): { file: string; id: string } {
   const file = resolve(options.config);
-  const id = parseOption('--id', gatewayIdSchema, options.id ?? hostname().replace(/[^\w-].*/, ''));
+  const id = options.id ?? parsedBy(gatewayIdSchema, 'Give --id: the host name')(hostname().replace(/[^\w-].*/, ''));
   const dataDir = options.dataDir ? resolve(options.dataDir) : file.startsWith('/etc/') ? '/var/lib/holdfast' : 'data';
   try {
     mkdirSync(dirname(file), { recursive: true });

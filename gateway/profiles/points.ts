@@ -50,6 +50,19 @@ export function wholeNumber(least: number, most: number): z.ZodType<number, numb
 
 export const addressSchema = wholeNumber(0, 0xffff);
 export const unitSchema = wholeNumber(0, 255);
+/** Unit ids such as `1-10,17`. */
+export const unitListSchema = z.coerce.string().transform((text, context) => {
+  const units = new Set<number>();
+  for (const part of text.split(',')) {
+    const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(part.trim()) ?? [];
+    if (!unitSchema.safeParse(Number(last)).success || Number(first) > Number(last)) {
+      context.addIssue('must be unit ids up to 255, such as 1-10,17');
+      return z.NEVER;
+    }
+    for (let unit = Number(first); unit <= Number(last); unit++) units.add(unit);
+  }
+  return [...units];
+});
 export const timeoutSchema = durationBetween(10, 60_000);
 export const pauseSchema = durationBetween(0, 10_000);
 
