@@ -1,41 +1,32 @@
 import * as z from 'zod';
 import type { CloudContext } from '../platform/feature.ts';
-import { ADMIN, VIEWER } from '../platform/http/parameters.ts';
 import { ROLES } from '../platform/http/roles.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { addApiToken, listApiTokens, removeApiToken, tokenNameSchema } from './api-tokens.ts';
 
-const tags = ['Administration'];
+const route = routesTagged('Administration');
 const callerSchema = z.object({ name: tokenNameSchema, role: z.enum(ROLES) });
 
 export function addTokenRoutes({ api, db }: CloudContext): void {
-  api.get(
-    '/me',
-    { config: VIEWER, schema: { tags, summary: 'Whose token this is', response: { 200: callerSchema } } },
-    ({ caller }) => caller,
-  );
+  api.get('/me', route('viewer', 'Whose token this is', { response: { 200: callerSchema } }), ({ caller }) => caller);
 
   const tokensSchema = z.object({ tokens: z.array(callerSchema.extend({ created_at: z.date() })) });
-  api.get('/tokens', { config: ADMIN, schema: { tags, summary: 'API tokens', response: { 200: tokensSchema } } }, async () => ({
+  api.get('/tokens', route('admin', 'API tokens', { response: { 200: tokensSchema } }), async () => ({
     tokens: await listApiTokens(db),
   }));
 
   api.post(
     '/tokens',
-    {
-      config: ADMIN,
-      schema: {
-        tags,
-        summary: 'Make a token, which is shown only this once',
-        body: z.strictObject({ name: tokenNameSchema, role: z.enum(ROLES).default('viewer') }),
-        response: { 201: callerSchema.extend({ token: z.string() }) },
-      },
-    },
+    route('admin', 'Make a token, which is shown only this once', {
+      body: z.strictObject({ name: tokenNameSchema, role: z.enum(ROLES).default('viewer') }),
+      response: { 201: callerSchema.extend({ token: z.string() }) },
+    }),
     async ({ body }, reply) => reply.code(201).send({ ...body, token: await addApiToken(db, body.name, body.role) }),
   );
 
   api.delete(
     '/tokens/:name',
-    { config: ADMIN, schema: { tags, summary: 'End the access of a token', params: z.object({ name: tokenNameSchema }) } },
+    route('admin', 'End the access of a token', { params: z.object({ name: tokenNameSchema }) }),
     async ({ params }, reply) => {
       await removeApiToken(db, params.name);
       return reply.code(204).send();

@@ -4,11 +4,11 @@ import { plainText } from '../../shared/records/layout.ts';
 import { groupNameSchema } from '../../shared/rules/definition.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { VIEWER } from '../platform/http/parameters.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { BY_KEY, keySchema, MAX_PAGE, pagedSchemas } from '../platform/paging.ts';
 import { acknowledge, alarmSchema, countAlarms, findAlarm, listAlarms } from './inbox.ts';
 
-const tags = ['Alarms'];
+const route = routesTagged('Alarms');
 const noteSchema = plainText(1000).default('');
 const params = z.object({ id: keySchema });
 const filters = {
@@ -28,54 +28,37 @@ export function addAlarmRoutes({ api, db }: CloudContext): void {
     ['alarms', 'The inbox, newest first', true],
     ['transitions', 'Every trigger and reset, in the inbox or not, newest first', undefined],
   ] as const) {
-    const schema = { tags, summary, ...pagedSchemas(BY_KEY, filters, { [name]: z.array(alarmSchema) as z.ZodType }) };
-    api.get(`/${name}`, { config: VIEWER, schema }, async ({ query }) => {
+    const page = pagedSchemas(BY_KEY, filters, { [name]: z.array(alarmSchema) as z.ZodType });
+    api.get(`/${name}`, route('viewer', summary, page), async ({ query }) => {
       const { items, next } = await listAlarms(db, { ...query, inbox });
       return { [name]: items, next };
     });
   }
   api.get(
     '/alarms/counts',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'How many alarms are active, and how many inbox entries await acknowledgement',
-        response: { 200: z.object({ active: z.number(), unacknowledged: z.number() }) },
-      },
-    },
+    route('viewer', 'How many alarms are active, and how many inbox entries await acknowledgement', {
+      response: { 200: z.object({ active: z.number(), unacknowledged: z.number() }) },
+    }),
     () => countAlarms(db),
   );
-  api.get(
-    '/alarms/:id',
-    { config: { role: 'viewer' }, schema: { tags, summary: 'One transition', params, response: { 200: alarmSchema } } },
-    ({ params: { id } }) => findAlarm(db, id),
+  api.get('/alarms/:id', route('viewer', 'One transition', { params, response: { 200: alarmSchema } }), ({ params: { id } }) =>
+    findAlarm(db, id),
   );
   api.post(
     '/alarms/:id/acknowledge',
-    {
-      config: { role: 'operator' },
-      schema: {
-        tags,
-        summary: 'Acknowledge an inbox entry',
-        params,
-        body: z.strictObject({ note: noteSchema }).nullish(),
-        response: { 200: alarmSchema },
-      },
-    },
+    route('operator', 'Acknowledge an inbox entry', {
+      params,
+      body: z.strictObject({ note: noteSchema }).nullish(),
+      response: { 200: alarmSchema },
+    }),
     async ({ params: { id }, body, caller }) => (await acknowledge(db, [id], caller.name, body?.note ?? ''))[0],
   );
   api.post(
     '/alarms/acknowledge',
-    {
-      config: { role: 'operator' },
-      schema: {
-        tags,
-        summary: 'Acknowledge several inbox entries',
-        body: z.strictObject({ ids: z.array(z.int().positive()).min(1).max(MAX_PAGE), note: noteSchema }),
-        response: { 200: z.object({ alarms: z.array(alarmSchema) }) },
-      },
-    },
+    route('operator', 'Acknowledge several inbox entries', {
+      body: z.strictObject({ ids: z.array(z.int().positive()).min(1).max(MAX_PAGE), note: noteSchema }),
+      response: { 200: z.object({ alarms: z.array(alarmSchema) }) },
+    }),
     async ({ body, caller }) => ({ alarms: await acknowledge(db, body.ids, caller.name, body.note) }),
   );
 }

@@ -1,21 +1,19 @@
 import { clockStatusSchema } from '../platform/clock/status.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ADMIN, VIEWER } from '../platform/http/parameters.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { confirmClocks } from './confirm.ts';
 
-const tags = ['Administration'];
+const route = routesTagged('Administration');
 const response = { 200: clockStatusSchema };
 
 export function addClockRoutes({ api, db, clock, log }: CloudContext): void {
   // The console takes its time from this header.
   api.addHook('onRequest', async (_, reply) => void reply.header('date', clock.now().toUTCString()));
 
-  api.get('/clock', { config: VIEWER, schema: { tags, summary: "Whether the cloud's clocks agree", response } }, () =>
-    clock.status(),
-  );
+  api.get('/clock', route('viewer', "Whether the cloud's clocks agree", { response }), () => clock.status());
   api.post(
     '/clock/confirm',
-    { config: ADMIN, schema: { tags, summary: "Say that the cloud's clocks are right, which ends a doubt", response } },
+    route('admin', "Say that the cloud's clocks are right, which ends a doubt", { response }),
     async ({ caller }) => {
       await clock.check();
       await confirmClocks(db, clock.status());

@@ -2,52 +2,38 @@ import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { BY_KEY, pagedSchemas } from '../platform/paging.ts';
 import { declaredCommands, declaredSchema, findRun, listRuns, requestCommand, requestSchema, runSchema } from './commands.ts';
 
-const tags = ['Commands'];
+const route = routesTagged('Commands');
 const params = z.object({ id: deviceIdSchema });
 
 export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/commands',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: "The writes that the gateway's file declares for a device",
-        params,
-        response: { 200: z.object({ commands: z.array(declaredSchema) }) },
-      },
-    },
+    route('viewer', "The writes that the gateway's file declares for a device", {
+      params,
+      response: { 200: z.object({ commands: z.array(declaredSchema) }) },
+    }),
     async ({ params: { id } }) => ({ commands: await declaredCommands(db, id) }),
   );
   api.post(
     '/devices/:id/commands',
-    {
-      config: { role: 'operator' },
-      schema: {
-        tags,
-        summary: 'Ask for a declared write. It runs at most once, and never after its expiry',
-        params,
-        body: requestSchema,
-        response: { 202: runSchema },
-      },
-    },
+    route('operator', 'Ask for a declared write. It runs at most once, and never after its expiry', {
+      params,
+      body: requestSchema,
+      response: { 202: runSchema },
+    }),
     async ({ params: { id: device }, body: { name, expires_in, id }, caller }, reply) =>
       reply.code(202).send(await requestCommand(db, { device, name, id, by: caller.name, expiresInMs: expires_in }, clock.now())),
   );
   api.get(
     '/devices/:id/command-results',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: "A device's commands and their outcomes, newest first, whether the cloud, a rule or a technician ran them",
-        params,
-        ...pagedSchemas(BY_KEY, {}, { results: z.array(runSchema) }),
-      },
-    },
+    route('viewer', "A device's commands and their outcomes, newest first, whether the cloud, a rule or a technician ran them", {
+      params,
+      ...pagedSchemas(BY_KEY, {}, { results: z.array(runSchema) }),
+    }),
     async ({ params: { id }, query }) => {
       const { items, next } = await listRuns(db, id, query, clock.now());
       return { results: items, next };
@@ -55,15 +41,10 @@ export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   );
   api.get(
     '/devices/:id/command-results/:command',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'The outcome of one command',
-        params: params.extend({ command: commandBodySchema.shape.id }),
-        response: { 200: runSchema },
-      },
-    },
+    route('viewer', 'The outcome of one command', {
+      params: params.extend({ command: commandBodySchema.shape.id }),
+      response: { 200: runSchema },
+    }),
     ({ params: { id, command } }) => findRun(db, id, command, clock.now()),
   );
 }

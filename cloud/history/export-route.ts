@@ -6,7 +6,7 @@ import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text
 import type { Sql } from '../platform/db/database.ts';
 import { Busy } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { VIEWER } from '../platform/http/parameters.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { READING_COLUMNS, readingsToExport } from './queries/readings.ts';
 import { openRange, rangeParameters } from './range-parameters.ts';
 
@@ -17,6 +17,7 @@ const MEDIA_TYPES: Record<ExportFormat, string> = {
 /** Each holds a page or two in memory. */
 const MAX_EXPORTS = 32;
 const MAX_STALL_MS = 120_000;
+const route = routesTagged('Readings');
 
 /** Runs one query at a time, so that all exports together take one connection. */
 function inTurn(sql: Sql): Sql {
@@ -42,19 +43,14 @@ export function addExportRoute({ api, db, log }: CloudContext): void {
   });
   api.get(
     '/export',
-    {
-      config: VIEWER,
-      schema: {
-        tags: ['Readings'],
-        summary: 'Readings as a stream of CSV or JSON Lines, by device and then event time',
-        querystring: z.strictObject({
-          ...rangeParameters,
-          gateway: gatewayIdSchema.optional(),
-          device: deviceIdSchema.optional(),
-          format: z.enum(EXPORT_FORMATS).default('csv'),
-        }),
-      },
-    },
+    route('viewer', 'Readings as a stream of CSV or JSON Lines, by device and then event time', {
+      querystring: z.strictObject({
+        ...rangeParameters,
+        gateway: gatewayIdSchema.optional(),
+        device: deviceIdSchema.optional(),
+        format: z.enum(EXPORT_FORMATS).default('csv'),
+      }),
+    }),
     async ({ query }, reply) => {
       const { gateway, device, format } = query;
       const pages = await readingsToExport(sql, { ...openRange(query), gateway, device, variables: query.variable });

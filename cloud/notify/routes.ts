@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { CloudContext } from '../platform/feature.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { BY_KEY, keySchema, pagedSchemas } from '../platform/paging.ts';
 import { contactNameSchema, contactSchema, listContacts, newContactSchema, removeContact, saveContact } from './contacts.ts';
 import { deliverySchema, findDelivery, listDeliveries, queueTestMessage, retryDelivery } from './deliveries.ts';
@@ -12,45 +13,31 @@ import {
   templateSchema,
 } from './templates.ts';
 
-const tags = ['Notifications'];
+const route = routesTagged('Notifications');
 const removedSchema = z.object({ name: z.string(), removed: z.literal(true) });
 
 export function addContactRoutes({ api, db, clock }: CloudContext): void {
   const params = z.object({ name: contactNameSchema });
   api.get(
     '/contacts',
-    {
-      config: { role: 'operator' },
-      schema: {
-        tags,
-        summary: 'Who is told of alarms, without their secrets',
-        response: { 200: z.object({ contacts: z.array(contactSchema) }) },
-      },
-    },
+    route('operator', 'Who is told of alarms, without their secrets', {
+      response: { 200: z.object({ contacts: z.array(contactSchema) }) },
+    }),
     async () => ({ contacts: await listContacts(db) }),
   );
   api.put(
     '/contacts/:name',
-    {
-      config: { role: 'admin' },
-      schema: { tags, summary: 'Create or replace a contact', params, body: newContactSchema, response: { 200: contactSchema } },
-    },
+    route('admin', 'Create or replace a contact', { params, body: newContactSchema, response: { 200: contactSchema } }),
     ({ params: { name }, body }) => saveContact(db, name, body),
   );
   api.delete(
     '/contacts/:name',
-    {
-      config: { role: 'admin' },
-      schema: { tags, summary: 'Remove a contact and what is pending for it', params, response: { 200: removedSchema } },
-    },
+    route('admin', 'Remove a contact and what is pending for it', { params, response: { 200: removedSchema } }),
     ({ params: { name } }) => removeContact(db, name).then(() => ({ name, removed: true as const })),
   );
   api.post(
     '/contacts/:name/test',
-    {
-      config: { role: 'admin' },
-      schema: { tags, summary: 'Queue a test message, which is tried once', params, response: { 202: deliverySchema } },
-    },
+    route('admin', 'Queue a test message, which is tried once', { params, response: { 202: deliverySchema } }),
     async ({ params: { name } }, reply) => reply.code(202).send(await queueTestMessage(db, name, clock.now())),
   );
 }
@@ -59,29 +46,17 @@ export function addTemplateRoutes({ api, db }: CloudContext): void {
   const params = z.object({ name: templateNameSchema });
   api.get(
     '/templates',
-    {
-      config: { role: 'viewer' },
-      schema: { tags, summary: 'Message templates', response: { 200: z.object({ templates: z.array(templateSchema) }) } },
-    },
+    route('viewer', 'Message templates', { response: { 200: z.object({ templates: z.array(templateSchema) }) } }),
     async () => ({ templates: await listTemplates(db) }),
   );
   api.put(
     '/templates/:name',
-    {
-      config: { role: 'admin' },
-      schema: {
-        tags,
-        summary: 'Create or replace a template',
-        params,
-        body: newTemplateSchema,
-        response: { 200: templateSchema },
-      },
-    },
+    route('admin', 'Create or replace a template', { params, body: newTemplateSchema, response: { 200: templateSchema } }),
     ({ params: { name }, body }) => saveTemplate(db, name, body),
   );
   api.delete(
     '/templates/:name',
-    { config: { role: 'admin' }, schema: { tags, summary: 'Remove a template', params, response: { 200: removedSchema } } },
+    route('admin', 'Remove a template', { params, response: { 200: removedSchema } }),
     ({ params: { name } }) => removeTemplate(db, name).then(() => ({ name, removed: true as const })),
   );
 }
@@ -96,14 +71,11 @@ export function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
   };
   api.get(
     '/deliveries',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'Messages and their failures, newest first',
-        ...pagedSchemas(BY_KEY, filters, { deliveries: z.array(deliverySchema) }),
-      },
-    },
+    route(
+      'viewer',
+      'Messages and their failures, newest first',
+      pagedSchemas(BY_KEY, filters, { deliveries: z.array(deliverySchema) }),
+    ),
     async ({ query }) => {
       const { items, next } = await listDeliveries(db, query);
       return { deliveries: items, next };
@@ -111,15 +83,12 @@ export function addDeliveryRoutes({ api, db, clock }: CloudContext): void {
   );
   api.get(
     '/deliveries/:id',
-    { config: { role: 'viewer' }, schema: { tags, summary: 'One delivery', params, response: { 200: deliverySchema } } },
+    route('viewer', 'One delivery', { params, response: { 200: deliverySchema } }),
     ({ params: { id } }) => findDelivery(db, id),
   );
   api.post(
     '/deliveries/:id/retry',
-    {
-      config: { role: 'operator' },
-      schema: { tags, summary: 'Try a delivery that was given up again', params, response: { 202: deliverySchema } },
-    },
+    route('operator', 'Try a delivery that was given up again', { params, response: { 202: deliverySchema } }),
     async ({ params: { id } }, reply) => reply.code(202).send(await retryDelivery(db, id, clock.now())),
   );
 }

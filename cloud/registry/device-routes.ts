@@ -3,6 +3,7 @@ import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import { plainText, ratioSchema } from '../../shared/records/layout.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { deviceKeyOf } from '../platform/lookup.ts';
 import { pagedSchemas } from '../platform/paging.ts';
 import { type Detail, detailSchema, listDevices, readDetail } from './detail.ts';
@@ -17,7 +18,7 @@ export interface DetailCache {
   forget(id: string): Promise<void>;
 }
 
-const tags = ['devices'];
+const route = routesTagged('devices');
 const params = z.object({ id: deviceIdSchema });
 const kindSchema = z.enum(['ct', 'vt']);
 const validFromSchema = timeSchema({ zone: 'utc' });
@@ -49,21 +50,16 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
   }
 
   const page = pagedSchemas(BY_ID, filters, { devices: z.array(detailSchema) });
-  api.get('/devices', { config: { role: 'viewer' }, schema: { summary: 'Devices, by id', tags, ...page } }, async ({ query }) => {
+  api.get('/devices', route('viewer', 'Devices, by id', page), async ({ query }) => {
     const { items, next } = await listDevices(db, query, clock.now());
     return { devices: items, next };
   });
-  api.get(
-    '/devices/:id',
-    { config: { role: 'viewer' }, schema: { summary: "A device's detail", tags, params, response: detailResponse } },
-    ({ params: { id } }) => cache.read(id),
+  api.get('/devices/:id', route('viewer', "A device's detail", { params, response: detailResponse }), ({ params: { id } }) =>
+    cache.read(id),
   );
   api.patch(
     '/devices/:id',
-    {
-      config: { role: 'operator' },
-      schema: { summary: 'Change a device', tags, params, body: devicePatchSchema, response: detailResponse },
-    },
+    route('operator', 'Change a device', { params, body: devicePatchSchema, response: detailResponse }),
     async ({ params: { id }, body, caller }) => {
       await changeDevice(db, id, changeOfPatch(body), clock.nowMs());
       return changedDetail(id, caller, 'changed');
@@ -71,13 +67,10 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
   );
   api.delete(
     '/devices/:id',
-    {
-      config: { role: 'admin' },
-      schema: {
-        summary: 'Remove a device. Its history stays, and new records are parked',
-        ...{ tags, params, response: { 200: params.extend({ removed: z.boolean() }) } },
-      },
-    },
+    route('admin', 'Remove a device. Its history stays, and new records are parked', {
+      params,
+      response: { 200: params.extend({ removed: z.boolean() }) },
+    }),
     async ({ params: { id }, caller }) => {
       await removeDevice(db, id);
       await changed(id, caller, 'removed');
@@ -86,7 +79,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
   );
   api.post(
     '/devices/:id/restore',
-    { config: { role: 'admin' }, schema: { summary: 'Bring a removed device back', tags, params, response: detailResponse } },
+    route('admin', 'Bring a removed device back', { params, response: detailResponse }),
     async ({ params: { id }, caller }) => {
       await restoreDevice(db, id);
       return changedDetail(id, caller, 'restored');
@@ -95,20 +88,17 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
   const target = z.strictObject({ gateway: gatewayIdSchema });
   api.post(
     '/devices/:id/move',
-    {
-      config: { role: 'admin' },
-      schema: { summary: 'Give a device to another gateway', tags, params, body: target, response: detailResponse },
-    },
+    route('admin', 'Give a device to another gateway', { params, body: target, response: detailResponse }),
     async ({ params: { id }, body, caller }) => {
       await moveDevice(db, id, body.gateway, clock.now());
       return changedDetail(id, caller, 'moved');
     },
   );
 
-  const ofRatios = { tags, params, response: ratiosResponse };
+  const ofRatios = { params, response: ratiosResponse };
   api.get(
     '/devices/:id/ratios',
-    { config: { role: 'viewer' }, schema: { summary: 'The ratios set in the cloud, and when each holds', ...ofRatios } },
+    route('viewer', 'The ratios set in the cloud, and when each holds', ofRatios),
     async ({ params: { id } }) => {
       await deviceKeyOf(db, id);
       return { ratios: await listRatios(db, id) };
@@ -122,7 +112,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
   });
   api.put(
     '/devices/:id/ratios',
-    { config: { role: 'operator' }, schema: { summary: 'Set or mend a ratio from a given time', ...ofRatios, body: newRatio } },
+    route('operator', 'Set or correct a ratio from a given time', { ...ofRatios, body: newRatio }),
     async ({ params: { id }, body, caller }) => {
       const change = { [`${body.kind}Ratio`]: body.ratio, fromMs: body.valid_from, replaceLater: body.replace_later };
       await changeDevice(db, id, change, clock.nowMs());
@@ -132,10 +122,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
   const oneRatio = z.strictObject({ kind: kindSchema, valid_from: validFromSchema });
   api.delete(
     '/devices/:id/ratios',
-    {
-      config: { role: 'operator' },
-      schema: { summary: 'Take back the ratio that starts at a time', ...ofRatios, querystring: oneRatio },
-    },
+    route('operator', 'Take back the ratio that starts at a time', { ...ofRatios, querystring: oneRatio }),
     async ({ params: { id }, query, caller }) => {
       await removeRatio(db, id, query.kind, query.valid_from);
       return changedRatios(id, caller);

@@ -2,10 +2,11 @@ import * as z from 'zod';
 import { deviceIdSchema, gatewayIdSchema } from '../../shared/ids.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import type { IngestHooks } from '../platform/hooks.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { listParked, replayParked } from './parked.ts';
 
 const MAX_REPLAYED_PER_REQUEST = 50_000;
-const tags = ['parked'];
+const route = routesTagged('parked');
 const filter = z.strictObject({ gateway: gatewayIdSchema, device: deviceIdSchema }).partial();
 export const parkedGroupSchema = z.object({
   gateway_id: z.string(),
@@ -20,28 +21,18 @@ export const parkedGroupSchema = z.object({
 export function addParkedRoutes({ api, db }: CloudContext, hooks: IngestHooks[]): void {
   api.get(
     '/parked',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        summary: 'Parked records, by gateway, device and reason',
-        tags,
-        querystring: filter,
-        response: { 200: z.object({ parked: z.array(parkedGroupSchema) }) },
-      },
-    },
+    route('viewer', 'Parked records, by gateway, device and reason', {
+      querystring: filter,
+      response: { 200: z.object({ parked: z.array(parkedGroupSchema) }) },
+    }),
     async ({ query }) => ({ parked: await listParked(db, query) }),
   );
   api.post(
     '/parked/replay',
-    {
-      config: { role: 'operator' },
-      schema: {
-        summary: 'Store the parked records whose cause is mended. Repeat while `more` is true',
-        tags,
-        body: filter.nullish(),
-        response: { 200: z.object({ stored: z.number(), still_parked: z.number(), more: z.boolean() }) },
-      },
-    },
+    route('operator', 'Store the parked records whose cause is mended. Repeat while `more` is true', {
+      body: filter.nullish(),
+      response: { 200: z.object({ stored: z.number(), still_parked: z.number(), more: z.boolean() }) },
+    }),
     ({ body }) => replayParked(db, hooks, { ...body, limit: MAX_REPLAYED_PER_REQUEST }),
   );
 }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { zoneNamed } from '../../shared/text/zones.ts';
 import { closedRange, rangeParameters } from '../history/range-parameters.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { ofDevice, ofGateway, VIEWER } from '../platform/http/parameters.ts';
+import { ofDevice, ofGateway, routesTagged } from '../platform/http/routes.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
 import { BY_OFFSET, nextOffset, pagedSchemas } from '../platform/paging.ts';
 import { auditGateways, auditSchema } from './audit.ts';
@@ -10,7 +10,7 @@ import { consumptionOf, consumptionSchema } from './consumption/consumption.ts';
 import { PERIOD_KINDS, USUAL_RANGE_MS } from './consumption/periods.ts';
 
 const MAX_RECORDS_COMPARED = 2_000_000;
-const tags = ['Gateways'];
+const route = routesTagged('Gateways');
 
 export const lossSchema = z.object({
   epoch: z.string(),
@@ -42,54 +42,44 @@ const LISTS = [
 
 export function startReports({ api, db, clock }: CloudContext): void {
   for (const { name, summary, row, order } of LISTS) {
-    const schema = {
-      tags,
-      summary,
-      params: ofGateway,
-      ...pagedSchemas(BY_OFFSET, {}, { total: z.number(), [name]: z.array(row) as z.ZodType }),
-    };
-    api.get(`/gateways/:id/${name}`, { config: VIEWER, schema }, async ({ params: { id }, query }) => {
-      await gatewayKeyOf(db, id);
-      const [{ total } = { total: 0 }] = await db.query<{ total: number }>(
-        `select count(*) as total from ${name} where gateway_id = $1`,
-        [id],
-      );
-      const text = `select * from ${name} where gateway_id = $1 order by ${order} limit $2 offset $3`;
-      return { total, [name]: await db.query(text, [id, query.limit, query.cursor ?? 0]), next: nextOffset(query, total) };
-    });
+    const page = pagedSchemas(BY_OFFSET, {}, { total: z.number(), [name]: z.array(row) as z.ZodType });
+    api.get(
+      `/gateways/:id/${name}`,
+      route('viewer', summary, { params: ofGateway, ...page }),
+      async ({ params: { id }, query }) => {
+        await gatewayKeyOf(db, id);
+        const [{ total } = { total: 0 }] = await db.query<{ total: number }>(
+          `select count(*) as total from ${name} where gateway_id = $1`,
+          [id],
+        );
+        const text = `select * from ${name} where gateway_id = $1 order by ${order} limit $2 offset $3`;
+        return { total, [name]: await db.query(text, [id, query.limit, query.cursor ?? 0]), next: nextOffset(query, total) };
+      },
+    );
   }
 
   api.get(
     '/gateways/:id/audit',
-    {
-      config: VIEWER,
-      schema: {
-        tags,
-        summary: 'Account for every record',
-        description: `Compares about the newest ${MAX_RECORDS_COMPARED} records with the ledger. The audit command compares them all.`,
-        params: ofGateway,
-        response: { 200: auditSchema },
-      },
-    },
+    route('viewer', 'Account for every record', {
+      description: `Compares about the newest ${MAX_RECORDS_COMPARED} records with the ledger. The audit command compares them all.`,
+      params: ofGateway,
+      response: { 200: auditSchema },
+    }),
     ({ params }) => auditGateways(db, params.id, MAX_RECORDS_COMPARED),
   );
 
   api.get(
     '/devices/:id/consumption',
-    {
-      config: VIEWER,
-      schema: {
-        tags: ['Readings'],
-        params: ofDevice,
-        summary: 'What its counters counted in each hour, day or month that overlaps the range',
-        querystring: z.strictObject({
-          ...rangeParameters,
-          per: z.enum(PERIOD_KINDS).default('day'),
-          tz: z.string().max(64).default('UTC').describe('An IANA time zone. A time without an offset is read in it'),
-        }),
-        response: { 200: consumptionSchema },
-      },
-    },
+    route('viewer', 'What its counters counted in each hour, day or month that overlaps the range', {
+      tags: ['Readings'],
+      params: ofDevice,
+      querystring: z.strictObject({
+        ...rangeParameters,
+        per: z.enum(PERIOD_KINDS).default('day'),
+        tz: z.string().max(64).default('UTC').describe('An IANA time zone. A time without an offset is read in it'),
+      }),
+      response: { 200: consumptionSchema },
+    }),
     ({ params, query: { per, tz, variable, ...range } }) =>
       consumptionOf(
         db,

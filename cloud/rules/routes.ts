@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { groupSchema } from '../../shared/rules/definition.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { routesTagged } from '../platform/http/routes.ts';
 import { keySchema } from '../platform/paging.ts';
 import {
   applyRules,
@@ -16,47 +17,32 @@ import {
 } from './fleet-rules.ts';
 import { deviceGroupSchema, showDeviceGroups } from './group-view.ts';
 
-const tags = ['Rules'];
+const route = routesTagged('Rules');
 const params = z.object({ id: keySchema });
 const devicesSchema = z.array(deviceIdSchema);
 
 export function addRuleRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/rules',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: "A device's groups, from its gateway's file and from the cloud, with each rule's result",
-        params: z.object({ id: deviceIdSchema }),
-        response: { 200: z.object({ groups: z.array(deviceGroupSchema) }) },
-      },
-    },
+    route('viewer', "A device's groups, from its gateway's file and from the cloud, with each rule's result", {
+      params: z.object({ id: deviceIdSchema }),
+      response: { 200: z.object({ groups: z.array(deviceGroupSchema) }) },
+    }),
     async ({ params: { id } }) => ({ groups: await showDeviceGroups(db, id) }),
   );
   api.get(
     '/rules',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'Fleet rules, with their devices counted by status',
-        response: { 200: z.object({ rules: z.array(fleetRuleSchema) }) },
-      },
-    },
+    route('viewer', 'Fleet rules, with their devices counted by status', {
+      response: { 200: z.object({ rules: z.array(fleetRuleSchema) }) },
+    }),
     async () => ({ rules: await listRules(db) }),
   );
   api.get(
     '/rules/:id',
-    {
-      config: { role: 'viewer' },
-      schema: {
-        tags,
-        summary: 'A fleet rule and its status on each device',
-        params,
-        response: { 200: fleetRuleSchema.extend({ devices: z.array(assignmentSchema) }) },
-      },
-    },
+    route('viewer', 'A fleet rule and its status on each device', {
+      params,
+      response: { 200: fleetRuleSchema.extend({ devices: z.array(assignmentSchema) }) },
+    }),
     async ({ params: { id } }) => {
       const rule = await findRule(db, id);
       return { ...rule, devices: await listAssignments(db, rule.name) };
@@ -64,15 +50,10 @@ export function addRuleRoutes({ api, db, clock }: CloudContext): void {
   );
   api.post(
     '/rules',
-    {
-      config: { role: 'admin' },
-      schema: {
-        tags,
-        summary: 'Create the fleet rule of this name, or replace it and its list of devices',
-        body: groupSchema.safeExtend({ devices: devicesSchema }),
-        response: { 200: changeSchema.extend({ id: z.number() }) },
-      },
-    },
+    route('admin', 'Create the fleet rule of this name, or replace it and its list of devices', {
+      body: groupSchema.safeExtend({ devices: devicesSchema }),
+      response: { 200: changeSchema.extend({ id: z.number() }) },
+    }),
     async ({ body: { devices, ...group } }) => {
       const [change] = await applyRules(db, [{ group, devices }], clock.now());
       return change && { ...change, id: (await findRule(db, group.name)).id };
@@ -80,24 +61,16 @@ export function addRuleRoutes({ api, db, clock }: CloudContext): void {
   );
   api.patch(
     '/rules/:id/devices',
-    {
-      config: { role: 'admin' },
-      schema: {
-        tags,
-        summary: 'Assign a fleet rule to more devices, or take it from some',
-        params,
-        body: z.strictObject({ add: devicesSchema.optional(), remove: devicesSchema.optional() }),
-        response: { 200: changeSchema },
-      },
-    },
+    route('admin', 'Assign a fleet rule to more devices, or take it from some', {
+      params,
+      body: z.strictObject({ add: devicesSchema.optional(), remove: devicesSchema.optional() }),
+      response: { 200: changeSchema },
+    }),
     ({ params: { id }, body }) => reassignRule(db, id, body, clock.now()),
   );
   api.delete(
     '/rules/:id',
-    {
-      config: { role: 'admin' },
-      schema: { tags, summary: 'Remove a fleet rule from every device', params, response: { 200: changeSchema } },
-    },
+    route('admin', 'Remove a fleet rule from every device', { params, response: { 200: changeSchema } }),
     ({ params: { id } }) => removeRule(db, id),
   );
 }
