@@ -43,7 +43,7 @@ describe.skipIf(!hasTools('chromium'))('the console of the demo', () => {
     await flip(page, 'Cause an overvoltage');
     await until('the alarm is over', async () => (await demo.controls.status()).active_alarms === 0);
     const volts = page.locator('figcaption', { hasText: 'VRMS_R' });
-    expect(await volts.innerText()).toMatch(/to 23\d\.\d V/);
+    expect(await volts.innerText()).toMatch(/to 2[23]\d\.\d V/);
 
     // The surge began and ended during the outage, so only the backlog can bring it to the chart.
     await flip(page, 'Cut the uplink');

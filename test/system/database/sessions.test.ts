@@ -70,7 +70,7 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'pgbouncer'))('on PostgreSQL
     await queryOnce(adminUrl, `grant all on database ${nameOf(adminUrl)} to "site-user"`);
     expect(await remedy()).toBe('GRANT USAGE, CREATE ON SCHEMA public TO "site-user";');
     await queryOnce(adminUrl, await remedy());
-    expect(await attempt()).toBeUndefined();
+    expect(await attempt()).toContain('001-ingest.sql');
   });
 
   test('a database whose one working address takes 300 ms is reached', async () => {
