@@ -90,14 +90,16 @@ export class GatewayProcess {
     return startProcess(this.program, [...args, '--config', this.configPath], {}).finished;
   }
 
-  /** `epoch seq digest` of every record in the outbox, as the CLI exports them. */
-  async identities(): Promise<string[]> {
-    const { status, stdout, stderr } = await this.cli('outbox', 'export', '--records', '--json');
+  /** The rows of `holdfast outbox export`. */
+  async exported(...options: string[]): Promise<Record<string, unknown>[]> {
+    const { status, stdout, stderr } = await this.cli('outbox', 'export', '--json', ...options);
     if (status !== 0) throw new Error(`The outbox could not be exported:\n${stderr}`);
-    return stdout
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => identityOf(JSON.parse(line)));
+    return (stdout.match(/[^\n]+/g) ?? []).map((line) => JSON.parse(line));
+  }
+
+  /** `epoch seq digest` of every record in the outbox. */
+  async identities(): Promise<string[]> {
+    return (await this.exported('--records')).map(identityOf);
   }
 }
 

@@ -49,15 +49,10 @@ await Scope.within(async (scope) => {
   await gateway.process.stop('SIGKILL');
   await cloud.process.stop();
 
-  const exported = async (...more: string[]): Promise<unknown[]> =>
-    (await gateway.cli('outbox', 'export', '--json', ...more)).stdout
-      .trim()
-      .split('\n')
-      .map((line) => JSON.parse(line));
   const views = Object.fromEntries(
     await Promise.all(VIEWS.map(async (view) => [view, await queryOnce(postgres.url, `select * from ${view}`)])),
   );
-  const expected = { config, records: await exported('--records'), readings: await exported(), views };
+  const expected = { config, records: await gateway.exported('--records'), readings: await gateway.exported(), views };
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'expected.json.gz'), gzipSync(JSON.stringify(expected)));
   const files = ['outbox.db', 'outbox.db-wal', 'epochs.jsonl'];
