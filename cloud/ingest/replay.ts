@@ -1,6 +1,6 @@
 // Stores parked records whose cause is mended, as ingest stores a batch. The ledger has them already, so parking stands in for it.
 import { type Block, decodeBlock } from '../../shared/codec/block.ts';
-import { noteReplayedPolls } from '../history/store/corrections.ts';
+import { queueReplayed } from '../history/follower.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import type { IngestHooks } from '../platform/hooks.ts';
 import { announce } from '../platform/notices.ts';
@@ -45,7 +45,7 @@ async function unpark(context: StoreContext, blocks: Block[]): Promise<number> {
   const { parked, devices } = await storeRecords(context, waiting);
   for (const { seq } of parked) seqs.delete(seq);
   await tx.query(`delete from ${AMONG}`, [...keys, [...seqs]]);
-  await noteReplayedPolls(tx, epoch, [...seqs]);
+  await queueReplayed(tx, epoch, [...seqs]);
   await announce(tx, 'deviceChanged', devices);
   return seqs.size;
 }

@@ -71,6 +71,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
     await own.api('retention', { method: 'PUT', body: { keep_days: 1 } });
     const setAside = () => own.metric('holdfast_worker_items_set_aside{worker="update history"}');
     await until('it is reported', setAside);
+    await until('retention has run', () => own.logged.join('').includes('Retention removed'));
     expect(await samplesOf(good.id, own.db)).toBe(3);
     expect(own.logged.join('')).toContain(`Could not update history for the rollups of ${bad.id}`);
     expect(own.logged.join('')).toContain(`Retention removed 2 polls of ${good.gateway.id}, from 2026-03-10T00:00:00.000Z`);
@@ -119,7 +120,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
     await rollUp(cloud);
     await m.send([[MINUTE, 1]]);
     await cloud.api('retention', { method: 'PUT', body: { keep_days: 1 } });
-    while ((await updateHistory(cloud.db, givenClock(), { noticeEveryMs: HOUR })) === 'worked');
+    while ((await updateHistory(cloud.db, givenClock(), { restMs: HOUR })) === 'worked');
     await cloud.api('retention', { method: 'PUT', body: { keep_days: null } });
     expect([await samplesOf(m.id), (await auditOf(m.gateway)).totals.expired]).toEqual([3, 2]);
   });
@@ -132,7 +133,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
       givenClock(() => Date.now() + 365 * DAY),
     );
     await m.send([[MINUTE, 1]]);
-    await updateHistory(cloud.db, givenClock(), { noticeEveryMs: MINUTE });
+    await updateHistory(cloud.db, givenClock(), { restMs: MINUTE });
     expect(await samplesOf(m.id)).toBe(2);
   });
 

@@ -1,6 +1,7 @@
 // Removes old polls, and seals their rollups. The ledger's `stored` is untouched, so an old resend stays a duplicate.
 import type { Clock } from '../../platform/clock/clock.ts';
 import type { Sql } from '../../platform/db/database.ts';
+import { ROLLUPS_FOLLOWER } from '../rollups/stale.ts';
 import { idsFrom, type Step } from '../rollups/step.ts';
 import { UNSEALED_IN_HOUR } from '../rollups/summarise.ts';
 import { getRetention } from './retention.ts';
@@ -32,8 +33,9 @@ const DUE = `holdfast.rollups h join holdfast.devices d on d.key = h.device_key
     and (select true from holdfast.polls p
       where p.device_key = h.device_key and p.event_time >= h.start + interval '1 hour' and p.corrected is not false order by p.event_time limit 1)
     and not exists (select from holdfast.stale_hours s where (s.device_key, s.start) = (h.device_key, h.start) offset 0)
-    and not exists (select from holdfast.time_corrections c join holdfast.epochs e on e.key = c.epoch_key
-      where e.gateway_key = ${ITS_GATEWAYS} and (c.old_times && ${ITS_HOUR} or c.new_times && ${ITS_HOUR}) offset 0)
+    and not exists (select from holdfast.follower_queue c
+      where c.follower = '${ROLLUPS_FOLLOWER}' and c.gateway_key = ${ITS_GATEWAYS} and c.kind = 'time_correction'
+        and (c.old_times && ${ITS_HOUR} or c.new_times && ${ITS_HOUR}) offset 0)
     and not exists (select from holdfast.pending_corrections c where c.gateway_key = ${ITS_GATEWAYS}
       and exists (select from holdfast.polls p where ${POLL_IN_HOUR} and p.epoch_key = c.epoch_key offset 0) offset 0)`;
 

@@ -8,17 +8,18 @@ import type { CloudContext } from '../../platform/feature.ts';
 import type { IngestHooks } from '../../platform/hooks.ts';
 import { ALL_OR_NOTHING, type Items, itemsNamed } from '../../platform/workers/isolation.ts';
 import { startPeriodicWorker } from '../../platform/workers/periodic.ts';
+import { releaseQuietEpochs } from '../follower.ts';
 import { expireOldHours } from '../retention/expire.ts';
 import { holdBackForDrains } from '../retention/hold-back.ts';
 import { whyHeldBack } from '../retention/retention.ts';
 import { rollLargeHours, rollSmallHours } from './roll.ts';
-import { noticeCorrection, noticeStored } from './stale.ts';
+import { findStaleHours } from './stale.ts';
 import type { Step } from './step.ts';
 
 const LOCK_KEY = 0x726f6c6c;
 const IDLE_MS = 5000;
 /** A gateway that sends all the time is looked at this often. */
-const NOTICE_EVERY_MS = 60_000;
+const REST_MS = 60_000;
 
 /** `elsewhere` means that another replica is at it. */
 type Outcome = 'worked' | 'idle' | 'elsewhere';
@@ -26,7 +27,8 @@ type Outcome = 'worked' | 'idle' | 'elsewhere';
 export interface UpdateOptions {
   items?: Items;
   log?: Log;
-  noticeEveryMs?: number;
+  /** How long an epoch is left alone once it has been caught up with. */
+  restMs?: number;
 }
 
 async function takeStep(db: Database, step: Step, items: Items, log: Log): Promise<Outcome> {
@@ -48,20 +50,15 @@ async function takeStep(db: Database, step: Step, items: Items, log: Log): Promi
 
 /** One bounded step of each kind. */
 export async function updateHistory(db: Database, clock: Clock, options: UpdateOptions = {}): Promise<Outcome> {
-  const { items = ALL_OR_NOTHING, log = silentLog, noticeEveryMs = 0 } = options;
+  const { items = ALL_OR_NOTHING, log = silentLog, restMs = 0 } = options;
   const now = clock.now();
   let worked = false;
-  for (const step of [
-    noticeCorrection(),
-    noticeStored(now, noticeEveryMs),
-    rollSmallHours(now),
-    rollLargeHours(),
-    expireOldHours(clock),
-  ]) {
+  for (const step of [findStaleHours(now, restMs), rollSmallHours(now), rollLargeHours(), expireOldHours(clock)]) {
     const outcome = await takeStep(db, step, itemsNamed(step.name, items), log);
     if (outcome === 'elsewhere') return outcome;
     worked ||= outcome === 'worked';
   }
+  await releaseQuietEpochs(db, now);
   return worked ? 'worked' : 'idle';
 }
 
@@ -89,7 +86,7 @@ export function startRollups({ db, log, metrics, clock, workers }: CloudContext)
     if (waitMs > 0) return waitMs;
     const startedMs = performance.now();
     try {
-      const outcome = await updateHistory(db, clock, { items, log, noticeEveryMs: NOTICE_EVERY_MS });
+      const outcome = await updateHistory(db, clock, { items, log, restMs: REST_MS });
       lastRun.set(clock.nowMs() / 1000);
       return outcome === 'worked' ? (performance.now() - startedMs) / 4 : IDLE_MS;
     } catch (error) {

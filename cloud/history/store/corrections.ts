@@ -56,17 +56,17 @@ async function correctTable(tx: Sql, table: 'polls' | 'events', piece: Piece): P
     return isSame ? [] : [{ seq: row.seq, new_ms: eventMs, old_ms: row.eventMs, mono: stamp.monoMs, verdict: corrected }];
   });
   if (mended.length === 0) return earliestMs;
-  // Rollups follow the times of polls only.
   await tx.query(
     `with moved as (
        update holdfast.${table} r
        set original_time = coalesce(original_time, event_time), event_time = holdfast.from_ms(new_ms), mono_ms = mono, corrected = verdict
        from json_to_recordset($5::text::json) as given (seq bigint, new_ms bigint, old_ms bigint, mono bigint, verdict boolean)
-       where ${within} and r.seq = given.seq returning holdfast.from_ms(old_ms) as was, event_time
+       where ${within} and r.seq = given.seq returning r.seq, holdfast.from_ms(old_ms) as was, event_time
      )
-     insert into holdfast.time_corrections (epoch_key, old_times, new_times)
-     select $2, tstzrange(min(was), max(was), '[]'), tstzrange(min(event_time), max(event_time), '[]') from moved having $6 and count(*) > 0`,
-    [gatewayKey, epochKey, ...range, JSON.stringify(mended), table === 'polls'],
+     select holdfast.queue_change($1, 'time_correction', $2, range_agg(int8range(seq, seq + 1)),
+       tstzrange(min(was), max(was), '[]'), tstzrange(min(event_time), max(event_time), '[]'))
+     from moved having count(*) > 0`,
+    [gatewayKey, epochKey, ...range, JSON.stringify(mended)],
   );
   return earliestMs;
 }
@@ -111,16 +111,4 @@ export async function correctSomeTimes(db: Database, items: Items = ALL_OR_NOTHI
   );
   if (due) await items.run([due.name], () => db.transaction((tx) => correctTimes(tx, due.gateway, due.epoch, SEQS_PER_STEP)));
   return due !== undefined;
-}
-
-/** What was derived from the times of these polls has to be made again. */
-export async function noteReplayedPolls(tx: Sql, epoch: { gatewayKey: number; key: number }, seqs: number[]): Promise<void> {
-  await tx.query(
-    `insert into holdfast.time_corrections (epoch_key, old_times, new_times)
-     select $2, span, span from (
-       select tstzrange(min(event_time), max(event_time), '[]') as span from holdfast.polls
-       where gateway_key = $1 and epoch_key = $2 and seq = any($3::bigint[]) having count(*) > 0
-     ) replayed`,
-    [epoch.gatewayKey, epoch.key, seqs],
-  );
 }

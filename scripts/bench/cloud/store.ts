@@ -100,7 +100,7 @@ export async function fillStore(cloud: Cloud, values: number): Promise<Store> {
   const rollupMs = await millisecondsOf(async () => {
     while ((await updateHistory(db, givenClock())) === 'worked');
   }).finally(() => db.close());
-  await queryOnce(url, 'vacuum analyze holdfast.rollups, holdfast.stale_hours, holdfast.noticed');
+  await queryOnce(url, 'vacuum analyze holdfast.rollups, holdfast.stale_hours, holdfast.follower_positions');
   await cloud.rig.start();
   return { large, slow, fleet: fleet[0] as Site, endMs, rollupMs };
 }

@@ -31,6 +31,8 @@ create table holdfast.pending_corrections (
 );
 
 -- False when every record of the epoch certainly has a true time, which spares counting them.
-create function holdfast.may_have_unsynced(epoch holdfast.epochs) returns boolean language sql stable
-return epoch.true_offset_ms is null and coalesce(epoch.timeline @@ '$.confirmations.size() == 0 || exists($.confirmations[*][2])', true)
-  or exists (select from holdfast.pending_corrections c where (c.gateway_key, c.epoch_key) = (epoch.gateway_key, epoch.key));
+-- Its body is a string: a parsed one would depend on the table's row type, and stop later migrations from rewriting the table.
+create function holdfast.may_have_unsynced(epoch holdfast.epochs) returns boolean language sql stable as $$
+  select epoch.true_offset_ms is null and coalesce(epoch.timeline @@ '$.confirmations.size() == 0 || exists($.confirmations[*][2])', true)
+    or exists (select from holdfast.pending_corrections c where (c.gateway_key, c.epoch_key) = (epoch.gateway_key, epoch.key))
+$$;

@@ -151,7 +151,111 @@ group by g.id, d.id, lp.variable, r.start, lp.unit;
 
 -- The seqs that are neither stored nor lost, and that the gateway can still supply. An epoch with none is complete so far.
 create function holdfast.awaited_seqs(epoch holdfast.epochs) returns int8multirange language sql immutable parallel safe
-return int8multirange(int8range(1, coalesce(epoch.held_through, epoch.accepted_seq) + 1)) - epoch.stored - epoch.lost;
+as $$ select int8multirange(int8range(1, coalesce(epoch.held_through, epoch.accepted_seq) + 1)) - epoch.stored - epoch.lost $$;
 
 -- Noted by retention in hourly rows: when the hour's last poll with a time that may still be taken back arrived.
 alter table holdfast.rollups add column provisional_received timestamptz;
+
+-- Followers of the stream. What one has not handled is the ledger's `stored` less its own ranges, and its queue.
+create table holdfast.followers (name text primary key);
+
+-- Apart from the ledger, so that no follower locks a row that ingest needs.
+create table holdfast.follower_positions (
+  follower text not null references holdfast.followers on delete cascade,
+  gateway_key integer not null,
+  epoch_key integer not null,
+  handled int8multirange not null,
+  caught_up_at timestamptz,
+  primary key (follower, gateway_key, epoch_key)
+) with (fillfactor = 50);
+
+-- What the ledger cannot show, since it changes no seq: a replay of parked records, or a correction. A row goes once it is handled.
+create table holdfast.follower_queue (
+  follower text not null references holdfast.followers on delete cascade,
+  gateway_key integer not null,
+  id uuid not null default gen_random_uuid(),
+  kind text not null check (kind in ('records', 'time_correction', 'ratio_correction')),
+  epoch_key integer,
+  seqs int8multirange not null,
+  device_key integer,
+  old_times tstzrange,
+  new_times tstzrange,
+  primary key (follower, gateway_key, id)
+);
+
+-- Call it in the transaction that makes the change.
+create function holdfast.queue_change(
+  gateway integer, kind text, epoch integer default null, seqs int8multirange default '{}',
+  old_times tstzrange default null, new_times tstzrange default null, device integer default null
+) returns void language sql
+begin atomic
+  insert into holdfast.follower_queue (follower, gateway_key, kind, epoch_key, seqs, device_key, old_times, new_times)
+  select name, gateway, kind, epoch, seqs, device, old_times, new_times from holdfast.followers;
+end;
+
+create function holdfast.queue_ratio_correction() returns trigger language plpgsql as $$
+begin
+  perform holdfast.queue_change(d.gateway_key, 'ratio_correction', device => d.key, old_times => times, new_times => times)
+  from (select old.device_key, old.kind, old.valid_from union select new.device_key, new.kind, new.valid_from) changed
+  join holdfast.devices d on d.key = changed.device_key,
+    tstzrange(changed.valid_from, (
+      select min(r.valid_from) from holdfast.ratios r where (r.device_key, r.kind) = (d.key, changed.kind) and r.valid_from > changed.valid_from
+    )) as times;
+  return null;
+end $$;
+create trigger queue_correction after insert or delete or update of device_key, kind, valid_from, ratio on holdfast.ratios
+for each row execute function holdfast.queue_ratio_correction();
+
+-- Rollups take over what 0.1.0 had noted for them.
+insert into holdfast.followers values ('rollups');
+insert into holdfast.follower_positions
+select 'rollups', e.gateway_key, e.key, n.seqs, n.caught_up_at from holdfast.noticed n join holdfast.epochs e on e.key = n.epoch_key;
+insert into holdfast.stale_hours (device_key, start) select distinct device_key, start from holdfast.corrected_hours
+on conflict (device_key, start) do update set next_position = null;
+drop view holdfast.corrected_hours;
+drop function holdfast.hours_with_polls;
+drop table holdfast.noticed, holdfast.time_corrections;
+
+-- Followers look only at the epochs in this index, and not at every start that a gateway ever made. An epoch leaves it once it is
+-- quiet and all have caught up, and any record that is stored later brings it back. A batch in between changes no indexed value.
+alter table holdfast.epochs add column handled_by_all int8multirange not null default '{}';
+update holdfast.epochs e set handled_by_all = p.handled from holdfast.follower_positions p where p.epoch_key = e.key;
+alter table holdfast.epochs add column is_followed boolean generated always as (not handled_by_all @> stored) stored;
+create index on holdfast.epochs (gateway_key) where is_followed;
+
+-- `id` is null for what the ledger shows.
+create function holdfast.unhandled_changes(follower_name text)
+returns table (
+  gateway_key integer, id uuid, kind text, epoch_key integer, seqs int8multirange, device_key integer,
+  old_times tstzrange, new_times tstzrange, caught_up_at timestamptz
+) language sql stable
+begin atomic
+  select e.gateway_key, null::uuid, 'records'::text, e.key, e.stored - coalesce(p.handled, '{}'), null::integer, null::tstzrange, null::tstzrange, p.caught_up_at
+  from holdfast.epochs e
+  left join lateral (
+    select handled, caught_up_at from holdfast.follower_positions
+    where (follower, gateway_key, epoch_key) = (follower_name, e.gateway_key, e.key) offset 0
+  ) p on true
+  where e.is_followed and not coalesce(p.handled, '{}') @> e.stored
+  union all
+  select gateway_key, id, kind, epoch_key, seqs, device_key, old_times, new_times, null from holdfast.follower_queue where follower = follower_name;
+end;
+
+-- The hours whose rollups a change outdates: those that its polls are in, and those that they may have left.
+create function holdfast.hours_changed(gateway integer, epoch integer, seqs int8multirange, old_times tstzrange)
+returns table (device_key integer, start timestamptz) language sql stable
+begin atomic
+  select hours.* from unnest(seqs) as piece cross join lateral (
+    select distinct device_key, holdfast.hour_of(event_time) from (
+      select device_key, event_time from holdfast.polls
+      where gateway_key = gateway and epoch_key = epoch and seq >= lower(piece) and seq < upper(piece) offset 0
+    ) p
+  ) hours
+  union all
+  select d.key, r.start from holdfast.devices d cross join lateral (
+    select start from holdfast.rollups
+    where device_key = d.key and hourly and start between holdfast.hour_of(lower(old_times)) and upper(old_times) offset 0
+  ) r
+  where old_times is not null and d.id = any(array(
+    select (select device_id from holdfast.layouts where key = layout_key) from holdfast.epoch_layouts where epoch_key = epoch));
+end;
