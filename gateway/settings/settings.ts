@@ -1,4 +1,4 @@
-import type { Ratios } from '../../shared/records/values.ts';
+import { type Ratios, ratiosAt } from '../../shared/records/values.ts';
 import { type FlatSettings, fromFlat } from '../../shared/wire/flat-settings.ts';
 import { DEFAULT_SETTINGS, type Section, type SectionAnswers, type Settings } from '../../shared/wire/settings.ts';
 import type { Device } from '../config/site.ts';
@@ -41,9 +41,7 @@ export class CloudSettings {
 
   /** Only the ratios that the cloud has set for this moment. */
   cloudRatios({ id }: Pick<Device, 'id'>, nowMs: number): Partial<Ratios> {
-    const inForce = (kind: 'ct' | 'vt'): number | undefined =>
-      this.#ratios.get(id)?.[kind].findLast(({ fromMs }) => fromMs <= nowMs)?.ratio;
-    return { ct: inForce('ct'), vt: inForce('vt') };
+    return ratiosAt(this.#ratios.get(id) ?? { ct: [], vt: [] }, nowMs);
   }
 
   ratiosOf(device: Pick<Device, 'id' | 'layout'>, nowMs: number): Ratios {
