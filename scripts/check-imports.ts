@@ -1,5 +1,6 @@
 // Fails on an import against the direction of the folders. The map in docs/architecture.md gives that direction, so it cannot go stale.
-// Also fails unless the `dependencies` of package.json are exactly the libraries that shipped code imports.
+// Also fails unless the `dependencies` of package.json are exactly the libraries that shipped code imports, and if code outside
+// cloud/history/ names the tables of polls or rollups.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import manifest from '../package.json' with { type: 'json' };
@@ -17,6 +18,7 @@ const RELATIVE_IMPORT = /(?:from |import\(?\s*)'(\.[^']+\.tsx?)'/g;
 const LIBRARY_IMPORT = /(?:^(?:import|export|\})[^'\n]*from |^import |import\()'(?!node:)((?:@[\w-]+\/)?[\w-]+)/gm;
 /** The console ships only as built assets, so its libraries are build tools. */
 const BROWSER_CODE = 'cloud/console/app/';
+const HISTORY_TABLE = /holdfast\.(polls|rollups)\b/;
 
 const topOf = (path: string): string => path.slice(0, path.indexOf('/'));
 const order = [...readFileSync(MAP, 'utf8').matchAll(MAP_ROW)].map((row) => row[1] as string);
@@ -45,6 +47,9 @@ const faults = [
   ...dependencies.filter((name) => !libraries.has(name)).map((name) => `${name} is a dependency, and is not imported`),
   ...order.filter((entry) => !existsSync(entry)).map((entry) => `${MAP} lists ${entry}, which does not exist`),
   ...sources.flatMap(faultsOf),
+  ...sources
+    .filter((file) => !file.startsWith('cloud/history/') && HISTORY_TABLE.test(readFileSync(file, 'utf8')))
+    .map((file) => `${file} knows how polls are stored. Ask a function of cloud/history/ instead`),
 ];
 for (const fault of faults) console.error(fault);
 process.exitCode = faults.length > 0 ? 1 : 0;
