@@ -160,14 +160,12 @@ export class Daemon {
 
   status(): Status {
     return collectStatus({
-      id: this.#config.id,
-      devices: this.#config.devices,
+      config: this.#config,
       recorder: this.#recorder,
       clock: this.#clock,
-      site: this.#pipeline.site,
+      pipeline: this.#pipeline,
       settings: this.#settings.current,
       link: this.#uplink?.status() ?? idleLink(this.#config.cloud ? 'disconnected' : 'not_configured'),
-      activeAlarms: this.#pipeline.alarms.activeCount(),
       configError: this.#configError,
     });
   }

@@ -4,7 +4,7 @@ import { formatValue, summarise } from '../../shared/rules/causes.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { loadConfig } from '../config/load.ts';
 import { readSavedState } from '../outbox/inspect.ts';
-import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
+import { askDaemon, whenStopped } from '../platform/control-socket.ts';
 import { GROUP_PREFIX, type SavedGroup } from '../rules/saved.ts';
 import { type AlarmsView, type AlarmView, type RuleView, savedView } from '../rules/view.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
@@ -17,14 +17,9 @@ interface Listing extends Omit<AlarmsView, 'groups'> {
 
 const MAX_RECENT = 20;
 
-async function viewOf(dataDir: string): Promise<AlarmsView> {
-  try {
-    return await askDaemon<AlarmsView>(dataDir, 'alarms');
-  } catch (error) {
-    if (!(error instanceof DaemonNotRunning)) throw error;
-    const saved = readSavedState(dataDir, GROUP_PREFIX) as Map<string, SavedGroup>;
-    return { daemon_running: false, groups: [...saved.values()].map(savedView), refused: [] };
-  }
+function viewWhileStopped(dataDir: string): AlarmsView {
+  const saved = readSavedState(dataDir, GROUP_PREFIX) as Map<string, SavedGroup>;
+  return { daemon_running: false, groups: [...saved.values()].map(savedView), refused: [] };
 }
 
 function list({ groups, ...rest }: AlarmsView, all: boolean): Listing {
@@ -80,6 +75,8 @@ export function addCommand(program: Command): void {
     .addHelpText('after', examples('holdfast alarms', 'holdfast alarms --all', 'holdfast alarms --json'))
     .action(async (options: CommonOptions & { all?: boolean }) => {
       const all = options.all ?? false;
-      printResult(options, list(await viewOf(loadConfig(options.config).dataDir), all), (listing) => forPeople(listing, all));
+      const { dataDir } = loadConfig(options.config);
+      const view = await askDaemon<AlarmsView>(dataDir, 'alarms').catch(whenStopped(() => viewWhileStopped(dataDir)));
+      printResult(options, list(view, all), (listing) => forPeople(listing, all));
     });
 }

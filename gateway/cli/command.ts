@@ -1,18 +1,9 @@
 import type { Command } from 'commander';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import type { CommandBody } from '../../shared/rules/events.ts';
-import { type Config, loadConfig } from '../config/load.ts';
-import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
+import { loadConfig } from '../config/load.ts';
+import { askDaemon, whenStopped } from '../platform/control-socket.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
-
-async function runCommand(config: Config, params: { device: string; name: string }): Promise<CommandBody> {
-  try {
-    return await askDaemon<CommandBody>(config.dataDir, 'command', params);
-  } catch (error) {
-    if (!(error instanceof DaemonNotRunning)) throw error;
-    return (await import('../daemon.ts')).Daemon.runOneCommand(config, params);
-  }
-}
 
 function forPeople({ name, device, outcome, verified, detail }: CommandBody): string {
   const verdict = {
@@ -29,7 +20,9 @@ export function addCommand(program: Command): void {
   gatewayCommand(program, 'command <device> <name>', "run one of a device's declared writes, and record the result")
     .addHelpText('after', examples('holdfast command pump stop-pump', 'holdfast command pump stop-pump --json'))
     .action(async (device: string, name: string, options: CommonOptions) => {
-      const result = await runCommand(loadConfig(options.config), { device, name });
+      const [config, params] = [loadConfig(options.config), { device, name }];
+      const byItself = async (): Promise<CommandBody> => (await import('../daemon.ts')).Daemon.runOneCommand(config, params);
+      const result = await askDaemon<CommandBody>(config.dataDir, 'command', params).catch(whenStopped(byItself));
       printResult(options, result, forPeople);
       if (result.outcome !== 'done') process.exitCode = 1;
     });

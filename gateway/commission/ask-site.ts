@@ -1,11 +1,12 @@
 import { silentLog } from '../../shared/log.ts';
 import type { Ratios } from '../../shared/records/values.ts';
 import type { Device, SiteConfig } from '../config/site.ts';
+import { readSavedState } from '../outbox/inspect.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
+import { createSite } from '../poll/create-site.ts';
 import { CloudSettings } from '../settings/settings.ts';
 import type { TracedFrame } from './bus-access.ts';
 import { siteHandlers } from './handlers.ts';
-import type { ReadResult } from './read.ts';
 import type { ScanProgress } from './scan.ts';
 
 export interface SiteUpdate {
@@ -17,13 +18,10 @@ export interface SiteUpdate {
 export type SiteToAsk = SiteConfig & { dataDir: string | null };
 
 /** The ratios that a daemon on this directory would use. Its store is opened only for a device that has a use for them. */
-async function savedRatios(dataDir: string): Promise<(device: Device) => Ratios> {
-  const { readSavedState } = await import('../outbox/inspect.ts');
-  return (device) => {
-    const hasRatios = device.points.some(({ ct, vt }) => ct || vt);
-    const settings = hasRatios ? CloudSettings.load((prefix) => readSavedState(dataDir, prefix)) : new CloudSettings();
-    return settings.ratiosOf(device, Date.now());
-  };
+function savedRatios(dataDir: string | null, device: Device): Ratios {
+  const isNeeded = dataDir !== null && device.points.some(({ ct, vt }) => ct || vt);
+  const settings = isNeeded ? CloudSettings.load((prefix) => readSavedState(dataDir, prefix)) : new CloudSettings();
+  return settings.ratiosOf(device, Date.now());
 }
 
 /** Goes through the daemon if one runs, since a bus has one master. Otherwise opens the bus for the length of the call. */
@@ -38,8 +36,7 @@ export async function askSite<Result>(
   } catch (error) {
     if (!(error instanceof DaemonNotRunning)) throw error;
   }
-  const { createSite } = await import('../poll/create-site.ts');
-  const ratiosOf = method === 'read' && config.dataDir !== null ? await savedRatios(config.dataDir) : undefined;
+  const ratiosOf = (device: Device): Ratios => savedRatios(config.dataDir, device);
   const site = createSite({ log: silentLog, onPoll: () => undefined });
   site.apply({ buses: config.buses, devices: [] });
   try {
@@ -48,8 +45,4 @@ export async function askSite<Result>(
   } finally {
     await site.stop();
   }
-}
-
-export function readDeviceNow(config: SiteToAsk, device: string): Promise<ReadResult> {
-  return askSite<ReadResult>(config, 'read', { device });
 }

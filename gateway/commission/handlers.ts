@@ -1,16 +1,11 @@
-import type { Ratios } from '../../shared/records/values.ts';
-import type { Device, SiteConfig } from '../config/site.ts';
+import type { SiteConfig } from '../config/site.ts';
 import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Site } from '../poll/site.ts';
 import type { CommissionContext } from './bus-access.ts';
 
-function ratiosInFile({ layout }: Device): Ratios {
-  return { ct: layout.ctRatio, vt: layout.vtRatio };
-}
-
 /** The technician's requests. Their code is loaded when one is first made, so a daemon does not carry it. */
-export function siteHandlers(site: Site, currentConfig: () => SiteConfig, ratiosOf = ratiosInFile): ControlHandlers {
-  const context = (call: CommissionContext['call']): CommissionContext => ({ site, config: currentConfig(), ratiosOf, call });
+export function siteHandlers(site: Site, config: () => SiteConfig, ratiosOf: CommissionContext['ratiosOf']): ControlHandlers {
+  const context = (call: CommissionContext['call']): CommissionContext => ({ site, config: config(), ratiosOf, call });
   return {
     read: async (params, call) => (await import('./read.ts')).readDevice(context(call), params),
     scan: async (params, call) => (await import('./scan.ts')).scanBus(context(call), params),

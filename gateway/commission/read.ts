@@ -1,21 +1,12 @@
 import * as z from 'zod';
-import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
-import { calibratedValue, scaledValue } from '../../shared/records/values.ts';
+import { type ShownValue, shownValue } from '../../shared/records/values.ts';
 import { deviceNamed } from '../config/lookup.ts';
 import { borrowerOf, type CommissionContext, parseParams, readOnce } from './bus-access.ts';
-
-export interface ReadValue {
-  value: number | null;
-  /** After the point's scale, before any CT or VT ratio. */
-  raw_value: number | null;
-  unit: string;
-  quality: string;
-}
 
 export interface ReadResult {
   device: string;
   id: string;
-  values: Record<string, ReadValue>;
+  values: Record<string, ShownValue>;
   ct_ratio: number | null;
   vt_ratio: number;
   warnings: 'CT_CONFIG_MISS'[];
@@ -31,20 +22,7 @@ export async function readDevice(context: CommissionContext, params: unknown): P
   const device = deviceNamed(name, context.config.devices);
   const reading = await readOnce(borrowerOf(context, device.bus, trace), device);
   const ratios = context.ratiosOf(device);
-  const values = device.points.map((point, position): [string, ReadValue] => {
-    const quality = reading.qualities?.[position] ?? Quality.good;
-    const raw = hasValue(quality) ? scaledValue(reading.values[position] as number, point) : null;
-    const value = raw === null ? null : calibratedValue(raw, point, ratios);
-    return [
-      point.name,
-      {
-        value,
-        raw_value: raw,
-        unit: point.unit,
-        quality: raw !== null && value === null ? 'uncalibrated' : qualityName(quality),
-      },
-    ];
-  });
+  const values = device.points.map((point, index) => [point.name, shownValue(reading, index, point, ratios)]);
   return {
     device: device.name,
     id: device.id,

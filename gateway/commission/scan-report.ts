@@ -28,8 +28,8 @@ function comfortablePeriod(units: FoundUnit[], transport: Transport): string {
   const costs = units.map(({ unit, profiles }) =>
     pollCost(readableOf(loadProfile(profiles[0] as string), unit, { timeoutMs: 0, pauseMs: 0 }), transport),
   );
-  const roundMs = costs.reduce((sum, { busyMs }) => sum + busyMs, 0);
-  return `${PERIODS_S.find((seconds) => roundMs <= COMFORTABLE_LOAD * 1000 * seconds) ?? PERIODS_S.at(-1)}s`;
+  const totalMs = costs.reduce((sum, { busyMs }) => sum + busyMs, 0);
+  return `${PERIODS_S.find((seconds) => totalMs <= COMFORTABLE_LOAD * 1000 * seconds) ?? PERIODS_S.at(-1)}s`;
 }
 
 function deviceLines(

@@ -7,6 +7,7 @@ import {
   readFileSync,
   realpathSync,
   renameSync,
+  type Stats,
   statSync,
   writeFileSync,
 } from 'node:fs';
@@ -25,11 +26,7 @@ export interface Enrolled {
   ca_file: string | null;
 }
 
-interface Access {
-  mode: number;
-  uid: number;
-  gid: number;
-}
+type Access = Pick<Stats, 'mode' | 'uid' | 'gid'>;
 
 const isRoot = (): boolean => process.getuid?.() === 0;
 

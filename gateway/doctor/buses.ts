@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { readDeviceNow } from '../commission/ask-site.ts';
+import { askSite } from '../commission/ask-site.ts';
+import type { ReadResult } from '../commission/read.ts';
 import type { Bus } from '../config/buses.ts';
 import type { Config } from '../config/load.ts';
 import type { Device } from '../config/site.ts';
@@ -56,7 +57,7 @@ function errorRateFinding({ name, requests, timeouts, bad_replies, noise_bytes }
 
 async function deviceFinding(config: Config, device: Device): Promise<Finding> {
   const check = `device ${device.name}`;
-  const { values, error } = await readDeviceNow(config, device.name);
+  const { values, error } = await askSite<ReadResult>(config, 'read', { device: device.name });
   const all = Object.entries(values);
   const doubtful = all.filter(([, { quality }]) => quality !== 'good' && quality !== 'uncalibrated');
   if (doubtful.length === 0) return ok(check, `Unit ${device.unit} answers with all ${all.length} values`);

@@ -2,9 +2,8 @@
 import { eventMsOf, trustOf } from '../../shared/clock/timeline.ts';
 import { digestOf } from '../../shared/records/digest.ts';
 import type { Layout } from '../../shared/records/layout.ts';
-import { hasValue, Quality, qualityName } from '../../shared/records/quality.ts';
 import type { ClockTrust, Reading, StreamRecord } from '../../shared/records/record.ts';
-import { calibratedValue, type Ratios, scaledValue } from '../../shared/records/values.ts';
+import { type Ratios, shownValue } from '../../shared/records/values.ts';
 import type { Epoch } from './catalogue.ts';
 import type { Missing } from './history.ts';
 import type { Reader } from './reader.ts';
@@ -55,22 +54,8 @@ function recordRow(record: StreamRecord, { epoch, seq, eventMs, clock }: RowKey)
 function readingRows(reading: Reading, layout: Layout, { epoch, seq, eventMs, clock }: RowKey, ratios: Ratios): object[] {
   const event_time = new Date(eventMs).toISOString();
   return layout.points.map((point, index) => {
-    const code = reading.qualities?.[index] ?? Quality.good;
-    const raw_value = hasValue(code) ? scaledValue(reading.values[index] as number, point) : null;
-    const value = raw_value === null ? null : calibratedValue(raw_value, point, ratios);
-    const quality = raw_value !== null && value === null ? 'uncalibrated' : qualityName(code);
-    return {
-      epoch: epoch.id,
-      seq,
-      device_id: layout.device,
-      variable: point.name,
-      event_time,
-      value,
-      raw_value,
-      unit: point.unit,
-      quality,
-      clock,
-    };
+    const shown = shownValue(reading, index, point, ratios);
+    return { epoch: epoch.id, seq, device_id: layout.device, variable: point.name, event_time, ...shown, clock };
   });
 }
 

@@ -34,8 +34,10 @@ export function readSavedState(dataDir: string, prefix: string): Map<string, unk
   return stateIn(history.notes, prefix);
 }
 
+export type Stretch = { epoch: Epoch; firstSeq: number; fetched: Fetched };
+
 /** Every accepted seq in order: as records, or as a range that is no longer here. */
-export function* walk(history: History): Generator<{ epoch: Epoch; firstSeq: number; fetched: Fetched }> {
+export function* walk(history: History): Generator<Stretch> {
   for (const epoch of history.catalogue.epochs) {
     for (let firstSeq = 1; firstSeq <= epoch.lastSeq; ) {
       const fetched = history.fetch(epoch, [firstSeq, epoch.lastSeq], WEIGHT_PER_READ);

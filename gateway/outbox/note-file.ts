@@ -37,7 +37,7 @@ export function readNoteFile(path: string): Notes {
   return notesIn(readLines(path));
 }
 
-function notesIn(lines: string[]): Notes {
+export function notesIn(lines: string[]): Notes {
   return unseal(
     lines.flatMap((line): SealedNote[] => {
       try {

@@ -1,4 +1,4 @@
-/** A place in a gateway's whole stream: an epoch's start counter, and a seq in it. */
+/** A position in a gateway's whole stream: an epoch's start counter, and a seq in it. */
 export type Position = readonly [epoch: number, seq: number];
 
 export function isBefore(a: Position, b: Position): boolean {

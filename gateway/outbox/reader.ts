@@ -3,18 +3,12 @@ import * as z from 'zod';
 import { decodeBlock, encodeBlock } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
 import { askDaemon, type ControlHandlers, DaemonNotRunning } from '../platform/control-socket.ts';
-import { Catalogue, type Epoch } from './catalogue.ts';
+import { Catalogue } from './catalogue.ts';
 import type { Fetched, History, Missing } from './history.ts';
-import { openForReading, walk } from './inspect.ts';
+import { openForReading, type Stretch, walk } from './inspect.ts';
 import { type Notes, unseal } from './notes.ts';
 import type { Outbox } from './outbox.ts';
 import { RELEASES_KEY, type Releases } from './releases.ts';
-
-interface Stretch {
-  epoch: Epoch;
-  firstSeq: number;
-  fetched: Fetched;
-}
 
 export interface Reader {
   catalogue: Catalogue;

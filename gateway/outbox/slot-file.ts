@@ -1,7 +1,8 @@
 // One small value in a file that is written in place, so that saving it needs no free space and no working store.
 import { closeSync, fdatasyncSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { replaceFile } from './files.ts';
-import { seal, unseal } from './notes.ts';
+import { notesIn } from './note-file.ts';
+import { seal } from './notes.ts';
 
 const SLOT_BYTES = 16_384;
 
@@ -50,15 +51,12 @@ export class SlotFile<Value> {
     }
   }
 
+  /** A slot that a power cut has torn holds nothing. */
   #readSlot(text: string): void {
-    try {
-      for (const [key, value] of unseal([JSON.parse(text.slice(0, text.indexOf('\n')))])) {
-        if (Number(key) <= this.#writes) continue;
-        this.#writes = Number(key);
-        this.value = value as Value | null;
-      }
-    } catch {
-      // Torn by a power cut.
+    for (const [key, value] of notesIn([text.slice(0, text.indexOf('\n'))])) {
+      if (Number(key) <= this.#writes) continue;
+      this.#writes = Number(key);
+      this.value = value as Value | null;
     }
   }
 }

@@ -79,7 +79,7 @@ function connectionFailure(dataDir: string, error: unknown): Error {
   return new Error(`Could not reach the daemon in ${dataDir}: ${messageOf(error)}`);
 }
 
-/** Rejects with DaemonNotRunning when nothing listens, so that a command can do the work itself instead. */
+/** Rejects with DaemonNotRunning when nothing listens. */
 export function askDaemon<Result, Update = never>(
   dataDir: string,
   method: string,
@@ -109,4 +109,9 @@ export function askDaemon<Result, Update = never>(
       else resolve(reply.result as Result);
     });
   });
+}
+
+/** For a command that does the work itself when no daemon runs. */
+export function whenStopped<Result>(work: () => Result | Promise<Result>): (error: unknown) => Result | Promise<Result> {
+  return (error) => (error instanceof DaemonNotRunning ? work() : Promise.reject(error));
 }

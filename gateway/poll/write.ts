@@ -1,6 +1,6 @@
 import { messageOf } from '../../shared/errors.ts';
 import { Quality } from '../../shared/records/quality.ts';
-import type { Timers } from '../clock/timers.ts';
+import { sleep, type Timers } from '../clock/timers.ts';
 import type { Device, WriteCommand } from '../config/site.ts';
 import type { Line } from '../modbus/line.ts';
 import { bitAt, REGISTERS_OF, writeRegisters } from '../modbus/registers.ts';
@@ -59,19 +59,6 @@ async function attempt(
   return { outcome: 'failed', verified: false, detail, worthRepeating: true, wasReadBack: true };
 }
 
-function sleep(timers: Timers, ms: number, cutShort?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = (): void => {
-      cutShort?.removeEventListener('abort', wake);
-      timer.dispose();
-      resolve();
-    };
-    const timer = timers.create(wake);
-    cutShort?.addEventListener('abort', wake);
-    timer.set(timers.nowMs() + ms);
-  });
-}
-
 /** Polls go on between attempts. Never rejects. */
 export async function writeCommand(
   takeTurn: TakeTurn,
@@ -98,7 +85,7 @@ export async function writeCommand(
     if (result.outcome === 'failed' && mayHaveHappened && !wasReadBack) result.outcome = 'unknown';
     mayHaveHappened = result.outcome === 'unknown';
     if (!worthRepeating || attempts >= maxAttempts || timers.nowMs() + RETRY_WAIT_MS > deadlineMs) return { ...result, attempts };
-    if (!superseded?.aborted) await sleep(timers, RETRY_WAIT_MS, superseded);
+    await sleep(timers, RETRY_WAIT_MS, superseded);
     if (superseded?.aborted)
       return { ...result, attempts, detail: `${result.detail}; not retried, as a later command replaces it` };
   }

@@ -1,5 +1,4 @@
 // Runs the rules on each poll, and turns what they decide into records, saved state and commands.
-import type { Log } from '../../shared/log.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { Ratios } from '../../shared/records/values.ts';
 import { evaluateGroup, type Firing, gapDeadlineMs, type Moment, suspension } from '../../shared/rules/evaluate.ts';
@@ -9,8 +8,8 @@ import { causesOf, snapshot, startGroup } from '../../shared/rules/state.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
 import type { Timers } from '../clock/timers.ts';
 import type { Commands } from '../commands/commands.ts';
+import type { CommandContext } from '../commands/runner.ts';
 import type { Device } from '../config/site.ts';
-import type { Journal } from '../outbox/journal.ts';
 import type { Poll } from '../poll/site.ts';
 import { createActions, type InForce, type PlannedWrite } from './actions.ts';
 import { type AssignedGroup, assignGroups, type RuleConfig } from './assigned.ts';
@@ -21,15 +20,11 @@ import { GROUP_PREFIX, type GroupIdentity, groupKey, recall, type SavedGroup } f
 import { type AlarmsView, liveView } from './view.ts';
 import { type LiveGroup, slotIn, unitsOf, type Watch, windowOf } from './watch.ts';
 
-export interface RuleContext {
-  log: Log;
-  journal: Journal;
+export interface RuleContext extends Pick<CommandContext, 'log' | 'journal' | 'now'> {
   commands: Commands;
   /** The kernel's boot id. Monotonic times are comparable only within one boot. */
   bootId: string;
   timers: Timers;
-  /** True time where it is known, and else the system clock's. */
-  now(): Stamp;
   /** The ratios in force now: the cloud's if it has set any, else the file's. */
   ratiosOf(device: Device): Ratios;
 }

@@ -5,15 +5,12 @@ import { type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { fitText, type InventoryItems } from '../../shared/rules/events.ts';
 import { MAX_GROUPS } from '../../shared/rules/file.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
+import type { Config } from '../config/load.ts';
 import { mismatches } from '../config/rule-checks.ts';
-import type { LocalRules } from '../config/rules.ts';
 import type { Device } from '../config/site.ts';
 import { type GroupIdentity, groupKey } from './saved.ts';
 
-export interface RuleConfig {
-  devices: Device[];
-  rules: LocalRules;
-}
+export type RuleConfig = Pick<Config, 'devices' | 'rules'>;
 
 export interface AssignedGroup {
   identity: GroupIdentity;

@@ -102,8 +102,8 @@ export class SimulatedMeter extends SimulatedUnit {
       const mask = (2 ** (bits[1] - bits[0] + 1) - 1) << bits[0];
       raw = (this.get(table, address, wireType, order) & ~mask) | ((Math.round(raw) << bits[0]) & mask);
     } else if (range && Number.isNaN(value)) {
-      const marker = point.notAvailable[0] ?? this.profile.meter.not_available?.[0] ?? 'max';
-      raw = typeof marker === 'number' ? marker : (integerRange(wireType)?.[marker === 'min' ? 0 : 1] as bigint);
+      const sentinel = point.notAvailable[0] ?? this.profile.meter.not_available?.[0] ?? 'max';
+      raw = typeof sentinel === 'number' ? sentinel : (integerRange(wireType)?.[sentinel === 'min' ? 0 : 1] as bigint);
     } else if (range) raw = Math.min(Math.max(Math.round(raw), range[0]), range[1]);
     this.set(table, address, raw, wireType, order);
   }

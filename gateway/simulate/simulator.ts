@@ -9,11 +9,8 @@ import { seededRandom } from './random.ts';
 import { type PendingReply, Session, type SessionOptions } from './session.ts';
 import { SimulatedUnit } from './unit.ts';
 
-export interface WireOptions {
-  /** With a baud rate, frames take the time they would on such a line. Without, replies come at once. */
-  baud?: number;
-  parity?: LineSettings['parity'];
-  stopBits?: LineSettings['stopBits'];
+/** With a baud rate, frames take the time they would on such a line. Without, replies come at once. */
+export interface WireOptions extends Partial<LineSettings> {
   /** Repeat each RTU request before the reply, as some adapters do. */
   echo?: boolean;
   /** Makes Modbus TCP a gateway to a serial line. After this long it answers exception 11, and a later reply goes to the next request. */

@@ -2,24 +2,23 @@ import { eventMsOf } from '../../shared/clock/timeline.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import type { Clock } from '../clock/clock.ts';
+import type { Config } from '../config/load.ts';
 import type { Device } from '../config/site.ts';
 import type { History } from '../outbox/history.ts';
 import type { Recorder } from '../outbox/recorder.ts';
-import type { Site } from '../poll/site.ts';
+import type { Pipeline } from '../pipeline/pipeline.ts';
 import type { CloudSettings } from '../settings/settings.ts';
 import type { LinkStatus } from '../uplink/uplink.ts';
 import type { Calibration, OutboxStatus, Status } from './status.ts';
 import { warningsOf } from './warnings.ts';
 
 export interface StatusSources {
-  id: string;
-  devices: Device[];
+  config: Config;
   recorder: Recorder;
   clock: Clock;
-  site: Site;
+  pipeline: Pipeline;
   settings: CloudSettings;
   link: LinkStatus;
-  activeAlarms: number;
   configError: string | null;
 }
 
@@ -76,18 +75,9 @@ function calibrationOf(device: Device | undefined, settings: CloudSettings, nowM
   };
 }
 
-export function collectStatus({
-  id,
-  devices,
-  recorder,
-  clock,
-  site,
-  settings,
-  link,
-  activeAlarms,
-  configError,
-}: StatusSources): Status {
-  const polling = site.status();
+export function collectStatus({ config, recorder, clock, pipeline, settings, link, configError }: StatusSources): Status {
+  const { id, devices } = config;
+  const polling = pipeline.site.status();
   const byName = new Map(devices.map((device) => [device.name, device]));
   const nowMs = clock.trueNowMs();
   const status = {
@@ -98,7 +88,7 @@ export function collectStatus({
     link,
     outbox: outboxStatus(recorder, clock),
     clock: clock.status(),
-    active_alarms: activeAlarms,
+    active_alarms: pipeline.alarms.activeCount(),
     buses: polling.buses,
     devices: polling.devices.map((device) => ({ ...device, ...calibrationOf(byName.get(device.name), settings, nowMs) })),
     config_error: configError,

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { VERSION } from '../../shared/package.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
 import { readBootId } from '../clock/system.ts';
-import type { Config } from '../config/load.ts';
+import { loadConfig } from '../config/load.ts';
 import { openWithoutRetired } from '../outbox/inspect.ts';
 import { stateIn } from '../outbox/recorder.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
@@ -11,7 +11,8 @@ import { oldestPendingAgeMs } from './collect.ts';
 import { idleLink, type Status } from './status.ts';
 
 /** What the outbox alone can tell. */
-export function statusWhileStopped({ id, dataDir, outbox }: Config): Status {
+export function statusWhileStopped(configPath: string): Status {
+  const { id, dataDir, outbox } = loadConfig(configPath);
   const history = openWithoutRetired(dataDir);
   try {
     const last = history.catalogue.epochs.at(-1);

@@ -1,4 +1,6 @@
 import type { LayoutPoint } from './layout.ts';
+import { hasValue, Quality, qualityName } from './quality.ts';
+import type { Values } from './record.ts';
 
 export interface Ratios {
   /** Null when nobody has said, which must never be taken for 1. */
@@ -62,4 +64,25 @@ export type RatioHistory = Record<keyof Ratios, readonly { fromMs: number; ratio
 export function ratiosAt({ ct, vt }: RatioHistory, atMs: number): Partial<Ratios> {
   const hasStarted = ({ fromMs }: { fromMs: number }): boolean => fromMs <= atMs;
   return { ct: ct.findLast(hasStarted)?.ratio, vt: vt.findLast(hasStarted)?.ratio };
+}
+
+/** One value of a poll as people and programs are shown it. */
+export interface ShownValue {
+  value: number | null;
+  /** After the point's scale, before any CT or VT ratio. */
+  raw_value: number | null;
+  unit: string;
+  quality: string;
+}
+
+export function shownValue({ values, qualities }: Values, index: number, point: LayoutPoint, ratios: Ratios): ShownValue {
+  const code = qualities?.[index] ?? Quality.good;
+  const raw_value = hasValue(code) ? scaledValue(values[index] as number, point) : null;
+  const value = raw_value === null ? null : calibratedValue(raw_value, point, ratios);
+  return {
+    value,
+    raw_value,
+    unit: point.unit,
+    quality: raw_value !== null && value === null ? 'uncalibrated' : qualityName(code),
+  };
 }
