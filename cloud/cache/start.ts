@@ -23,7 +23,7 @@ const DRIFT_CHECK_LOCK = 'holdfast:drift-check';
 export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DRIFT_CHECK_EVERY_MS): DetailCache & IngestHooks {
   const { db, redis, clock, workers } = context;
   const metrics = cacheMetrics(context.metrics);
-  if (!redis) return { read: (id) => readDetail(db, id, clock.now()), forget: async () => {} };
+  if (!redis) return { read: (id) => readDetail(db, id, clock.now()), invalidate: async () => {} };
   const parts: CacheParts = { db, redis, metrics, clock };
   /** Rises whenever invalidations may have been missed. Keys are not trusted until a sweep has checked that generation. */
   let generation = 1;
@@ -47,7 +47,7 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
     await writeBack(activeOnly ? keys.filter(({ id }) => details.get(id)?.status === 'active') : keys, details);
   }
 
-  async function forget(ids: string[]): Promise<void> {
+  async function dropKeys(ids: string[]): Promise<void> {
     if (await invalidate(parts.redis, ids)) metrics.invalidations.inc(ids.length);
   }
 
@@ -84,7 +84,7 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
   const changing = startQueueWorker({
     ...common,
     async work(ids) {
-      await forget(ids);
+      await dropKeys(ids);
       await rewrite(ids, { activeOnly: true });
       for (const id of ids) following.add(id);
     },
@@ -123,7 +123,7 @@ export function startCache(context: CloudContext, driftCheckEveryMs = DEFAULT_DR
       if (!detail) throw noSuchDevice(id);
       return detail;
     },
-    forget: (id) => forget([id]),
+    invalidate: (id) => dropKeys([id]),
     onStored({ devices }) {
       for (const id of devices) following.add(id);
     },

@@ -24,7 +24,7 @@ export function addParkedCommand(program: Command): void {
     const { listParked } = await import('../registry/parked.ts');
     printResult(options, await withDatabase(options, (db) => listParked(db, options)), listedParked);
   });
-  filtered(parked, 'replay', 'store those whose cause is mended').action(async (options: Options) => {
+  filtered(parked, 'replay', 'store those whose cause is fixed').action(async (options: Options) => {
     const [{ replayParked }, { eventHooks }] = await Promise.all([import('../registry/parked.ts'), import('../hooks.ts')]);
     printResult(
       options,

@@ -1,19 +1,17 @@
 import * as z from 'zod';
-import { deviceIdSchema } from '../../shared/ids.ts';
 import { commandBodySchema } from '../../shared/rules/events.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { routesTagged } from '../platform/http/routes.ts';
+import { ofDevice, routesTagged } from '../platform/http/routes.ts';
 import { BY_KEY, pagedSchemas } from '../platform/paging.ts';
 import { declaredCommands, declaredSchema, findRun, listRuns, requestCommand, requestSchema, runSchema } from './commands.ts';
 
 const route = routesTagged('Commands');
-const params = z.object({ id: deviceIdSchema });
 
 export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/commands',
     route('viewer', "The writes that the gateway's file declares for a device", {
-      params,
+      params: ofDevice,
       response: { 200: z.object({ commands: z.array(declaredSchema) }) },
     }),
     async ({ params: { id } }) => ({ commands: await declaredCommands(db, id) }),
@@ -21,7 +19,7 @@ export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   api.post(
     '/devices/:id/commands',
     route('operator', 'Ask for a declared write. It runs at most once, and never after its expiry', {
-      params,
+      params: ofDevice,
       body: requestSchema,
       response: { 202: runSchema },
     }),
@@ -31,7 +29,7 @@ export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/command-results',
     route('viewer', "A device's commands and their outcomes, newest first, whether the cloud, a rule or a technician ran them", {
-      params,
+      params: ofDevice,
       ...pagedSchemas(BY_KEY, {}, { results: z.array(runSchema) }),
     }),
     async ({ params: { id }, query }) => {
@@ -42,7 +40,7 @@ export function addCommandRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/command-results/:command',
     route('viewer', 'The outcome of one command', {
-      params: params.extend({ command: commandBodySchema.shape.id }),
+      params: ofDevice.extend({ command: commandBodySchema.shape.id }),
       response: { 200: runSchema },
     }),
     ({ params: { id, command } }) => findRun(db, id, command, clock.now()),

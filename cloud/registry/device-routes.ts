@@ -15,7 +15,7 @@ export interface DetailCache {
   /** Throws NotFound. */
   read(id: string): Promise<Detail>;
   /** Call after committing a change, so that the caller's next read shows it. */
-  forget(id: string): Promise<void>;
+  invalidate(id: string): Promise<void>;
 }
 
 const route = routesTagged('devices');
@@ -38,7 +38,7 @@ const BY_ID = { cursor: deviceIdSchema, next: z.string(), formerName: 'after' };
 export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: DetailCache): void {
   async function changed(id: string, caller: { name: string }, verb: string): Promise<void> {
     log.info(`${caller.name} ${verb} device ${id}`);
-    await cache.forget(id);
+    await cache.invalidate(id);
   }
   async function changedDetail(id: string, caller: { name: string }, verb: string): Promise<Detail> {
     await changed(id, caller, verb);

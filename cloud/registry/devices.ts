@@ -1,4 +1,4 @@
-// Changes to devices. Each is one transaction; triggers raise the device's version and tell the other modules.
+// Changes to devices. Each is one transaction; triggers raise the device's version and notify the other features.
 import { UsageError } from '../../shared/errors.ts';
 import type { Database, Transaction } from '../platform/db/database.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
@@ -15,7 +15,7 @@ interface Locked {
 const COLUMNS = Object.keys(DEVICE_FIELDS) as (keyof DeviceFields)[];
 
 /** Tells the gateways only if `work` changed what they are told: their data is paid for. */
-async function tellingGateways(tx: Transaction, gatewayKeys: number[], work: () => Promise<unknown>): Promise<void> {
+async function updatingSettings(tx: Transaction, gatewayKeys: number[], work: () => Promise<unknown>): Promise<void> {
   // Gateways before devices, in the order that ingest takes its locks.
   await tx.query('select from holdfast.gateways where key = any($1::integer[]) order by key for no key update', [gatewayKeys]);
   const before = new Map<number, string>();
@@ -43,7 +43,7 @@ function changing(
   return db.transaction(async (tx) => {
     const device = await findDevice(tx, id);
     if (!device || (device.removed && !evenRemoved)) throw noSuchDevice(id);
-    await tellingGateways(tx, [device.gatewayKey], () => work(tx, device.key));
+    await updatingSettings(tx, [device.gatewayKey], () => work(tx, device.key));
   });
 }
 
@@ -95,7 +95,7 @@ export function moveDevice(db: Database, id: string, gateway: string, now?: Date
       target,
     ]);
     if (device ? device.removed : parked.length === 0) throw noSuchDevice(id);
-    await tellingGateways(tx, [target, device?.gatewayKey ?? target], () =>
+    await updatingSettings(tx, [target, device?.gatewayKey ?? target], () =>
       // The new gateway may have sent its layout already, and will not send it again.
       tx.query(
         `insert into holdfast.devices as d (id, gateway_key, layout_key, layout_place)

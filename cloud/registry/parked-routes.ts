@@ -29,7 +29,7 @@ export function addParkedRoutes({ api, db }: CloudContext, hooks: IngestHooks[])
   );
   api.post(
     '/parked/replay',
-    route('operator', 'Store the parked records whose cause is mended. Repeat while `more` is true', {
+    route('operator', 'Store the parked records whose cause is fixed. Repeat while `more` is true', {
       body: filter.nullish(),
       response: { 200: z.object({ stored: z.number(), still_parked: z.number(), more: z.boolean() }) },
     }),

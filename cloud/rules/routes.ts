@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { groupSchema } from '../../shared/rules/definition.ts';
 import type { CloudContext } from '../platform/feature.ts';
-import { routesTagged } from '../platform/http/routes.ts';
+import { ofDevice, routesTagged } from '../platform/http/routes.ts';
 import { keySchema } from '../platform/paging.ts';
 import {
   applyRules,
@@ -25,7 +25,7 @@ export function addRuleRoutes({ api, db, clock }: CloudContext): void {
   api.get(
     '/devices/:id/rules',
     route('viewer', "A device's groups, from its gateway's file and from the cloud, with each rule's result", {
-      params: z.object({ id: deviceIdSchema }),
+      params: ofDevice,
       response: { 200: z.object({ groups: z.array(deviceGroupSchema) }) },
     }),
     async ({ params: { id } }) => ({ groups: await showDeviceGroups(db, id) }),
