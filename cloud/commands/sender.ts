@@ -24,7 +24,7 @@ const RECORD_SENDING = `
   from holdfast.gateways g, holdfast.devices d where ${OPEN} and c.handed_at is null and ${UNEXPIRED} returning c.key, ${REQUEST}`;
 // Until a restarted gateway has accounted for every record of its earlier runs, it may be one that has lost its store.
 const UNACCOUNTED_EPOCHS = `select from holdfast.epochs e where e.gateway_key = g.key and e.key >= c.handed_epoch_key
-  and (e.held_through is null or not e.stored + e.lost @> int8range(1, e.held_through + 1))
+  and (e.held_through is null or not isempty(holdfast.awaited_seqs(e)))
   and e.key < (select max(key) from holdfast.epochs where gateway_key = g.key)`;
 const SENT_BEFORE = `
   select c.key, ${REQUEST} from holdfast.commands c, holdfast.gateways g, holdfast.devices d
