@@ -54,7 +54,8 @@ export function shareEpoch(tx: Transaction, gateway: string, id: string): Promis
 async function openEpoch(tx: Transaction, gateway: string, id: string, isAlone: boolean): Promise<Epoch> {
   const [row] = await tx.query<EpochRow>(
     `select e.key, e.id, g.key as "gatewayKey", g.id as gateway, e.boot_id as "bootId", e.timeline, e.true_offset_ms as "offsetMs",
-       e.time_version as "timeVersion", e.has_twin as "hasTwin", e.stored::text, e.lost::text, pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
+       e.time_version as "timeVersion", e.has_twin as "hasTwin", e.stored::text, e.lost::text,
+       pg_advisory_xact_lock${isAlone ? '' : '_shared'}(${LOCK_CLASS}, e.key)::text as lock
      from holdfast.gateways g join holdfast.epochs e on e.gateway_key = g.key
      where g.id = $1 and g.revoked_at is null and e.id = $2
      ${isAlone ? 'for no key update of e' : ''}`,

@@ -20,7 +20,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('rollups and retention', ()
   let cloud: unknown;
   beforeAll(async () => {
     postgres = await startPostgres(scope, { fsync: 'off' });
-    // Its workers have no timers, so that only a test makes a round.
+    // Its workers have no timers, so that only a test updates history.
     cloud = await startTestCloud(scope, { databaseUrl: postgres.url, schedule: () => () => {} });
   });
   const auditOf = async ({ id }) => (await cloud.api(`gateways/${id}/audit`)).body;

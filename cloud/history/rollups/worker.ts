@@ -10,8 +10,8 @@ import { ALL_OR_NOTHING, type Items, itemsNamed } from '../../platform/workers/i
 import { startPeriodicWorker } from '../../platform/workers/periodic.ts';
 import { releaseQuietEpochs } from '../follower.ts';
 import { expireOldHours } from '../retention/expire.ts';
-import { holdBackForDrains } from '../retention/hold-back.ts';
 import { whyHeldBack } from '../retention/retention.ts';
+import { holdBackForDrains } from './hold-back.ts';
 import { rollLargeHours, rollSmallHours } from './roll.ts';
 import { findStaleHours } from './stale.ts';
 import type { Step } from './step.ts';

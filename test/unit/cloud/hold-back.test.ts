@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { holdBackForDrains } from '../../../cloud/history/retention/hold-back.ts';
+import { holdBackForDrains } from '../../../cloud/history/rollups/hold-back.ts';
 
 const HOUR = 3_600_000;
 
-/** How many seconds a round is held back, when records of this age are stored at a rate for some seconds. */
+/** How many seconds rollups are held back, when records of this age are stored at a rate for some seconds. */
 async function secondsHeldBack({ perSecond, ageMs, seconds }) {
   let nowMs = 0;
   const pass = async (ms) => {

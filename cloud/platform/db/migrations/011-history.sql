@@ -230,7 +230,8 @@ returns table (
   old_times tstzrange, new_times tstzrange, caught_up_at timestamptz
 ) language sql stable
 begin atomic
-  select e.gateway_key, null::uuid, 'records'::text, e.key, e.stored - coalesce(p.handled, '{}'), null::integer, null::tstzrange, null::tstzrange, p.caught_up_at
+  select e.gateway_key, null::uuid, 'records'::text, e.key, e.stored - coalesce(p.handled, '{}'), null::integer,
+    null::tstzrange, null::tstzrange, p.caught_up_at
   from holdfast.epochs e
   left join lateral (
     select handled, caught_up_at from holdfast.follower_positions
