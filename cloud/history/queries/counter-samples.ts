@@ -41,11 +41,13 @@ const SAMPLES = `
   ), polled_layouts as materialized (
     select layout_key, array_agg(position) as positions
     from holdfast.layouts_within($1, $4::text::tstzmultirange) join wanted using (layout_key) group by layout_key
+  ), polled as materialized (
+    select l.layout_key, s.* from polled_layouts l,
+      holdfast.counter_samples($1, l.layout_key, l.positions, $4::text::tstzmultirange, $6::text::timestamptz[]) s
   )
   select json_build_array(w.index, holdfast.to_ms(start), array_agg(offset_ms order by offset_ms, epoch_key, seq),
     array_agg(value order by offset_ms, epoch_key, seq), array_agg(direct order by offset_ms, epoch_key, seq)) as hour
-  from polled_layouts l cross join holdfast.counter_samples($1, l.layout_key, l.positions, $4::text::tstzmultirange, $6::text::timestamptz[])
-  join wanted w using (layout_key, position) group by w.index, start
+  from polled join wanted w using (layout_key, position) group by w.index, start
   union all
   select json_build_array(w.index, holdfast.to_ms(start), sample_offsets_ms[first:last], sample_values[first:last], sample_direct[first:last])
   from holdfast.rollups join wanted w using (layout_key),
