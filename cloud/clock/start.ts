@@ -1,8 +1,8 @@
 // Keeps the cloud's clocks compared, and shows the verdict.
 
-import { Gauge } from 'prom-client';
 import { correctSomeTimes } from '../history/store/corrections.ts';
 import type { CloudContext } from '../platform/feature.ts';
+import { addGauge } from '../platform/gauge.ts';
 import { startPeriodicWorker } from '../platform/workers/periodic.ts';
 import { addClockRoutes } from './routes.ts';
 
@@ -11,26 +11,10 @@ const CORRECTION_REST_MS = 20;
 
 export function startClock(context: CloudContext): void {
   const { db, clock, workers, metrics } = context;
-  const gauge = (name: string, help: string, read: () => number): Gauge =>
-    new Gauge({
-      name,
-      help,
-      registers: [metrics],
-      collect(): void {
-        this.set(read());
-      },
-    });
-  gauge('holdfast_clock_in_doubt', '1 while the cloud does not trust its time', () => Number(clock.assurance === 'none'));
-  gauge(
-    'holdfast_clock_process_error_seconds',
-    "How far this machine's clock is ahead",
-    () => clock.status().process_error_ms / 1000,
-  );
-  gauge(
-    'holdfast_clock_database_error_seconds',
-    "How far the database's clock is ahead",
-    () => clock.status().database_error_ms / 1000,
-  );
+  addGauge(metrics, 'holdfast_clock_in_doubt', '1 while the cloud does not trust its time', () => clock.assurance === 'none');
+  const secondsAhead = (which: 'process' | 'database') => (): number => clock.status()[`${which}_error_ms`] / 1000;
+  addGauge(metrics, 'holdfast_clock_process_error_seconds', "How far this machine's clock is ahead", secondsAhead('process'));
+  addGauge(metrics, 'holdfast_clock_database_error_seconds', "How far the database's clock is ahead", secondsAhead('database'));
 
   addClockRoutes(context);
 

@@ -1,8 +1,9 @@
 import type { FastifyInstance } from 'fastify';
-import { Gauge, type Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import { messageOf } from '../../../shared/errors.ts';
 import type { Log } from '../../../shared/log.ts';
 import { withDeadline } from '../deadline.ts';
+import { addGauge } from '../gauge.ts';
 
 export interface HealthParts {
   /** Rejects unless ingest's own connections could store a batch now. */
@@ -40,17 +41,8 @@ export function serveHealth(http: FastifyInstance, parts: HealthParts): () => Pr
     return wasWritable;
   }
 
-  const gauge = (name: string, help: string, read: () => boolean | Promise<boolean>): Gauge =>
-    new Gauge({
-      name,
-      help,
-      registers: [metrics],
-      async collect(): Promise<void> {
-        this.set(Number(await read()));
-      },
-    });
-  gauge('holdfast_database_writable', '1 while the database takes writes, checked at each scrape', isWritable);
-  gauge('holdfast_mqtt_ready', '1 while this replica can hear gateways', isBrokerReady);
+  addGauge(metrics, 'holdfast_database_writable', '1 while the database takes writes, checked at each scrape', isWritable);
+  addGauge(metrics, 'holdfast_mqtt_ready', '1 while this replica can hear gateways', isBrokerReady);
 
   http.get('/healthz', () => ({ status: 'ok' }));
   http.get('/readyz', async (_, reply) => {
