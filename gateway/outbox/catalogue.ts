@@ -134,11 +134,11 @@ export class Catalogue {
   /** A confirmation that changes nothing is saved only now and then, to spare the card. */
   setTrueTime(bootId: string, time: TrueTime): void {
     const before = this.trueTimes.get(bootId);
-    const isNews = time.revision !== before?.revision || time.basis !== before.basis;
-    if (!isNews && time.confirmedAtMs - before.confirmedAtMs < SAVE_CONFIRMATION_EVERY_MS) return;
+    const hasChanged = time.revision !== before?.revision || time.basis !== before.basis;
+    if (!hasChanged && time.confirmedAtMs - before.confirmedAtMs < SAVE_CONFIRMATION_EVERY_MS) return;
     this.trueTimes.set(bootId, time);
     this.unsaved.set(TRUE_TIME_PREFIX + bootId, time);
-    this.copyIsStale ||= isNews;
+    this.copyIsStale ||= hasChanged;
   }
 
   changed(epoch: Epoch): void {

@@ -29,7 +29,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('misdated rows', () => {
   }
 
   test('times in the future raise no silence alarm early, hold none back, and hide no return', async () => {
-    // Only the test makes rounds.
+    // Only the test runs the check.
     const cloud = await startCloud({ schedule: () => () => {} });
     const site = await watched(cloud, { multi_trigger: true, cooldown: '1h' });
     async function storyAfter(interval) {

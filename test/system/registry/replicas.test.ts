@@ -97,8 +97,8 @@ describe.skipIf(!hasTools(postgresTool('postgres'), 'mosquitto', 'mosquitto_pass
     const urls = broker ? [broker.url] : replicas.map(({ mqttPort }) => `mqtt://127.0.0.1:${mqttPort}`);
     const senders = IDS.map((id) => keepSending(id, tokens[id], urls));
     async function allAdvance() {
-      const marks = senders.map(({ through }) => through + 3 * BATCH);
-      await until('every gateway advances', () => senders.every(({ through }, n) => through > marks[n]));
+      const targets = senders.map(({ through }) => through + 3 * BATCH);
+      await until('every gateway advances', () => senders.every(({ through }, n) => through > targets[n]));
     }
 
     await allAdvance();
