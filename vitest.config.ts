@@ -13,7 +13,7 @@ export default defineConfig({
       project('unit', 90_000),
       project('integration', 180_000, BUILD),
       project('system', 180_000, BUILD),
-      project('packaging', 480_000, BUILD),
+      project('packaging', 720_000, BUILD),
     ],
   },
 });

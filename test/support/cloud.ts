@@ -1,12 +1,12 @@
 import { addApiToken } from '../../cloud/access/api-tokens.ts';
 import { migrate } from '../../cloud/platform/db/migrate.ts';
-import { openPGlite } from '../../cloud/platform/db/pglite.ts';
 import { connectPostgres } from '../../cloud/platform/db/postgres.ts';
 import { addGateway } from '../../cloud/registry/gateways.ts';
 import { startCloud } from '../../cloud/serve.ts';
 import { asOptions, UNUSUAL_SETTINGS } from '../../scripts/rigs/postgres.ts';
 import { ScriptedGateway } from '../../scripts/rigs/scripted-gateway.ts';
 import { createLog } from '../../shared/log.ts';
+import { emptyPGlite } from './pglite.ts';
 
 let names = 0;
 
@@ -16,7 +16,7 @@ let names = 0;
  */
 export async function startTestCloud(scope, { databaseUrl = '', settings = UNUSUAL_SETTINGS, ...options } = {}) {
   const url = `${databaseUrl}${databaseUrl.includes('?') ? '&' : '?'}options=${encodeURIComponent(asOptions(settings))}`;
-  const db = databaseUrl ? connectPostgres(url, { connections: 10 }) : await openPGlite();
+  const db = databaseUrl ? connectPostgres(url, { connections: 10 }) : await emptyPGlite();
   scope.defer(() => db.close());
   await migrate(db);
   const logged = [];

@@ -7,7 +7,6 @@ import { answerFrame } from '../../cloud/ingest/answer.ts';
 import { ingestMetrics } from '../../cloud/ingest/metrics.ts';
 import { Quota } from '../../cloud/ingest/quota.ts';
 import { migrate } from '../../cloud/platform/db/migrate.ts';
-import { openPGlite } from '../../cloud/platform/db/pglite.ts';
 import { givenClock } from '../../demo/given-clock.ts';
 import { GOOD_HEALTH } from '../../demo/good-health.ts';
 import { cutIntoBlocks } from '../../gateway/outbox/blocks.ts';
@@ -17,12 +16,13 @@ import { event, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { decodeBlocks } from '../../shared/codec/block.ts';
 import { silentLog } from '../../shared/log.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
+import { emptyPGlite } from './pglite.ts';
 import { VirtualGateway } from './virtual-gateway.ts';
 
 const STEP_MS = 100;
 
 export async function openDatabase(scope) {
-  const db = await openPGlite();
+  const db = await emptyPGlite();
   scope.defer(() => db.close());
   await migrate(db);
   return db;

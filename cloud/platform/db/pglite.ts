@@ -13,8 +13,8 @@ function transactionOn(tx: PGliteTransaction): Transaction {
 }
 
 /** PostgreSQL in memory, for the demo and the tests. It never syncs to disk, so it cannot back a real cloud. */
-export async function openPGlite(): Promise<Database> {
-  const db = await PGlite.create({ parsers: { [types.INT8]: Number, [types.NUMERIC]: Number } });
+export async function openPGlite(loadDataDir?: Blob): Promise<Database> {
+  const db = await PGlite.create({ loadDataDir, parsers: { [types.INT8]: Number, [types.NUMERIC]: Number } });
   await db.exec(sessionSetup(0));
   return {
     query: async <Row>(text: string, values?: unknown[]) => (await db.query<Row>(text, values)).rows,

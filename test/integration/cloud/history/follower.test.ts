@@ -6,13 +6,13 @@ import { staleHours } from '../../../../cloud/history/rollups/stale.ts';
 import { updateHistory } from '../../../../cloud/history/rollups/worker.ts';
 import { migrate } from '../../../../cloud/platform/db/migrate.ts';
 import { formatMultirange } from '../../../../cloud/platform/db/multirange.ts';
-import { openPGlite } from '../../../../cloud/platform/db/pglite.ts';
 import { givenClock } from '../../../../demo/given-clock.ts';
 import { event, layoutOf, reading } from '../../../../scripts/rigs/scripted-gateway.ts';
 import { packagePath } from '../../../../shared/package.ts';
 import { countOf } from '../../../../shared/ranges.ts';
 import { onEachDatabase } from '../../../support/databases.ts';
 import { DAY, HOUR, MINUTE, meter, rollUp, T, times } from '../../../support/history.ts';
+import { emptyPGlite } from '../../../support/pglite.ts';
 import { testScope } from '../../../support/scope.ts';
 
 const [BATCHES, BATCH_SIZE] = [6, 5];
@@ -162,7 +162,7 @@ onEachDatabase((cloudOf) => {
 });
 
 test('a 0.1.0 database is migrated with every hour that it had yet to roll up', async () => {
-  const db = await openPGlite();
+  const db = await emptyPGlite();
   testScope().defer(() => db.close());
   const folder = packagePath('cloud/platform/db/migrations');
   const hour = (n) => `holdfast.from_ms(${T} + ${n}::bigint * ${HOUR})`;

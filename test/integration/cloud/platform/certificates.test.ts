@@ -7,11 +7,11 @@ import { connect, createServer } from 'node:tls';
 import * as x509 from '@peculiar/x509';
 import { expect, test, vi } from 'vitest';
 import { migrate } from '../../../../cloud/platform/db/migrate.ts';
-import { openPGlite } from '../../../../cloud/platform/db/pglite.ts';
 import { ownAuthority, ownIdentity } from '../../../../cloud/platform/tls/authority.ts';
 import { createAuthority, issueServerCertificate } from '../../../../cloud/platform/tls/certificates.ts';
 import { endpointOf } from '../../../../cloud/registry/enrolment.ts';
 import { hasTools, run } from '../../../../scripts/rigs/processes.ts';
+import { emptyPGlite } from '../../../support/pglite.ts';
 import { testScope } from '../../../support/scope.ts';
 
 const URL = 'mqtts://ingest.example.com:8883';
@@ -48,7 +48,7 @@ async function expectTrusted({ cert, key }, ca, servername) {
 }
 
 test('a CA from 1969 is renewed once, and gateways that pin either certificate connect', async () => {
-  const db = await openPGlite();
+  const db = await emptyPGlite();
   testScope().defer(() => db.close());
   await migrate(db);
   const old = await authorityFrom1969();
