@@ -15,7 +15,9 @@ function judgeIdentities(run, { records, losses, epochs }) {
   for (const record of records)
     expect(record.digest, `digest of ${identityOf(record)}`).toBe(run.witness.accepted.get(identityOf(record))?.digest);
   // Under an id that was given up, a wiped store is like a gateway that never returns.
-  const known = new Set(epochs.filter(({ gateway }) => gateway === run.gateway.id).map(({ id }) => id));
+  const ours = epochs.filter(({ gateway }) => gateway === run.gateway.id).map(({ id }) => id);
+  // An epoch whose hello was overtaken by the running one's may be a clone's, until the next start.
+  const known = new Set(ours.slice(0, ours.indexOf(run.witness.outbox.current.id) + 1));
   let lost = 0;
   for (const identity of run.witness.accepted.keys()) {
     const [epoch, seq] = identity.split(' ');
@@ -134,7 +136,7 @@ export async function judge(run) {
     ),
     losses: await db.query('select epoch, first_seq, last_seq, reason, records from losses'),
     epochs: await db.query(
-      'select e.id, g.id as gateway from holdfast.epochs e join holdfast.gateways g on g.key = e.gateway_key',
+      'select e.id, g.id as gateway from holdfast.epochs e join holdfast.gateways g on g.key = e.gateway_key order by e.key',
     ),
     transitions: await db.query(
       'select e.id as epoch, t.place[2] as seq from holdfast.transitions t join holdfast.epochs e on e.key = t.place[1]',

@@ -143,13 +143,13 @@ class Run {
     // A new connection brings a heartbeat, and with it what would otherwise wait for a minute.
     await this.#until('the frames under way have arrived', () => link.inTransit.length === 0);
     link.dropConnections();
-    // After a restore, a gateway keeps its newer settings until the next change.
-    if (this.wasRestored) await cloud.api('PATCH', 'devices/pump', { calibration: { ct_ratio: 4 } }, [404]);
     await this.#until('both ends agree', this.#hasSettled());
-    // A device may have made itself known under an old id after the others were moved.
-    if (this.ids > 1) {
+    if (this.ids > 1 || this.wasRestored) {
+      // A device may have made itself known under an old id after the others were moved.
       await moveDevices(this);
       await cloud.api('POST', 'parked/replay', {});
+      // After a restore, a gateway keeps its newer settings until the next change.
+      if (this.wasRestored) await cloud.api('PATCH', 'devices/pump', { calibration: { ct_ratio: 4 } });
       await this.#until('both ends agree again', this.#hasSettled());
     }
     this.witness.noteCrash();
