@@ -227,9 +227,9 @@ export class Daemon {
           this.#pipeline.silentDevices.size,
         ].join(),
       ruleReport: (full) => this.#pipeline.alarms.report(full, this.#clock.status().error_ms ?? 0),
-      onInstallation: (installation) => {
-        this.#restatement.welcomed(this.#config.id, installation);
-        this.#settings.bindTo(installation);
+      onWelcome: ({ installation = null, hasSettings = false }) => {
+        if (installation) this.#restatement.welcomed(this.#config.id, installation);
+        this.#settings.welcomed(installation, hasSettings);
       },
       // On disk first, as the loss is not told twice.
       onLoss: () => this.#restatement.noteGap() && recorder.commit(),

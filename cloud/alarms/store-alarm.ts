@@ -1,7 +1,9 @@
 import { type AlarmBody, alarmBodySchema } from '../../shared/rules/events.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { bodyOf, type IngestHooks, type StoredEvent } from '../platform/hooks.ts';
-import { addTransition, type StreamPosition } from './transitions.ts';
+import { addTransition, type NewTransition, type StreamPosition } from './transitions.ts';
+
+type Missed = Omit<AlarmBody, 'reason'> & Pick<NewTransition, 'reason'>;
 
 /** Infinity when the time of an earlier boot is unknown. */
 async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: StoredEvent): Promise<number> {
@@ -16,20 +18,21 @@ async function ageMsOf(tx: Sql, { clock, epoch, seq, eventMs, receivedMs }: Stor
   return running?.happened ? receivedMs - running.happened.getTime() : Number.POSITIVE_INFINITY;
 }
 
-/** Whether a restated alarm differs from how the cloud has it, and is not outdated. */
-async function wasMissed(
-  tx: Sql,
-  gatewayKey: number,
-  deviceKey: number,
-  alarm: AlarmBody,
-  position: StreamPosition,
-): Promise<boolean> {
-  const [known = { triggered: false, isOlder: true }] = await tx.query<{ triggered: boolean; isOlder: boolean }>(
-    `select triggered, place < $5::bigint[] as "isOlder" from holdfast.group_states
-     where (gateway_key, device_key, origin, name) = ($1, $2, $3, $4) for update`,
-    [gatewayKey, deviceKey, alarm.origin, alarm.name, position],
+/**
+ * What a restated alarm adds to the history: nothing if the cloud has it so or knows of something later, and no message if
+ * people heard of it under the device's former gateway.
+ */
+async function missedOf(tx: Sql, { epoch, seq, deviceKey }: StoredEvent, alarm: AlarmBody): Promise<Missed | null> {
+  const states = await tx.query<{ isOwn: boolean; triggered: boolean; isLater: boolean }>(
+    `select gateway_key = $1 as "isOwn", triggered, place > $5::bigint[] as "isLater" from holdfast.group_states
+     where (device_key, origin, name) = ($2, $3, $4)`,
+    [epoch.gatewayKey, deviceKey, alarm.origin, alarm.name, [epoch.key, seq]],
   );
-  return known.isOlder && known.triggered !== (alarm.transition === 'trigger');
+  const own = states.find(({ isOwn }) => isOwn);
+  if (own?.isLater || (own?.triggered ?? false) === (alarm.transition === 'trigger')) return null;
+  if (alarm.transition === 'reset') return { ...alarm, reason: 'state_lost' };
+  const wasTold = !own && states.some(({ triggered }) => triggered);
+  return wasTold && alarm.action ? { ...alarm, action: { ...alarm.action, notify: [] } } : alarm;
 }
 
 async function storeAlarm(tx: Sql, event: StoredEvent, historicalAfterMs: number): Promise<void> {
@@ -37,11 +40,10 @@ async function storeAlarm(tx: Sql, event: StoredEvent, historicalAfterMs: number
   if (kind !== 'alarm' || deviceKey === null) return;
   const alarm = bodyOf(event, alarmBodySchema);
   const position: StreamPosition = [epoch.key, seq];
-  if (!alarm.restated || (await wasMissed(tx, epoch.gatewayKey, deviceKey, alarm, position))) {
-    const historical = (await ageMsOf(tx, event)) > historicalAfterMs;
-    const reason = alarm.restated && alarm.transition === 'reset' ? 'state_lost' : alarm.reason;
-    const timing = { position, eventMs, clock, receivedMs, historical };
-    await addTransition(tx, { ...alarm, reason, gatewayKey: epoch.gatewayKey, deviceKey, ...timing });
+  const transition = alarm.restated ? await missedOf(tx, event, alarm) : alarm;
+  if (transition) {
+    const timing = { position, eventMs, clock, receivedMs, historical: (await ageMsOf(tx, event)) > historicalAfterMs };
+    await addTransition(tx, { ...transition, gatewayKey: epoch.gatewayKey, deviceKey, ...timing });
   }
   const removed = alarm.reason === 'removed';
   await tx.query(

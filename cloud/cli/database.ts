@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UsageError } from '../../shared/errors.ts';
-import { silentLog } from '../../shared/log.ts';
 import { environment } from '../config.ts';
-import type { Clock } from '../platform/clock/clock.ts';
+import type { CommandClock } from '../platform/clock/command-clock.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import type { DatabaseOptions } from './options.ts';
 
@@ -43,9 +42,8 @@ export function upgradeDatabase(options: DatabaseOptions): Promise<string[]> {
   return afterMigrating(options, true, async (_, applied) => applied);
 }
 
-/** A command's clock: this machine's, checked against the database's and against what `serve` last knew. */
-export async function clockOf(sql: Sql): Promise<Clock> {
-  return (await import('../platform/clock/clock.ts')).CloudClock.read(sql, silentLog);
+export async function clockOf(sql: Sql): Promise<CommandClock> {
+  return (await import('../platform/clock/command-clock.ts')).readCommandClock(sql);
 }
 
 /** Looks again until it is no longer pending or the time is up, and returns what it saw last. */

@@ -103,12 +103,7 @@ function addSetCommand(device: Command): void {
       (options[option.attributeName()] as { value: unknown } | undefined)?.value,
     ]);
     return change(id, options, async (db) =>
-      changeDevice(
-        db,
-        id,
-        { fields: Object.fromEntries(given), ctRatio, vtRatio, fromMs, replaceLater },
-        (await clockOf(db)).nowMs(),
-      ),
+      changeDevice(db, id, { fields: Object.fromEntries(given), ctRatio, vtRatio, fromMs, replaceLater }, await clockOf(db)),
     );
   });
 }

@@ -5,7 +5,7 @@ import { type Comparison, compareEpochs } from './announce.ts';
 import { lockEpoch } from './ledger.ts';
 import { learnTrueTime } from './true-time.ts';
 
-type Welcome = Comparison & Pick<MessageOf<'welcome'>, 'installation'>;
+type Welcome = Comparison & Pick<MessageOf<'welcome'>, 'installation' | 'hasSettings'>;
 
 /** Allows for a hello that was held up on its way. */
 const CLONE_OVERLAP = '10 seconds';
@@ -61,13 +61,14 @@ export async function receiveHello(
   now: Date,
 ): Promise<Welcome | null> {
   // The share group is a secret, and the one random value that every backup since 0.1.0 holds.
-  const [row] = await tx.query<{ key: number; installation: string }>(
+  const [row] = await tx.query<{ key: number; installation: string; hasSettings: boolean }>(
     `update holdfast.gateways g set
        connected_at = case when connection = $2 then connected_at else $3 end, connection = $2, disconnected_at = null,
        last_seen_at = $3, applied_settings_version = $4, settings_version = ${SETTINGS_VERSION},
        capabilities = $5::text::jsonb, section_answers = $6::text::jsonb
      where id = $1 and revoked_at is null
-     returning key, (select left(encode(sha256(convert_to(share_group, 'UTF8')), 'hex'), 16) from holdfast.installation) as installation`,
+     returning key, settings_version > 0 as "hasSettings",
+       (select left(encode(sha256(convert_to(share_group, 'UTF8')), 'hex'), 16) from holdfast.installation) as installation`,
     [
       gateway,
       hello.connection,
@@ -80,7 +81,7 @@ export async function receiveHello(
   if (!row) return null;
   const comparison = await compareEpochs(tx, row.key, hello, now);
   if (comparison.knowsAfter) await noteAlive(tx, row.key, hello, now);
-  return { ...comparison, installation: row.installation };
+  return { ...comparison, installation: row.installation, hasSettings: row.hasSettings };
 }
 
 /** Returns whether another daemon has been running under this identity at the same time. */

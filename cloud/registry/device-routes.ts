@@ -61,7 +61,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
     '/devices/:id',
     route('operator', 'Change a device', { params, body: devicePatchSchema, response: detailResponse }),
     async ({ params: { id }, body, caller }) => {
-      await changeDevice(db, id, changeOfPatch(body), clock.nowMs());
+      await changeDevice(db, id, changeOfPatch(body), clock);
       return changedDetail(id, caller, 'changed');
     },
   );
@@ -115,7 +115,7 @@ export function addDeviceRoutes({ api, db, log, clock }: CloudContext, cache: De
     route('operator', 'Set or correct a ratio from a given time', { ...ofRatios, body: newRatio }),
     async ({ params: { id }, body, caller }) => {
       const change = { [`${body.kind}Ratio`]: body.ratio, fromMs: body.valid_from, replaceLater: body.replace_later };
-      await changeDevice(db, id, change, clock.nowMs());
+      await changeDevice(db, id, change, clock);
       return changedRatios(id, caller);
     },
   );

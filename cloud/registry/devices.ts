@@ -1,5 +1,6 @@
 // Changes to devices. Each is one transaction; triggers raise the device's version and notify the other features.
 import { UsageError } from '../../shared/errors.ts';
+import type { CommandClock } from '../platform/clock/command-clock.ts';
 import type { Database, Transaction } from '../platform/db/database.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
 import { settingsContent, touchSettings } from '../settings/settings.ts';
@@ -10,6 +11,7 @@ import { deleteRatio, putRatio, type RatioKind } from './ratios.ts';
 interface Locked {
   key: number;
   gatewayKey: number;
+  formerKeys: number[];
 }
 
 const COLUMNS = Object.keys(DEVICE_FIELDS) as (keyof DeviceFields)[];
@@ -28,7 +30,8 @@ async function updatingSettings(tx: Transaction, gatewayKeys: number[], work: ()
 
 async function findDevice(tx: Transaction, id: string): Promise<(Locked & { removed: boolean }) | undefined> {
   const [device] = await tx.query<Locked & { removed: boolean }>(
-    'select key, gateway_key as "gatewayKey", removed_at is not null as removed from holdfast.devices where id = $1',
+    `select key, gateway_key as "gatewayKey", former_gateway_keys as "formerKeys", removed_at is not null as removed
+     from holdfast.devices where id = $1`,
     [id],
   );
   return device;
@@ -43,18 +46,23 @@ function changing(
   return db.transaction(async (tx) => {
     const device = await findDevice(tx, id);
     if (!device || (device.removed && !evenRemoved)) throw noSuchDevice(id);
-    await updatingSettings(tx, [device.gatewayKey], () => work(tx, device.key));
+    await updatingSettings(tx, [device.gatewayKey, ...device.formerKeys], () => work(tx, device.key));
   });
 }
 
-export async function changeDevice(db: Database, id: string, change: DeviceChange, nowMs: number): Promise<void> {
+export async function changeDevice(db: Database, id: string, change: DeviceChange, clock: CommandClock): Promise<void> {
   const { fields = {}, ctRatio, vtRatio, fromMs, replaceLater } = change;
   const columns = COLUMNS.filter((column) => fields[column] !== undefined);
   if (ctRatio === undefined && vtRatio === undefined) {
     if (fromMs !== undefined || replaceLater)
       throw new UsageError('A validity start belongs to a ratio. Give the CT or VT ratio too.');
     if (columns.length === 0) throw new UsageError('Nothing to change was given.');
+  } else if (fromMs === undefined && clock.isContradicted) {
+    throw new UsageError(
+      "The cloud's clocks are in doubt, so say from when the ratio applies, or first mend what `holdfast-cloud clock show` reports.",
+    );
   }
+  const nowMs = clock.nowMs();
   await changing(db, id, async (tx, key) => {
     if (columns.length > 0) {
       await tx.query(
@@ -95,9 +103,9 @@ export function moveDevice(db: Database, id: string, gateway: string, now?: Date
       target,
     ]);
     if (device ? device.removed : parked.length === 0) throw noSuchDevice(id);
-    await updatingSettings(tx, [target, device?.gatewayKey ?? target], () =>
+    await updatingSettings(tx, [target, device?.gatewayKey ?? target], async () => {
       // The new gateway may have sent its layout already, and will not send it again.
-      tx.query(
+      await tx.query(
         `insert into holdfast.devices as d (id, gateway_key, layout_key, layout_place)
          select $1, $2, newest.key, coalesce(newest.place, '{0,0}') from (select) as one left join (
            select l.key, array[el.epoch_key, el.number] as place
@@ -107,13 +115,13 @@ export function moveDevice(db: Database, id: string, gateway: string, now?: Date
          on conflict (id) do update set
            gateway_key = excluded.gateway_key, layout_key = coalesce(excluded.layout_key, d.layout_key), layout_place = excluded.layout_place`,
         [id, target],
-      ),
-    );
-    if (!device || device.gatewayKey === target) return;
-    await tx.query(
-      `insert into holdfast.device_moves (gateway_key, device_key, moved_at) values ($1, $2, coalesce($3, holdfast.now()))
-       on conflict (gateway_key, device_key) do update set moved_at = excluded.moved_at`,
-      [device.gatewayKey, device.key, now ?? null],
-    );
+      );
+      if (!device || device.gatewayKey === target) return;
+      await tx.query(
+        `insert into holdfast.device_moves (gateway_key, device_key, moved_at) values ($1, $2, coalesce($3, holdfast.now()))
+         on conflict (gateway_key, device_key) do update set moved_at = excluded.moved_at`,
+        [device.gatewayKey, device.key, now ?? null],
+      );
+    });
   });
 }

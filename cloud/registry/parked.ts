@@ -3,6 +3,7 @@
 import { type ParkedEpoch, replayEpoch } from '../ingest/replay.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import type { IngestHooks } from '../platform/hooks.ts';
+import { gatewayKeyOf } from '../platform/lookup.ts';
 
 export interface ParkedFilter {
   gateway?: string;
@@ -47,6 +48,7 @@ export async function replayParked(
   hooks: IngestHooks[],
   { gateway, device, limit = Number.POSITIVE_INFINITY }: ParkedFilter & { limit?: number },
 ): Promise<Replayed> {
+  if (gateway !== undefined) await gatewayKeyOf(db, gateway);
   const filter = [gateway ?? null, device ?? null];
   const epochs = await db.query<ParkedEpoch>(
     `select gateway, e.gateway_key as "gatewayKey", e.id, e.key

@@ -29,10 +29,10 @@ export async function touchSettings(sql: Sql, gatewayKeys: number[]): Promise<vo
   );
 }
 
-const ratiosSql = (kind: string): string => `(
+const ratiosSql = (kind: string, until = "'infinity'"): string => `(
   select coalesce(jsonb_agg(jsonb_build_object(
     'fromMs', round(greatest(extract(epoch from r.valid_from), 0) * 1000), 'ratio', r.ratio) order by r.valid_from), '[]')
-  from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}')`;
+  from holdfast.ratios r where r.device_key = d.key and r.kind = '${kind}' and r.valid_from <= ${until})`;
 
 /** What a gateway would be told now. */
 export async function settingsContent(sql: Sql, gatewayKey: number): Promise<Settings> {
@@ -42,11 +42,19 @@ export async function settingsContent(sql: Sql, gatewayKey: number): Promise<Set
      from holdfast.devices d where gateway_key = $1 and removed_at is null order by id`,
     [gatewayKey],
   );
+  // It may still be polling a device that was moved away, and the rules in its file must not see the values change.
+  const moved = await sql.query<Settings['ratios'][number]>(
+    `select id as device, ${ratiosSql('ct', 'moved_at')} as ct, ${ratiosSql('vt', 'moved_at')} as vt
+     from holdfast.device_moves m join holdfast.devices d on d.key = m.device_key
+     where m.gateway_key = $1 and d.gateway_key <> $1 and removed_at is null order by id`,
+    [gatewayKey],
+  );
   const groups = await assignedGroups(sql, gatewayKey);
-  return fromFlat({
+  const settings = fromFlat({
     maxPayloadBytes: rows[0]?.limit ?? DEFAULT_SETTINGS.uplink.maxPayloadBytes,
     devices: rows.map((row) => ({ ...row, groups: groups.get(row.id) ?? [] })),
   });
+  return { ...settings, ratios: [...settings.ratios, ...moved.filter(({ ct, vt }) => ct.length + vt.length > 0)] };
 }
 
 export async function settingsStatus(sql: Sql, gatewayKey: number): Promise<SectionStatus[]> {

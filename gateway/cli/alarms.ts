@@ -36,7 +36,10 @@ function ruleRow(rule: RuleView): string[] {
 }
 
 function inDetail(alarm: AlarmView): string {
-  const state = alarm.state === 'active' ? `ACTIVE since ${alarm.last_trigger_time}` : alarm.state.replace('_', ' ');
+  const state =
+    alarm.state === 'active'
+      ? `ACTIVE since ${alarm.last_trigger_time}${alarm.unsynced ? ' by an unconfirmed clock' : ''}`
+      : alarm.state.replace('_', ' ');
   return [
     `${alarm.name} on ${alarm.device}${alarm.origin === 'cloud' ? ' (from the cloud)' : ''}: ${state}, trigger count ${alarm.trigger_count}`,
     alarm.causes.length > 0 && `  triggered by ${summarise(alarm.causes)}`,

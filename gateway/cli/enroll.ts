@@ -11,9 +11,14 @@ export function addCommand(program: Command): void {
     .addHelpText('after', examples('sudo holdfast enroll hf1_…', 'sudo holdfast enroll - < pump-07.txt'))
     .action(async (given: string, options: CommonOptions & { force?: boolean }) => {
       const result = enroll(options.config, given === '-' ? await text(process.stdin) : given, options.force ?? false);
-      printResult(options, result, ({ id, url, config }) =>
+      printResult(options, result, ({ id, url, config, former_device_ids }) =>
         [
           `Enrolled as ${id} with ${url}, in ${config}.`,
+          ...former_device_ids.map(
+            (former) =>
+              `${former} will start afresh as a device of ${id}, without its history, ratios and fleet rules. To keep those, ` +
+              `write "id: ${former}" for it in the file, and run \`holdfast-cloud device move ${former} ${id}\`.`,
+          ),
           'Next: `holdfast check`, then start or restart the gateway: `sudo systemctl restart holdfast`.',
         ].join('\n'),
       );

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join, parse, resolve } from 'node:path';
-import { type Document, isMap, parseDocument } from 'yaml';
+import { type Document, isMap, isSeq, parseDocument, type YAMLMap } from 'yaml';
 import * as z from 'zod';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { decodeEnrolment } from '../../shared/enrolment.ts';
@@ -24,6 +24,8 @@ export interface Enrolled {
   config: string;
   token_file: string;
   ca_file: string | null;
+  /** The ids that were made from the gateway's former id, and so name other devices from now on. */
+  former_device_ids: string[];
 }
 
 type Access = Pick<Stats, 'mode' | 'uid' | 'gid'>;
@@ -53,7 +55,12 @@ function writeEnrolment(config: string, enrolment: string, force: boolean): Enro
   const { dir: folder, name } = parse(config);
   const document = readDocument(config);
   const [formerId, formerToken] = [document.get('id'), document.getIn(['cloud', 'token_file'])];
-  if (!force && formerId && formerId !== id && formerToken && existsSync(resolve(folder, String(formerToken)))) {
+  const changesId = formerId && formerId !== id && formerToken && existsSync(resolve(folder, String(formerToken)));
+  const devices = document.get('devices');
+  const former_device_ids = (changesId && isSeq(devices) ? devices.items : [])
+    .filter((device) => isMap(device) && !device.has('id'))
+    .map((device) => `${formerId}.${(device as YAMLMap).get('name')}`);
+  if (changesId && !force) {
     throw new UsageError(
       `This gateway is enrolled as ${formerId}, and the string is for ${id}. Its queued records would go to ${id}. If you mean that, add --force.`,
     );
@@ -77,7 +84,7 @@ function writeEnrolment(config: string, enrolment: string, force: boolean): Enro
   if (ca) replaceFile(join(folder, caFile), ca, { uid, gid, mode: 0o644 });
   const [target, access] = existsSync(config) ? [realpathSync(config), statSync(config)] : [config, { uid, gid, mode: 0o644 }];
   replaceFile(target, document.toString({ lineWidth: 0 }), access);
-  return { id, url, config, token_file: join(folder, tokenFile), ca_file: ca && join(folder, caFile) };
+  return { id, url, config, token_file: join(folder, tokenFile), ca_file: ca && join(folder, caFile), former_device_ids };
 }
 
 export function enroll(configPath: string, enrolment: string, force: boolean): Enrolled {

@@ -16,7 +16,16 @@ import { type AssignedGroup, assignGroups, type RuleConfig } from './assigned.ts
 import { createGapTimer } from './gap-timer.ts';
 import { createInventory } from './inventory.ts';
 import { createReporter } from './reporter.ts';
-import { GROUP_PREFIX, type GroupIdentity, groupKey, recall, type SavedGroup } from './saved.ts';
+import {
+  correctTimes,
+  GROUP_PREFIX,
+  type GroupIdentity,
+  groupKey,
+  noteUnsynced,
+  recall,
+  recallUnsynced,
+  type SavedGroup,
+} from './saved.ts';
 import { type AlarmsView, liveView } from './view.ts';
 import { type LiveGroup, slotIn, unitsOf, type Watch, windowOf } from './watch.ts';
 
@@ -70,15 +79,23 @@ export function createAlarms(context: RuleContext): Alarms {
   let refused: InventoryItems<'assignments'> = [];
   let stopped = false;
 
-  function save({ key, identity, run, notes }: LiveGroup, now: Stamp): void {
+  function save({ key, identity, run, notes, unsynced }: LiveGroup, now: Stamp): void {
     const value: SavedGroup = {
       identity,
       at: { ...now, bootId: context.bootId },
       memory: snapshot(run, stopped),
       notes: { ...notes },
+      unsynced,
     };
     journal.saveState(key, value);
     run.changed = false;
+  }
+
+  /** The time, by which the groups' own times are put right if it has since become known. */
+  function correctedNow(): Stamp {
+    const now = context.now();
+    for (const group of inForce.groups.values()) if (correctTimes(group.run.state, group.unsynced, now)) save(group, now);
+    return now;
   }
 
   function recordAlarm(body: AlarmBody): void {
@@ -115,6 +132,7 @@ export function createAlarms(context: RuleContext): Alarms {
     for (const [group, firing] of fired ?? []) {
       const body = alarmBody(group, firing, now);
       recordAlarm(body);
+      noteUnsynced(group.run.state, group.unsynced, now);
       if (!firing.repeat) group.notes = { held: null, causes: firing.transition === 'trigger' ? body.causes : [] };
       writes.push(actions.plan(group, firing, inForce));
       save(group, now);
@@ -141,7 +159,8 @@ export function createAlarms(context: RuleContext): Alarms {
     const memory = live?.run ?? (stored && recall(stored, context.bootId, now));
     const run = startGroup(definition, (variable) => slotIn(watch.variables, variable), now.monoMs, memory);
     const earlier = live ?? stored;
-    const group = { key, identity, device, run, notes: earlier?.notes ?? { held: null, causes: [] } };
+    const unsynced = live?.unsynced ?? (stored ? recallUnsynced(stored, context.bootId) : {});
+    const group = { key, identity, device, run, unsynced, notes: earlier?.notes ?? { held: null, causes: [] } };
     watch.groups.push(group);
     if (definition.when.some(({ type }) => type === 'stream_gap')) watch.timed.push(group);
     watches.set(device.id, watch);
@@ -192,7 +211,7 @@ export function createAlarms(context: RuleContext): Alarms {
       for (const { run } of watch.timed) timer.wakeBy(gapDeadlineMs(run));
     },
     report(full, systemAheadMs = 0): RuleReport {
-      const { wallMs, monoMs } = context.now();
+      const { wallMs, monoMs } = correctedNow();
       return reportOn(inForce.groups, full, wallMs - monoMs + systemAheadMs);
     },
     restate(): void {
@@ -209,14 +228,14 @@ export function createAlarms(context: RuleContext): Alarms {
     },
     activeCount: () => [...inForce.groups.values()].filter(({ run }) => run.state.triggered).length,
     view(): AlarmsView {
-      const { wallMs } = context.now();
+      const { wallMs } = correctedNow();
       return { daemon_running: true, groups: [...inForce.groups.values()].map((group) => liveView(group, wallMs)), refused };
     },
     stop(): void {
       stopped = true;
       timer.dispose();
       watches.clear();
-      const now = context.now();
+      const now = correctedNow();
       // Only a counter runs ahead of what is saved.
       for (const group of inForce.groups.values()) if (group.run.rules.some(({ state }) => state.counterMs > 0)) save(group, now);
     },

@@ -2,7 +2,7 @@
 import { suspension } from '../../shared/rules/evaluate.ts';
 import type { Cause, InventoryItems, Origin } from '../../shared/rules/events.ts';
 import { causeOf, type GroupState } from '../../shared/rules/state.ts';
-import type { AlarmNotes, GroupIdentity, SavedGroup } from './saved.ts';
+import type { AlarmNotes, GroupIdentity, SavedGroup, UnsyncedTimes } from './saved.ts';
 import { type LiveGroup, unitsOf } from './watch.ts';
 
 export interface RuleView extends Cause {
@@ -20,6 +20,8 @@ export interface AlarmView {
   last_trigger_time: string | null;
   last_reset_time: string | null;
   last_fired_time: string | null;
+  /** Some of those times are the word of a clock that nothing had confirmed. */
+  unsynced: boolean;
   /** The command whose register it holds. */
   holds: string | null;
   /** What the rules saw when it triggered. */
@@ -35,7 +37,12 @@ export interface AlarmsView {
   refused: InventoryItems<'assignments'>;
 }
 
-function viewOf({ device, name, origin }: GroupIdentity, state: GroupState, notes: AlarmNotes): AlarmView {
+function viewOf(
+  { device, name, origin }: GroupIdentity,
+  state: GroupState,
+  notes: AlarmNotes,
+  unsynced: UnsyncedTimes,
+): AlarmView {
   const time = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
   return {
     device,
@@ -46,18 +53,19 @@ function viewOf({ device, name, origin }: GroupIdentity, state: GroupState, note
     last_trigger_time: time(state.lastTriggerMs),
     last_reset_time: time(state.lastResetMs),
     last_fired_time: time(state.lastFiredMs),
+    unsynced: Object.values(unsynced).some((monoMs) => monoMs !== undefined),
     holds: notes.held,
     causes: notes.causes,
     rules: [],
   };
 }
 
-export function savedView({ identity, memory, notes }: SavedGroup): AlarmView {
-  return viewOf(identity, memory.state, notes);
+export function savedView({ identity, memory, notes, unsynced = {} }: SavedGroup): AlarmView {
+  return viewOf(identity, memory.state, notes, unsynced);
 }
 
-export function liveView({ identity, run, notes, device }: LiveGroup, wallMs: number): AlarmView {
-  const view = viewOf(identity, run.state, notes);
+export function liveView({ identity, run, notes, unsynced, device }: LiveGroup, wallMs: number): AlarmView {
+  const view = viewOf(identity, run.state, notes, unsynced);
   const rules = run.rules.map((running) => ({
     ...causeOf(running, unitsOf(device)),
     enabled: running.rule.enabled,

@@ -6,7 +6,7 @@ import type { Window } from '../../shared/rules/judge.ts';
 import type { RunningGroup } from '../../shared/rules/state.ts';
 import type { Device } from '../config/site.ts';
 import type { Poll } from '../poll/site.ts';
-import type { AlarmNotes, GroupIdentity } from './saved.ts';
+import type { AlarmNotes, GroupIdentity, UnsyncedTimes } from './saved.ts';
 
 export interface LiveGroup {
   key: string;
@@ -14,6 +14,7 @@ export interface LiveGroup {
   device: Device;
   run: RunningGroup;
   notes: AlarmNotes;
+  unsynced: UnsyncedTimes;
 }
 
 export interface Watch {

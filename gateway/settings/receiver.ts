@@ -1,4 +1,4 @@
-// Takes settings from the cloud, saves them, and drops those that came for another gateway id or installation.
+// Takes settings from the cloud, saves them, and replaces those that came for another gateway id or installation.
 import type { Log } from '../../shared/log.ts';
 import { toFlat } from '../../shared/wire/flat-settings.ts';
 import type { MessageOf } from '../../shared/wire/messages.ts';
@@ -29,9 +29,10 @@ export class SettingsReceiver {
   }
 
   /** Before any settings are taken on a connection. */
-  bindTo(installation: string): void {
+  welcomed(installation: string | null, hasSettings: boolean): void {
     this.#identity = { gateway: this.parts.gateway, installation };
-    this.#apply(this.#bound());
+    const bound = this.#bound();
+    this.#apply(bound?.isInherited && !hasSettings ? undefined : bound);
   }
 
   receive(message: MessageOf<'settings'> | MessageOf<'sections'>): void {
@@ -51,7 +52,7 @@ export class SettingsReceiver {
 
   #takeSections({ version, sections }: MessageOf<'sections'>): void {
     const { value, saved } = this.current;
-    const listed = new Set(sections.map(({ name }) => name));
+    const listed = new Set(saved?.isInherited ? [] : sections.map(({ name }) => name));
     const base = { ...DEFAULT_SETTINGS, ...Object.fromEntries(Object.entries(value).filter(([name]) => listed.has(name))) };
     const held = saved?.sections?.filter(({ name }) => listed.has(name)) ?? [];
     const { settings, toSave } = applySections(base, [...held, ...sections.filter(({ content }) => content !== undefined)]);
@@ -60,13 +61,17 @@ export class SettingsReceiver {
       this.parts.log.warn(`The cloud's settings for "${section}" are refused, and the earlier ones stay in force: ${reason}`);
   }
 
-  /** What stays in force for this identity: the very same object, those settings bound to it, or none. */
+  /**
+   * What stays in force for this identity. Another's settings are not dropped yet: a moment on the file's ratios, or without
+   * a fleet rule, would end an alarm and run its commands.
+   */
   #bound(): SavedSettings | undefined {
     const { saved } = this.current;
     const own = this.#identity;
     if (!saved) return undefined;
     const { gateway, installation } = saved.cameFor ?? { gateway: this.parts.previousGateway ?? own.gateway, installation: null };
-    if (gateway !== own.gateway || (installation && own.installation && installation !== own.installation)) return undefined;
+    if (gateway !== own.gateway || (installation && own.installation && installation !== own.installation))
+      return { ...toFlat(this.current.value, 0), cameFor: own, isInherited: true };
     return saved.cameFor && (installation || !own.installation) ? saved : { ...saved, cameFor: own };
   }
 
@@ -78,7 +83,8 @@ export class SettingsReceiver {
     journal.saveState(SETTINGS_KEY, saved);
     const { version } = this.current;
     if (version !== before.version) journal.record('config', { what: 'settings', version });
-    if (!saved) log.warn('Dropped the rules, ratios and policies that came for another gateway id or from another cloud');
+    if (saved?.isInherited && !before.saved?.isInherited)
+      log.warn("The rules, ratios and policies of another gateway id or cloud stay in force until this one's are known");
   }
 
   #apply(saved: SavedSettings | undefined): void {

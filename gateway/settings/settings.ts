@@ -13,7 +13,12 @@ export interface Identity {
 }
 
 /** What is in force is saved flat, so that 0.1.0 can still run on the outbox. It saves neither an identity nor sections. */
-export type SavedSettings = FlatSettings & { cameFor?: Identity; sections?: Section[] };
+export type SavedSettings = FlatSettings & {
+  cameFor?: Identity;
+  sections?: Section[];
+  /** They came for another identity, and only stand in until this one's are known. */
+  isInherited?: boolean;
+};
 
 /** What the cloud has decided for this gateway. It is saved in the outbox, so it holds with no uplink. */
 export class CloudSettings {

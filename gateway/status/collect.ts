@@ -58,7 +58,7 @@ export function outboxStatus({ outbox, fill, noRoom, failure, damage, refusedPol
     ...(noRoom && { hours_left: 0 }),
     full: noRoom !== null,
     refused_polls: refusedPolls,
-    problem: noRoom?.message ?? failure,
+    problem: noRoom && failure ? `${noRoom.message}. Alarms and other events wait in memory` : (noRoom?.message ?? failure),
     damage: damage?.problem ?? null,
   };
 }

@@ -23,7 +23,7 @@ export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'mon
   stateKey(): string;
   ruleReport(full: boolean): unknown;
   /** Before any settings are taken on a connection. */
-  onInstallation(installation: string): void;
+  onWelcome(welcome: MessageOf<'welcome'>): void;
   onCommand(request: CommandRequest): void;
 }
 
@@ -186,7 +186,7 @@ export class Session {
   }
 
   #welcomed(welcome: MessageOf<'welcome'>): void {
-    const { clock, settings, outbox, onInstallation } = this.parts;
+    const { clock, settings, outbox, onWelcome } = this.parts;
     this.refusal = null;
     this.#isHelloOpen = false;
     if (this.sender) {
@@ -196,7 +196,7 @@ export class Session {
     }
     this.wasWelcomed = true;
     clock.checkAgainstCloud(welcome);
-    if (welcome.installation) onInstallation(welcome.installation);
+    onWelcome(welcome);
     if (!welcome.knowsAfter) this.#greeting = new Greeting(outbox);
     for (const [epoch, ledger] of this.#greeting.receive(welcome)) this.#earlyLedgers.set(epoch, ledger);
     if (!this.#greeting.isListed(outbox.current)) {

@@ -97,6 +97,8 @@ export const BODY_SCHEMAS = {
     wanted: z.object({ facts: startNumbers, records: startNumbers }).optional(),
     /** Names the cloud, and stays the same through a restore. A 0.1.0 cloud sends none. */
     installation: plainText(64).optional(),
+    /** Something has been set for this gateway, so one that holds no settings of its own is about to be sent them. */
+    hasSettings: z.boolean().optional(),
   }),
   ack: z.object({
     conflicts: count.optional(),

@@ -137,7 +137,7 @@ export function virtualLink(gateway, db, options = {}) {
   const { outbox, clock, log, monoMs } = gateway;
   const host = {
     ...{ outbox, clock, log, monoMs, backlogBytesPerSecond: () => null, stateKey: () => '' },
-    ...{ ruleReport() {}, settings: { current: new CloudSettings() }, onInstallation() {} },
+    ...{ ruleReport() {}, settings: { current: new CloudSettings() }, onWelcome() {} },
     health: () => ({ ...GOOD_HEALTH, outbox: { ...GOOD_HEALTH.outbox, accepted_seq: outbox.current.lastSeq } }),
   };
   const uplink = new Uplink(gateway.id, { url: 'mqtt://cloud' }, host, { timers, random: gateway.random, openUplink });

@@ -82,7 +82,7 @@ const MISSING = `
     select state, reason, coalesce(holdfast.to_ms(from_time), holdfast.to_ms(coalesce(to_time, $7)) - records * $4::double precision) as from_ms,
       coalesce(holdfast.to_ms(to_time), $6::bigint) as to_ms
     from (
-      select 'lost' as state, reason, records, from_time, to_time from losses where gateway_id = $2
+      select 'lost' as state, reason, records, from_time, to_time from losses where gateway_id = $2 and reason !~ '^sent_under_'
       union all
       select $3::text, null, upper(seqs) - lower(seqs), holdfast.time_before($1, e.key, lower(seqs)), holdfast.time_after($1, e.key, lower(seqs))
       from holdfast.epochs e, unnest(holdfast.awaited_seqs(e)) as seqs where e.gateway_key = $1

@@ -9,6 +9,8 @@ export interface Clock {
   nowMs(): number;
   now(): Date;
   readonly assurance: Assurance;
+  /** Some clock speaks against it, so nothing that lasts may be dated by it. */
+  readonly isContradicted: boolean;
   /** It is certainly this late. Whatever deletes by age goes by this, and deletes nothing while it is null. */
   earliestMs(): number | null;
   /** What a gateway's system clock showed a moment ago, and the time that it was sure of. */
@@ -80,6 +82,10 @@ export class CloudClock implements Clock {
 
   get assurance(): Assurance {
     return this.#current().assurance;
+  }
+
+  get isContradicted(): boolean {
+    return this.#current().isContradicted;
   }
 
   earliestMs(): number | null {

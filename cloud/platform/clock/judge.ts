@@ -75,6 +75,13 @@ export class TimeJudge {
     return this.assurance === 'none' ? null : this.#earliestOffsetMs;
   }
 
+  /** In doubt, and some clock speaks against the best guess. After a long stop alone, none does. */
+  get isContradicted(): boolean {
+    const isBehind = this.offsetMs < (this.#beforeStop.offsetMs ?? this.offsetMs) - LARGE_STEP_MS;
+    const isGuess = !this.#isSettled && (isBehind || !isNear(this.#readings.process, this.#readings.database));
+    return this.assurance === 'none' && (isGuess || this.votes.disagreeing > 0);
+  }
+
   hear(gateway: string, witness: Witness, monoMs: number): void {
     this.#witnesses.set(gateway, { ...witness, atMs: monoMs });
     // A settled fleet is counted at the next check. Counting at every heartbeat would grow with its square.

@@ -7,6 +7,7 @@ export const clockStatusSchema = z.object({
   state: z.enum(['trusted', 'in_doubt']).describe('In doubt, gateways are given no time and retention removes nothing'),
   time: z.iso.datetime().describe('The best knowledge of the time'),
   confirmed: z.boolean().describe("Whether a gateway's clock or the operator has confirmed it"),
+  contradicted: z.boolean().describe('In doubt, and some clock speaks against `time`. A ratio then needs an explicit start'),
   process_error_ms: z.number().describe("How far the clock of the cloud's machine is ahead of that"),
   database_error_ms: z.number().describe("How far the database's clock is ahead of that"),
   gateways_agreeing: z.number(),
@@ -25,6 +26,7 @@ function problemOf({
   state,
   process_error_ms,
   database_error_ms,
+  gateways_agreeing,
   gateways_disagreeing,
 }: Omit<ClockStatus, 'problem'>): string | null {
   const wrong = [
@@ -33,6 +35,9 @@ function problemOf({
       : []),
     ...(Math.abs(database_error_ms) > AGREE_WITHIN_MS ? [`the database's clock is ${describe(database_error_ms)}`] : []),
   ].join(', and ');
+  // Only the operator's word is trusted against most gateways.
+  if (state === 'trusted' && gateways_disagreeing > gateways_agreeing)
+    return `The cloud's clocks were confirmed by hand, but ${gateways_disagreeing} of its gateways show another time. Check them again.`;
   if (state === 'trusted') return wrong ? `By the gateways' clocks, ${wrong}. Set it, or turn NTP on there.` : null;
   const apartMs = process_error_ms - database_error_ms;
   if (Math.abs(apartMs) > AGREE_WITHIN_MS) {
@@ -47,11 +52,12 @@ function problemOf({
   return `${cause}. They are believed once a gateway's clock agrees, or after ${formatDuration(PROBATION_MS)}. ${CONFIRM} ${MEANWHILE}`;
 }
 
-export function statusOf({ offsetMs, assurance, readings, votes }: TimeJudge, monoMs: number): ClockStatus {
+export function statusOf({ offsetMs, assurance, readings, votes, isContradicted }: TimeJudge, monoMs: number): ClockStatus {
   const facts = {
     state: assurance === 'none' ? ('in_doubt' as const) : ('trusted' as const),
     time: new Date(monoMs + offsetMs).toISOString(),
     confirmed: assurance === 'certain',
+    contradicted: isContradicted,
     process_error_ms: Math.round(readings.process - offsetMs),
     database_error_ms: Math.round(readings.database - offsetMs),
     gateways_agreeing: votes.agreeing,

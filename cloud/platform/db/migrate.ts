@@ -53,7 +53,7 @@ async function missingMigrations(sql: Sql, mayUpgrade: boolean): Promise<string[
   const missing = known.filter((name) => !rows.some((row) => row.name === name));
   if (missing.length > 0 && rows.length > 0 && !mayUpgrade) {
     throw new UsageError(
-      `The database belongs to an older Holdfast than this one, ${VERSION}. Nothing was changed. Back it up, and then run ` +
+      `The database belongs to an older Holdfast than this one. Nothing was changed. Back it up, and then run ` +
         '`holdfast-cloud migrate` or start `holdfast-cloud serve`. Older versions will not start on it after that.',
     );
   }

@@ -128,3 +128,19 @@ test('a cloud that starts with wrong clocks carries on as before once they are s
   cloud.set(0, 0);
   expect(cloud.verdict()).toEqual(['certain', 0, 0]);
 });
+
+test('a long stop alone contradicts nothing, but clocks that went back or that differ do', () => {
+  const contradicted = (...errors) => start(stoppedFor(DAY_MS), ...errors).judge.isContradicted;
+  expect([contradicted(0, 0), contradicted(-40 * DAY_MS, -40 * DAY_MS), contradicted(0, YEAR_MS)]).toEqual([false, true, true]);
+});
+
+test("the operator's word does not hide a gateway's objection", () => {
+  const { judge, set, hear } = start(stoppedFor(0));
+  set(-40 * DAY_MS, -40 * DAY_MS);
+  judge.confirm();
+  hear('a', 0, 0);
+  expect(statusOf(judge, 0)).toMatchObject({
+    state: 'trusted',
+    problem: expect.stringContaining('1 of its gateways show another'),
+  });
+});

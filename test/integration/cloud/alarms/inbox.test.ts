@@ -166,6 +166,33 @@ onEachDatabaseWithReplicas((cloudOf) => {
     });
   });
 
+  describe('a restated alarm', () => {
+    const restated = { restated: true, repeat: true };
+
+    test('adds to the history only what the cloud had missed', async () => {
+      const site = await startSite(cloudOf());
+      const reset = (name) => site.alarm('reset', { name, restated: true, action: null });
+      await site.gateway.send(['Known', 'Stale'].map((name) => site.alarm('trigger', { name })));
+      await site.gateway.send([
+        ...['Known', 'Missed'].map((name) => site.alarm('trigger', { name, ...restated })),
+        reset('Stale'),
+        reset('Idle'),
+      ]);
+      const history = (await site.history()).map(({ name, reason, active }) => `${name} ${reason} ${active}`);
+      expect(history.sort()).toEqual(['Known rules true', 'Missed rules true', 'Stale rules false', 'Stale state_lost false']);
+    });
+
+    test('stays active under a new gateway id, and nobody is told twice', async () => {
+      const [site, next] = [await startSite(cloudOf()), await startSite(cloudOf())];
+      const contact = await next.contact();
+      await site.gateway.send([site.alarm('trigger')]);
+      await cloudOf().api(`devices/${site.device}/move`, { method: 'POST', body: { gateway: next.id } });
+      await next.gateway.send([site.alarm('trigger', restated), site.alarm('trigger', { name: 'Missed', ...restated })]);
+      expect(await next.inbox('active=true')).toHaveLength(2);
+      expect(await contact.deliveries()).toHaveLength(1);
+    });
+  });
+
   describe('rules', () => {
     test('a fleet rule is pending until the gateway answers for that very definition', async () => {
       const cloud = cloudOf();

@@ -54,6 +54,15 @@ test('`holdfast enroll` takes the string as an argument or from standard input, 
   expect(JSON.stringify([joined, cutShort, refused, String(forced)])).not.toMatch(/hfg_|hf1_\w/);
 });
 
+test('under a new id it names the devices whose ids change with it', async () => {
+  const path = configWith();
+  writeFileSync(path, 'devices: [{ name: main }, { name: pump, id: PUMP }]');
+  const cli = (given) => run(HOLDFAST, ['enroll', given, '--force', '--config', path]);
+  expect((await cli(string)).stdout).not.toContain('afresh');
+  const { stdout } = await cli(encodeEnrolment({ ...enrolment, id: 'other' }));
+  expect(stdout.match(/device move [^`]+/g)).toEqual(['device move 007.main other']);
+});
+
 test.each([
   null,
   '',

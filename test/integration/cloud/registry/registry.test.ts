@@ -290,10 +290,7 @@ describe('parked records', () => {
     const moved = await cloud.api('devices/METER-1/move', { method: 'POST', body: { gateway: rival.gateway.id } });
     expect(moved.body.gateway_id).toBe(rival.gateway.id);
     expect([(await rival.replay()).stored, await rival.values(), await owner.values()]).toEqual([1, [100], [2]]);
-    await until(
-      'the ratio follows the device',
-      () => rival.settings()[0]?.devices.length === 1 && owner.settings().at(-1).devices.length === 0,
-    );
+    await until('the ratio follows the device', () => rival.settings()[0]?.devices.length === 1);
     expect(await owner.send(T + 9, Date.now() + 60_000)).toMatchObject({ parked: { count: 1 } });
   });
 

@@ -35,7 +35,7 @@ function connectTo(cloud) {
       const time = { epoch, id, monoMs, cloudMs: Date.now() };
       if (type === 'hello') {
         Object.assign(cloud, { capabilities, answers: cloud.staleAnswers ?? sections ?? null, heartbeats: [], sent: [] });
-        answer({ type: 'welcome', ...time, knowsAfter: true, ledgers, installation });
+        answer({ type: 'welcome', ...time, knowsAfter: true, ledgers, installation, hasSettings: Boolean(settings ?? content) });
       }
       if (type !== 'heartbeat') return;
       cloud.heartbeats.push(message);
@@ -88,12 +88,23 @@ devices: [{ name: m, id: METER, bus: lan, unit: 1, every: 1h, ct_ratio: 1, point
 
 const FIRST = { installation: 'first', settings: settingsOf(900, 40) };
 
-test('under a new id the old settings go at once, and its own come though their version is lower', async () => {
+test('under a new id the old settings stand in until the cloud is heard, and its own come though their version is lower', async () => {
   const { run } = site();
   expect([await run('a', FIRST), await run('a')]).toEqual([40, 40]);
-  expect([await run('b'), await run('a')]).toEqual([1, 1]);
+  expect([await run('b'), await run('b', { installation: 'first' }), await run('b')]).toEqual([40, 1, 1]);
   await run('a', FIRST);
   expect([await run('b', { ...FIRST, settings: settingsOf(5, 7) }), await run('b')]).toEqual([7, 7]);
+});
+
+test('the ratio does not fall back to the file while the settings of a new id are on their way', async () => {
+  const { run } = site();
+  await run('a', FIRST);
+  // Its welcome says that there are some, but they do not arrive.
+  expect(await run('b', { installation: 'first', content: {} }, 70_000)).toBe(40);
+  expect(
+    await run('b', { installation: 'first', version: 1, content: { ratios: ratios(50, { phase: 1 }) } }),
+    'when its own are refused',
+  ).toBe(1);
 });
 
 test("another installation's settings replace them under the same id, and a restored one's do not", async () => {
@@ -112,7 +123,7 @@ test('what 0.1.0 saved stays through an upgrade with no uplink, and belongs to t
     40, 40, 1,
   ]);
   saveAsReleased(FIRST.settings);
-  expect(await run('b')).toBe(1);
+  expect(await run('b', {})).toBe(1);
 });
 
 describe('sections', () => {

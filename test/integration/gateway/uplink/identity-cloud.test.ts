@@ -1,8 +1,10 @@
 // What the cloud makes of gateways that speak as 0.1.0 does.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { moveDevice } from '../../../../cloud/registry/devices.ts';
+import { gatewayKeyOf } from '../../../../cloud/platform/lookup.ts';
+import { changeDevice, moveDevice } from '../../../../cloud/registry/devices.ts';
 import { replayParked } from '../../../../cloud/registry/parked.ts';
 import { auditGateways } from '../../../../cloud/reports/audit.ts';
+import { settingsContent } from '../../../../cloud/settings/settings.ts';
 import { until } from '../../../../scripts/rigs/processes.ts';
 import { event, layoutOf, reading } from '../../../../scripts/rigs/scripted-gateway.ts';
 import { encodeBlock } from '../../../../shared/codec/block.ts';
@@ -132,7 +134,28 @@ describe('after a device has moved', () => {
     expect(await values()).toEqual([1, 2, 5, 98, 99]);
   });
 
-  test('so it does with alarms and command results', async () => {
+  test('its former gateway keeps the ratios that it had, as it may still be judging rules by them', async () => {
+    const [first, second] = [await cloud.gateway(), await cloud.gateway()];
+    const device = `meter-${first.id}`;
+    await first.send([poll(1)], { layouts: [layoutOf(device, [{ name: 'I', ct: true }])] });
+    const setRatio = (ctRatio, fromMs) => changeDevice(cloud.db, device, { ctRatio, fromMs }, { nowMs: Date.now });
+    await setRatio(200, T);
+    await moveDevice(cloud.db, device, second.id, new Date(T + 100));
+    await setRatio(300, T + 200);
+    const { ratios } = await settingsContent(cloud.db, await gatewayKeyOf(cloud.db, first.id));
+    expect(ratios).toEqual([{ device, ct: [{ fromMs: T, ratio: 200 }], vt: [] }]);
+  });
+
+  test('what the other id delivered is no loss in its coverage', async () => {
+    const { second, device, claim } = await pair();
+    await moveDevice(cloud.db, device, second.id);
+    await claim();
+    const { body } = await cloud.api(`devices/${device}/coverage?from=${T}&to=${Date.now()}`);
+    expect(await cloud.db.query('select from losses where gateway_id = $1', [second.id])).not.toEqual([]);
+    expect(body.segments.map(({ state }) => state)).not.toContain('lost');
+  });
+
+  test('alarms and command results from before the move are stored too', async () => {
     const { first, second, device } = await pair();
     await moveDevice(cloud.db, device, second.id, new Date(T + 100));
     const alarm = {

@@ -67,7 +67,7 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
     ...{ tally, rejections: new Rejections(), connection: 1, nextId: () => ++lastId, stateKey: () => '', ruleReport() {} },
     backlogBytesPerSecond: () => backlogRate,
     settings: { current: new CloudSettings({ version: 0, maxPayloadBytes, devices: [] }) },
-    onInstallation() {},
+    onWelcome() {},
     health: () => GOOD_HEALTH,
     publish(frame) {
       link.sentBytes += frame.length;

@@ -223,3 +223,25 @@ describe('restarts that miss no poll', () => {
     expect(transitions).toBeGreaterThan(1000);
   });
 });
+
+describe('the time of an alarm that triggered by an unconfirmed clock', () => {
+  const AHEAD_MS = 400 * 86_400_000;
+  function triggered() {
+    const rig = Object.assign(new Rig([{ when: [over()] }]), { synced: false, wallMs: START + AHEAD_MS });
+    rig.feed('V', [400, 400]);
+    expect(rig.view().unsynced).toBe(true);
+    return rig;
+  }
+
+  test('is corrected once its boot learns the time, after a restart too', () => {
+    const rig = triggered();
+    rig.crash(0, { synced: true, wallMs: rig.wallMs - AHEAD_MS });
+    expect(rig.view()).toMatchObject({ unsynced: false, last_trigger_time: new Date(START + 1000).toISOString() });
+  });
+
+  test('stays flagged if its boot never did', () => {
+    const rig = triggered();
+    rig.crash(0, { synced: true, wallMs: START + 60_000, bootId: 'boot-2', monoMs: 1000 });
+    expect(rig.view()).toMatchObject({ state: 'active', unsynced: true });
+  });
+});
