@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { messageOf, UsageError } from '../../shared/errors.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
+import { readUserFile } from '../../shared/process/user-file.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Change } from '../rules/fleet-rules.ts';
 import { clockOf, withDatabase } from './database.ts';
@@ -17,21 +16,13 @@ function changeTable(changes: Change[]): string {
   ]);
 }
 
-function readText(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new UsageError(`Cannot read ${path}: ${messageOf(error)}`);
-  }
-}
-
 async function apply(path: string, options: DatabaseOptions & { prune?: boolean; dryRun?: boolean }): Promise<void> {
   const [{ YamlFile }, { missingAudience, readFleetRules }, { applyRules }] = await Promise.all([
     import('../../shared/config/yaml-file.ts'),
     import('../rules/rules-file.ts'),
     import('../rules/fleet-rules.ts'),
   ]);
-  const file = new YamlFile(path, readText(path));
+  const file = new YamlFile(path, readUserFile(path));
   await withDatabase(options, async (db) => {
     const rules = await readFleetRules(db, file);
     printResult(options, await applyRules(db, rules, (await clockOf(db)).now(), options), changeTable);

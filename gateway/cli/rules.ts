@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { examples, printResult } from '../../shared/process/command-line.ts';
+import { readUserFile } from '../../shared/process/user-file.ts';
 import { summarise } from '../../shared/rules/causes.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { loadConfig } from '../config/load.ts';
-import { readUserFile } from '../platform/user-file.ts';
 import { type Replay, type ReplayOptions, replayRules } from '../rules/replay/replay.ts';
 import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
-import { readUserFile } from '../platform/user-file.ts';
+import { readUserFile } from '../../shared/process/user-file.ts';
 
 export function openConfig(path: string): YamlFile {
   if (!existsSync(path)) throw new UsageError(`There is no ${path}. Name the file with --config, or run \`holdfast init\`.`);

@@ -5,9 +5,9 @@ import { readFields } from '../../shared/config/fields.ts';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
+import { readUserFile } from '../../shared/process/user-file.ts';
 import { scaleSchema } from '../../shared/records/layout.ts';
 import { MAX_READ_REGISTERS } from '../modbus/request.ts';
-import { readUserFile } from '../platform/user-file.ts';
 import {
   addressSchema,
   checkPointSizes,

@@ -1,7 +1,7 @@
 // `holdfast simulate`, from its options to open ports.
 import { messageOf, UsageError } from '../../shared/errors.ts';
 import { parsedBy } from '../../shared/process/command-line.ts';
-import { readUserFile } from '../platform/user-file.ts';
+import { readUserFile } from '../../shared/process/user-file.ts';
 import { unitListSchema } from '../profiles/points.ts';
 import { SimulatedMeter } from './meter.ts';
 import { loadScenario } from './scenario.ts';

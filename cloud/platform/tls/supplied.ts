@@ -1,20 +1,12 @@
 // Certificates that the operator brings.
 import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { messageOf, UsageError } from '../../../shared/errors.ts';
+import { readUserFile } from '../../../shared/process/user-file.ts';
 import type { TlsIdentity } from '../mqtt/transport.ts';
 
-function readPem(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new UsageError(`Cannot read ${path}: ${messageOf(error)}`);
-  }
-}
-
 function readCertificates(path: string): X509Certificate[] {
-  const blocks = readPem(path).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  const blocks = readUserFile(path).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   if (!blocks) throw new UsageError(`${path} holds no certificate in PEM form.`);
   return blocks.map((block) => new X509Certificate(block));
 }
@@ -27,7 +19,7 @@ export function readTrusted(path: string): string {
 /** `ca` is the chain's root when the file includes it, and null when gateways must know it already. */
 export function readIdentity(certFile: string, keyFile: string): TlsIdentity & { ca: string | null } {
   const chain = readCertificates(certFile);
-  const identity = { cert: chain.join(''), key: readPem(keyFile) };
+  const identity = { cert: chain.join(''), key: readUserFile(keyFile) };
   try {
     createSecureContext(identity);
   } catch (error) {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, UsageError } from '../../shared/errors.ts';
+import { messageOf, UsageError } from '../errors.ts';
 
 /** The text of a file that the user named. Failing to read it is wrong usage, not a failure of ours. */
 export function readUserFile(path: string, source: string | number = path): string {
