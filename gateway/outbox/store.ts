@@ -14,6 +14,7 @@ process.env.SQLITE_USE_URI = '1';
 export const RESERVE_ROW_BYTES = 8192;
 /** The last of the reserve is kept from records, for the counts of refusals and for deleting what has been acknowledged. */
 export const BOOKKEEPING_ROWS = 2;
+const MEMORY_PAGE_BYTES = 4096;
 
 const KEY = '(? << 38 | ?)';
 const POSITION = `key >> 38 as epoch, key & ${MAX_SEQ} as lastSeq`;
@@ -154,9 +155,13 @@ export class Store {
   /** Claims the WAL's space ahead of need, as far as the disk allows. SQLite takes the zeros for unused frames. */
   allocateWal(bytes: number): void {
     const walBytes = this.#walBytes();
+    // Zeros in place of its header would be damage.
+    if (walBytes === 0) return;
+    const page = Buffer.alloc(MEMORY_PAGE_BYTES);
     try {
-      // Zeros in place of its header would be damage.
-      if (walBytes > 0 && walBytes < bytes) appendFileSync(`${this.path}-wal`, Buffer.alloc(bytes - walBytes), { flush: true });
+      // Linux caches one long write as one piece, all of which then counts as written by each commit.
+      for (let size = walBytes; size < bytes; size += page.length)
+        appendFileSync(`${this.path}-wal`, page.subarray(0, bytes - size), { flush: size + page.length >= bytes });
     } catch (error) {
       if (!/^(ENOSPC|EDQUOT)$/.test(codeOf(error))) throw error;
     }
