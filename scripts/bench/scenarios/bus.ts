@@ -91,6 +91,8 @@ async function alarmDelays(scope: Scope): Promise<Figure[]> {
   if (!isRoot()) return figures;
   const card = await insertCard(scope, 32);
   const gateway = await new GatewayRig(scope, { config, dataDir: `${card.path}/data` }).start();
+  // A new store builds its reserve with its first records.
+  await gateway.until('it has accepted some', ({ outbox }) => outbox.accepted_seq > 10);
   await card.fill();
   await gateway.until('the outbox is full', ({ outbox }) => outbox.full, 600_000);
   return [...figures, await worstDelay(' with the disk full')];
