@@ -18,7 +18,10 @@ export function viewQueries({ gateway }: Site): Record<string, string> {
     'records, 100 seqs': `select * from records where gateway_id = '${gateway}' and seq between 1001 and 1100`,
     gateway_health: 'select * from gateway_health order by pending desc',
     ...Object.fromEntries(
-      ['losses', 'conflicts', 'parked', 'alarms'].map((view) => [view, `select * from ${view} where gateway_id = '${gateway}'`]),
+      ['losses', 'conflicts', 'doubles', 'parked', 'alarms'].map((view) => [
+        view,
+        `select * from ${view} where gateway_id = '${gateway}'`,
+      ]),
     ),
     rule_buffer_ids: 'select * from rule_buffer_ids',
   };
