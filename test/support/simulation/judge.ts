@@ -10,7 +10,7 @@ const READ_WITHIN_MS = 8000;
 const identityOf = ({ epoch, seq }) => `${epoch} ${seq}`;
 
 function judgeIdentities(run, { records, losses, epochs }) {
-  const stored = new Set(records.map(identityOf));
+  const stored = new Map(records.map((record) => [identityOf(record), record.gateway_id]));
   expect(stored.size, 'none twice, under any id').toBe(records.length);
   for (const record of records)
     expect(record.digest, `digest of ${identityOf(record)}`).toBe(run.witness.accepted.get(identityOf(record))?.digest);
@@ -29,7 +29,7 @@ function judgeIdentities(run, { records, losses, epochs }) {
     if (run.wasWiped && !known.has(epoch)) continue;
     if (stored.has(identity))
       expect(
-        reasons.filter((reason) => !reason.startsWith('sent_under_')),
+        listed.filter(({ gateway_id }) => gateway_id === stored.get(identity)),
         `${identity} is stored`,
       ).toEqual([]);
     else
@@ -134,7 +134,7 @@ export async function judge(run) {
     readings: await db.query(
       "select epoch, seq, device_id, variable, value, raw_value, quality from readings where variable !~ '^v[1-9]'",
     ),
-    losses: await db.query('select epoch, first_seq, last_seq, reason, records from losses'),
+    losses: await db.query('select gateway_id, epoch, first_seq, last_seq, reason, records from losses'),
     epochs: await db.query(
       'select e.id, g.id as gateway from holdfast.epochs e join holdfast.gateways g on g.key = e.gateway_key order by e.key',
     ),
