@@ -36,7 +36,8 @@ export async function addTransition(tx: Sql, given: NewTransition): Promise<numb
   const [added] = await tx.query<{ key: number }>(
     `insert into holdfast.transitions (gateway_key, device_key, origin, name, place, transition, repeat, reason, causes, inbox, template,
        event_time, clock, received_time, historical)
-     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15) returning key, ${noticeSql('deviceGroupsChanged', '$16')}`,
+     values ($1, $2, $3, $4, $5::bigint[], $6, $7, $8, $9::text::jsonb, $10, $11, $12, $13, $14, $15)
+     returning key, ${noticeSql('deviceGroupsChanged', '$16')}`,
     [
       ...[gatewayKey, deviceKey, given.origin, given.name, given.position, given.transition, given.repeat, given.reason],
       ...[JSON.stringify(given.causes), action?.inbox ?? false, action?.template ?? null],
