@@ -16,7 +16,8 @@ const FLAG_EVERY_MS = 5000;
 const UNEXPIRED = isUnexpiredSql('$2');
 // What is reported as expired must not run, even where the gateway's clock is right and the cloud's is not. $3 is trust in that.
 const EXPIRES_AT_MS = `case when ${UNEXPIRED} or $3 and c.expires_at <= $2 then floor(extract(epoch from c.expires_at) * 1000) else 0 end`;
-const REQUEST = `g.id as gateway, c.id, d.id as device, c.name, ${EXPIRES_AT_MS} as "expiresAtMs", c.timeout_ms as "timeoutMs", c.max_retry as "maxRetry"`;
+const REQUEST = `g.id as gateway, g.connection, c.id, d.id as device, c.name,
+  ${EXPIRES_AT_MS} as "expiresAtMs", c.timeout_ms as "timeoutMs", c.max_retry as "maxRetry"`;
 const OPEN = `g.id = any($1::text[]) and c.gateway_key = g.key and d.key = c.device_key and c.outcome is null and g.disconnected_at is null
   and d.gateway_key = g.key and d.status = 'active' and d.removed_at is null`;
 const RECORD_SENDING = `
@@ -41,11 +42,12 @@ export function startCommandSender({ db, clock, workers, gateways }: CloudContex
   async function send(ids: string[]): Promise<void> {
     const reachable = ids.filter(gateways.reaches);
     if (reachable.length === 0) return;
-    const due = await db.query<CommandRequest & { key: number; gateway: string }>(
+    const due = await db.query<CommandRequest & { key: number; gateway: string; connection: number | null }>(
       `with first_sent as (${RECORD_SENDING}) select * from first_sent union all ${SENT_BEFORE} order by key`,
       [reachable, clock.now(), clock.assurance !== 'none'],
     );
-    for (const { key: _key, gateway, ...request } of due) gateways.send(gateway, { type: 'command', ...UNADDRESSED, request });
+    for (const { key: _key, gateway, connection, ...request } of due)
+      gateways.send(gateway, { type: 'command', ...UNADDRESSED, request, connection: connection ?? undefined });
   }
 
   startPeriodicWorker('look for commands dated in the future', workers, () =>

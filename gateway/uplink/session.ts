@@ -146,7 +146,7 @@ export class Session {
       if (message.type === 'sections') this.#sectionsHeard = this.#sectionsSent = undefined;
       if (this.wasWelcomed) settings.receive(message);
     } else if (message.type === 'command') {
-      onCommand(message.request);
+      if ((message.connection ?? this.parts.connection) === this.parts.connection) onCommand(message.request);
     }
   }
 

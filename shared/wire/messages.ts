@@ -112,7 +112,8 @@ export const BODY_SCHEMAS = {
   greet: z.object({}),
   /** To a gateway without the capability `sections`, and from a 0.1.0 cloud. */
   settings: z.object({ settings: flatSettingsSchema }),
-  command: z.object({ request: commandRequestSchema }),
+  /** Only for this `connection`: one that comes late may find a later run, which may have lost its record of it. */
+  command: z.object({ request: commandRequestSchema, connection: count.optional() }),
   sections: sectionsMessageSchema,
 };
 

@@ -6,6 +6,7 @@ import { hasTools } from '../../scripts/rigs/processes.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 import { simulate } from '../support/simulation/run.ts';
 
+const OUTCOMES = ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written'];
 const FAULTS = ['wrong cloud clock', 'new id', 'crash loop'];
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges on PostgreSQL', () => {
@@ -24,8 +25,8 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges o
 
   test.each([1, 26, 51, 76, 101, 126, 151, 176])('for 25 seeds from %d', async (firstSeed) => {
     const totals = await simulate(await emptyDatabase(), firstSeed, 25);
-    // The faults must really have struck.
-    for (const what of ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written', ...FAULTS])
+    // The faults must really have struck, though one seed alone cannot have them all.
+    for (const what of process.env.HOLDFAST_SEED ? ['stored'] : [...OUTCOMES, ...FAULTS])
       expect(totals[what], what).toBeGreaterThan(0);
   });
 

@@ -1,6 +1,4 @@
 // Between the gateway and the cloud: a broker and a network that lose, double, delay, reorder and corrupt frames.
-import { decodeFrame } from '../../../shared/wire/frame.ts';
-
 export class SimulatedLink {
   isDown = false;
   inTransit = [];
@@ -18,12 +16,7 @@ export class SimulatedLink {
     this.#onFrame = onFrame;
     const of = (gateway) => [...this.#connections].filter((connection) => connection.gateway === gateway);
     return {
-      send: (gateway, frame) => {
-        // A late ack must do no harm on a later connection. A command ends with its own, as MQTT's clean sessions have it.
-        const only = decodeFrame(frame).type === 'command' ? of(gateway) : null;
-        const reached = () => of(gateway).filter((connection) => only?.includes(connection) ?? true);
-        this.#transmit(frame, (copy) => reached().map((connection) => connection.onFrame?.(copy)));
-      },
+      send: (gateway, frame) => this.#transmit(frame, (copy) => of(gateway).map((connection) => connection.onFrame?.(copy))),
       reaches: (gateway) => of(gateway).length > 0,
       disconnect: (gateway) => of(gateway).map(({ end }) => end()),
       isReady: () => true,

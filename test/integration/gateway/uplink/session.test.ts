@@ -11,6 +11,7 @@ import { spreadOf } from '../../../../scripts/rigs/statistics.ts';
 import { decodeBlocks } from '../../../../shared/codec/block.ts';
 import { through, union } from '../../../../shared/ranges.ts';
 import { decodeFrame, encodeFrame } from '../../../../shared/wire/frame.ts';
+import { UNADDRESSED } from '../../../../shared/wire/messages.ts';
 import { VirtualGateway } from '../../../support/virtual-gateway.ts';
 import { addOfflineStarts } from '../../../support/virtual-link.ts';
 
@@ -68,6 +69,7 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
     backlogBytesPerSecond: () => backlogRate,
     settings: { current: new CloudSettings({ version: 0, maxPayloadBytes, devices: [] }) },
     onWelcome() {},
+    onCommand: (request) => link.onCommand(request),
     health: () => GOOD_HEALTH,
     publish(frame) {
       link.sentBytes += frame.length;
@@ -267,4 +269,14 @@ test('under a new id, a 0.1.0 cloud is sent nothing that the old id delivered', 
   expect(link.losses).toEqual([20, 5].map((last) => [1, last, 'sent_under_earlier_id']));
   expect(link.batches.map(({ range }) => range)).toContainEqual([6, 20]);
   expect(gateway.outbox.catalogue.pending()).toBe(0);
+});
+
+test("a command for another connection is ignored, and a 0.1.0 cloud's, which names none, is taken", () => {
+  const taken = [];
+  const { session } = connect(new VirtualGateway(), { onCommand: ({ id }) => taken.push(id) });
+  for (const connection of [1, 2, undefined]) {
+    const request = { id: `for-${connection}`, device: 'pump', name: 'stop', expiresAtMs: 1, timeoutMs: 1000, maxRetry: 0 };
+    session.receive(encodeFrame({ type: 'command', ...UNADDRESSED, request, connection }));
+  }
+  expect(taken).toEqual(['for-1', 'for-undefined']);
 });
