@@ -19,7 +19,7 @@ import { Pipeline } from './pipeline/pipeline.ts';
 import { type ControlHandlers, serveControl } from './platform/control-socket.ts';
 import { Restatement } from './rules/restate.ts';
 import { SettingsReceiver } from './settings/receiver.ts';
-import { collectStatus } from './status/collect.ts';
+import { collectStatus, outboxStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
 import type { UplinkContext } from './uplink/session.ts';
 import { Uplink } from './uplink/uplink.ts';
@@ -202,9 +202,10 @@ export class Daemon {
   }
 
   #isCaughtUp(): boolean {
-    const { link, outbox } = this.status();
+    if (!this.#uplink?.isAcknowledged) return false;
+    const outbox = outboxStatus(this.#recorder, this.#clock);
     const waitedMs = (outbox.oldest_pending_age_ms ?? 0) - this.#config.outbox.commitEveryMs;
-    return link.state === 'connected' && !outbox.problem && waitedMs < LIVE_WITHIN_MS;
+    return !outbox.problem && waitedMs < LIVE_WITHIN_MS;
   }
 
   #uplinkContext(outbox: Outbox): UplinkContext {

@@ -1,9 +1,8 @@
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { UsageError } from '../../shared/errors.ts';
 import { deviceIdSchema, gatewayIdSchema, variableSchema } from '../../shared/ids.ts';
-import { examples, parsedBy } from '../../shared/process/command-line.ts';
+import { checkTimeRange, examples, parsedBy } from '../../shared/process/command-line.ts';
 import { EXPORT_FORMATS, type ExportFormat, exportText } from '../../shared/text/export.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import { withDatabase } from './database.ts';
@@ -20,7 +19,7 @@ interface ExportOptions extends DatabaseOptions {
 
 async function exportReadings(options: ExportOptions): Promise<void> {
   const { gateway, device, variable: variables, from: fromMs, to: toMs } = options;
-  if (fromMs !== undefined && toMs !== undefined && fromMs >= toMs) throw new UsageError('--from must be before --to.');
+  checkTimeRange(options);
   const { READING_COLUMNS, readingsToExport } = await import('../history/queries/readings.ts');
   await withDatabase(options, async (db) => {
     const pages = await readingsToExport(db, { gateway, device, variables, fromMs, toMs });

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { UsageError } from '../../shared/errors.ts';
-import { examples, printResult } from '../../shared/process/command-line.ts';
+import { checkTimeRange, examples, printResult } from '../../shared/process/command-line.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import type { Ratios } from '../../shared/records/values.ts';
 import { type ExportFormat, exportText } from '../../shared/text/export.ts';
@@ -29,8 +28,7 @@ async function withHistory(options: CommonOptions, work: (history: Reader) => Pr
 }
 
 async function exportHistory(history: Reader, options: ExportOptions): Promise<void> {
-  if (options.from !== undefined && options.from >= (options.to ?? Number.POSITIVE_INFINITY))
-    throw new UsageError('--from must be before --to.');
+  checkTimeRange(options);
   const settings = CloudSettings.load((prefix) => stateIn(history.notes, prefix));
   const ratiosOf = (layout: Layout, atMs: number): Ratios => settings.ratiosOf({ id: layout.device, layout }, atMs);
   const rows = exportRows(history, options, ratiosOf, (epoch, { lost, reason }) =>

@@ -33,6 +33,10 @@ export function parsedBy<T>(schema: z.ZodType<T>, name?: string): (text: string)
   };
 }
 
+export function checkTimeRange({ from, to }: { from?: number; to?: number }): void {
+  if (from !== undefined && to !== undefined && from >= to) throw new UsageError('--from must be before --to.');
+}
+
 export function printResult<T>(options: { json?: boolean }, result: T, forPeople: (result: T) => string): void {
   console.log(options.json ? JSON.stringify(result, null, 2) : forPeople(result));
 }
