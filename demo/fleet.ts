@@ -2,11 +2,11 @@
 import type { Database } from '../cloud/platform/db/database.ts';
 import { addGateway } from '../cloud/registry/gateways.ts';
 import { markLossesSeen } from '../cloud/registry/losses.ts';
-import { layoutPointOf } from '../gateway/config/layouts.ts';
-import type { Device } from '../gateway/config/site.ts';
-import { loadProfile } from '../gateway/profiles/profile.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Log } from '../shared/log.ts';
+import { loadProfile } from '../shared/profiles/profile.ts';
+import { layoutPointOf } from '../shared/site/layouts.ts';
+import type { Device } from '../shared/site/site.ts';
 import { backfill, type Incident, type PastDevice } from './history.ts';
 import { DAY_MS, electricalLoad, HOUR_MS, type Load, MINUTE_MS } from './loads.ts';
 import type { Resources } from './resources.ts';

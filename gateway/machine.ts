@@ -1,10 +1,10 @@
 // All that the daemon takes from the machine it runs on. The simulation passes in another.
 import { closeSync, openSync, readSync } from 'node:fs';
+import type { OpenLink } from '../shared/modbus/transport.ts';
 import { catchUpWithSleep } from './clock/monotonic.ts';
 import { isNtpSynchronized, readBootId } from './clock/system.ts';
 import { systemTimers, type Timers } from './clock/timers.ts';
 import { openLink } from './modbus/open-link.ts';
-import type { OpenLink } from './modbus/transport.ts';
 import { type DiskSpace, diskSpaceOf } from './outbox/space.ts';
 import { type OpenUplink, openUplink } from './uplink/connect.ts';
 

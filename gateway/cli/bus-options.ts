@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
+import { DIRECTIONS, PARITIES } from '../../shared/modbus/transport.ts';
+import { baudSchema, dataBitsSchema, endpointSchema, stopBitsSchema } from '../../shared/site/buses.ts';
 import type { TracedFrame } from '../commission/bus-access.ts';
 import { COMMON_BAUD_RATES } from '../commission/scan-plan.ts';
-import { baudSchema, dataBitsSchema, endpointSchema, stopBitsSchema } from '../config/buses.ts';
-import { DIRECTIONS, PARITIES } from '../modbus/transport.ts';
 import { listOf, numeric, option } from './checked-option.ts';
 import { withQuirkOptions } from './quirk-options.ts';
 

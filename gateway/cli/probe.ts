@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
+import { ORDERS } from '../../shared/modbus/registers.ts';
+import { MAX_READ_REGISTERS, TABLES } from '../../shared/modbus/request.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
+import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../../shared/profiles/points.ts';
 import { type Cell, formatTable } from '../../shared/text/table.ts';
 import { askSite } from '../commission/ask-site.ts';
 import { type BusOptions, chooseBus } from '../commission/choose-bus.ts';
 import type { Decoding, ProbeResult } from '../commission/probe.ts';
-import { ORDERS } from '../modbus/registers.ts';
-import { MAX_READ_REGISTERS, TABLES } from '../modbus/request.ts';
-import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../profiles/points.ts';
 import { printFrame, withBusOptions } from './bus-options.ts';
 import { numeric, option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
+import { PARITIES } from '../../shared/modbus/transport.ts';
 import { examples, parsedBy } from '../../shared/process/command-line.ts';
+import { wholeNumber } from '../../shared/profiles/points.ts';
+import { baudSchema, dataBitsSchema, stopBitsSchema } from '../../shared/site/buses.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { durationBetween } from '../../shared/text/units.ts';
-import { baudSchema, dataBitsSchema, stopBitsSchema } from '../config/buses.ts';
-import { PARITIES } from '../modbus/transport.ts';
-import { wholeNumber } from '../profiles/points.ts';
 import { QUIRK_NAMES, type SimulatedQuirks, simulatedQuirkSchema } from '../simulate/quirks.ts';
 import { type Serving, type SimulateOptions, serveSimulation } from '../simulate/serve.ts';
 import { numeric, option } from './checked-option.ts';

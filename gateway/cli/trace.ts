@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { examples } from '../../shared/process/command-line.ts';
+import { wholeNumber } from '../../shared/profiles/points.ts';
 import { MAX_TRACED_FRAMES, type TracedFrame } from '../commission/bus-access.ts';
 import { configuredBus } from '../commission/choose-bus.ts';
 import { loadConfig } from '../config/load.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
-import { wholeNumber } from '../profiles/points.ts';
 import { formatFrame } from './bus-options.ts';
 import { numeric, option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';

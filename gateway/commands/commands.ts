@@ -1,9 +1,9 @@
 // The one way to write a register: for a rule, for the cloud, or for someone at the site.
 import * as z from 'zod';
 import type { CommandBody } from '../../shared/rules/events.ts';
+import { commandOf, deviceNamed, NotDeclared, type Target } from '../../shared/site/lookup.ts';
+import type { Device } from '../../shared/site/site.ts';
 import { type CommandRequest, DEFAULT_COMMAND_POLICY, DEFAULT_SETTINGS, type Settings } from '../../shared/wire/settings.ts';
-import { commandOf, deviceNamed, NotDeclared, type Target } from '../config/lookup.ts';
-import type { Device } from '../config/site.ts';
 import type { WritePolicy } from '../poll/site.ts';
 import { createCloudCommands } from './from-cloud.ts';
 import { type CommandContext, createRunner, newIntent, type Runner } from './runner.ts';

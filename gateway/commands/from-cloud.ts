@@ -1,8 +1,8 @@
 // Commands that the cloud asks for. It repeats a request until it has a result, and none may run twice or late.
 import { fitText } from '../../shared/rules/events.ts';
+import { commandOf, NotDeclared, ValueRefused } from '../../shared/site/lookup.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { CommandRequest } from '../../shared/wire/settings.ts';
-import { commandOf, NotDeclared, ValueRefused } from '../config/lookup.ts';
-import type { Device } from '../config/site.ts';
 import type { CommandContext, Intent, Runner } from './runner.ts';
 
 const SEEN_PREFIX = 'command/seen/';

@@ -1,6 +1,6 @@
 import { outputsOverlap } from '../../shared/rules/outputs.ts';
-import type { Target } from '../config/lookup.ts';
-import { outputOf } from '../config/lookup.ts';
+import type { Target } from '../../shared/site/lookup.ts';
+import { outputOf } from '../../shared/site/lookup.ts';
 
 export function shareRegister(a: Target, b: Target): boolean {
   return outputsOverlap(outputOf(a.device, a.write), outputOf(b.device, b.write));

@@ -4,7 +4,7 @@ import type { Log } from '../../shared/log.ts';
 import type { Stamp } from '../../shared/records/record.ts';
 import { commandText } from '../../shared/rules/command-value.ts';
 import { type CommandBody, fitText, outcomeOf } from '../../shared/rules/events.ts';
-import type { Target } from '../config/lookup.ts';
+import type { Target } from '../../shared/site/lookup.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { Site, WritePolicy } from '../poll/site.ts';
 import { type AlarmResults, createAlarmResults } from './alarm-results.ts';

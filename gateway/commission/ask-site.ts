@@ -1,6 +1,6 @@
 import { silentLog } from '../../shared/log.ts';
 import type { Ratios } from '../../shared/records/values.ts';
-import type { Device, SiteConfig } from '../config/site.ts';
+import type { Device, SiteConfig } from '../../shared/site/site.ts';
 import { readSavedState } from '../outbox/inspect.ts';
 import { askDaemon, DaemonNotRunning } from '../platform/control-socket.ts';
 import { createSite } from '../poll/create-site.ts';

@@ -2,11 +2,11 @@
 import { once } from 'node:events';
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
+import { pickQuirks, quirksSchema } from '../../shared/modbus/quirks.ts';
 import type { Ratios } from '../../shared/records/values.ts';
+import type { Bus, Device, SiteConfig } from '../../shared/site/site.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
-import type { Bus, Device, SiteConfig } from '../config/site.ts';
 import type { Access, Line, Tracer } from '../modbus/line.ts';
-import { pickQuirks, quirksSchema } from '../modbus/quirks.ts';
 import type { ControlCall } from '../platform/control-socket.ts';
 import type { DeviceReading, Readable } from '../poll/device-reader.ts';
 import { createReader } from '../poll/reader.ts';

@@ -2,16 +2,16 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UsageError } from '../../shared/errors.ts';
-import { DEFAULT_TIMEOUT_MS, wireOf } from '../config/buses.ts';
-import { type Config, loadConfig } from '../config/load.ts';
-import type { Bus } from '../config/site.ts';
 import {
   DEFAULT_ASCII_SETTINGS,
   DEFAULT_LINE_SETTINGS,
   isSerial,
   type LineSettings,
   type Transport,
-} from '../modbus/transport.ts';
+} from '../../shared/modbus/transport.ts';
+import { DEFAULT_TIMEOUT_MS, wireOf } from '../../shared/site/buses.ts';
+import type { Bus } from '../../shared/site/site.ts';
+import { type Config, loadConfig } from '../config/load.ts';
 import type { SiteToAsk } from './ask-site.ts';
 import { busNamed } from './bus-access.ts';
 

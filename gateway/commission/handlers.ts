@@ -1,5 +1,5 @@
+import type { SiteConfig } from '../../shared/site/site.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
-import type { SiteConfig } from '../config/site.ts';
 import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Site } from '../poll/site.ts';
 import type { CommissionContext } from './bus-access.ts';

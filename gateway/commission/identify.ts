@@ -1,10 +1,11 @@
 // Which profile fits a unit: by the model register where there is one, and by whether its values make sense.
+
+import { MAX_READ_REGISTERS, type Request, readRequest } from '../../shared/modbus/request.ts';
+import type { Profile } from '../../shared/profiles/profile.ts';
+import type { Family } from '../../shared/profiles/variables.ts';
 import { Quality } from '../../shared/records/quality.ts';
-import { SUNSPEC } from '../config/site.ts';
+import { SUNSPEC } from '../../shared/site/site.ts';
 import type { Access } from '../modbus/line.ts';
-import { MAX_READ_REGISTERS, type Request, readRequest } from '../modbus/request.ts';
-import type { Profile } from '../profiles/profile.ts';
-import type { Family } from '../profiles/variables.ts';
 import { type Ask, BASES } from '../sunspec/chain.ts';
 import { familyOf, isSurvey, labelOf, surveyUnit } from '../sunspec/survey.ts';
 import type { Borrow } from './bus-access.ts';

@@ -1,7 +1,8 @@
 // How fast a unit can be asked. It is measured, since a scan that simply paused would hide that polling needs a `pause`.
+
+import { type Request, unitAnswered } from '../../shared/modbus/request.ts';
+import { wireTimeMs } from '../../shared/modbus/transport.ts';
 import type { Access, Line } from '../modbus/line.ts';
-import { type Request, unitAnswered } from '../modbus/request.ts';
-import { wireTimeMs } from '../modbus/transport.ts';
 import type { Borrow } from './bus-access.ts';
 
 export interface Pace {

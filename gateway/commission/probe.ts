@@ -1,16 +1,16 @@
 import * as z from 'zod';
 import { UsageError } from '../../shared/errors.ts';
+import { unpack } from '../../shared/modbus/encodings.ts';
+import { isWithin, wideRangesOf } from '../../shared/modbus/quirks.ts';
+import { bitAt, bitsOf, ORDERS, type Order, registerReader } from '../../shared/modbus/registers.ts';
+import { holdsBits, MAX_READ_REGISTERS, readRequest, TABLES, type Table } from '../../shared/modbus/request.ts';
+import { type PointType, wireFormatOf } from '../../shared/profiles/point-types.ts';
+import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../../shared/profiles/points.ts';
 import { VALUE_TYPES } from '../../shared/records/layout.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { float32Decimal, timesPowerOfTen } from '../../shared/records/values.ts';
-import { lineSettingsSchema } from '../config/buses.ts';
+import { lineSettingsSchema } from '../../shared/site/buses.ts';
 import { silenceAdvice } from '../modbus/diagnosis.ts';
-import { unpack } from '../modbus/encodings.ts';
-import { isWithin, wideRangesOf } from '../modbus/quirks.ts';
-import { bitAt, bitsOf, ORDERS, type Order, registerReader } from '../modbus/registers.ts';
-import { holdsBits, MAX_READ_REGISTERS, readRequest, TABLES, type Table } from '../modbus/request.ts';
-import { type PointType, wireFormatOf } from '../profiles/point-types.ts';
-import { addressSchema, timeoutSchema, unitSchema, wholeNumber } from '../profiles/points.ts';
 import { borrowerOf, busNamed, type CommissionContext, parseParams } from './bus-access.ts';
 
 export interface Decoding {

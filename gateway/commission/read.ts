@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import type { Diagnosis } from '../../shared/modbus/request.ts';
 import { type ShownValue, shownValue } from '../../shared/records/values.ts';
-import { deviceNamed } from '../config/lookup.ts';
-import type { Device } from '../config/site.ts';
-import type { Diagnosis } from '../modbus/request.ts';
+import { deviceNamed } from '../../shared/site/lookup.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { SunSpecDevice } from '../sunspec/devices.ts';
 import { borrowerOf, type CommissionContext, parseParams, readOnce } from './bus-access.ts';
 

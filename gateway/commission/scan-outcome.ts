@@ -1,7 +1,7 @@
 // Ends a scan: merges what it found into the site's file, and says what was done.
 import { readFileSync } from 'node:fs';
 import { codeOf } from '../../shared/errors.ts';
-import type { GivenQuirks } from '../modbus/quirks.ts';
+import type { GivenQuirks } from '../../shared/modbus/quirks.ts';
 import { type BusOptions, chooseBus } from './choose-bus.ts';
 import { isEmpty, mergeIntoFile, withProposal } from './scan-merge.ts';
 import { type Proposal, propose } from './scan-proposal.ts';

@@ -1,5 +1,5 @@
 // The order in which a scan tries line settings and unit ids: the most likely pair first.
-import { type LineSettings, PARITIES } from '../modbus/transport.ts';
+import { type LineSettings, PARITIES } from '../../shared/modbus/transport.ts';
 
 /** Unit ids to try in a row, at one setting. Undefined stands for the bus's own. */
 export interface Batch {

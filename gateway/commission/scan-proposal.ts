@@ -1,12 +1,12 @@
 // What a scan's findings add to a site's configuration.
 import { isDeepStrictEqual } from 'node:util';
-import { wireOf } from '../config/buses.ts';
-import { type Bus, type Device, type SiteConfig, SUNSPEC } from '../config/site.ts';
-import type { GivenQuirks } from '../modbus/quirks.ts';
-import { MAX_READ_REGISTERS, readRequest } from '../modbus/request.ts';
-import { addressOf, describeSettings, type LineSettings, type Transport, wireTimeMs } from '../modbus/transport.ts';
+import type { GivenQuirks } from '../../shared/modbus/quirks.ts';
+import { MAX_READ_REGISTERS, readRequest } from '../../shared/modbus/request.ts';
+import { addressOf, describeSettings, type LineSettings, type Transport, wireTimeMs } from '../../shared/modbus/transport.ts';
+import { loadProfile } from '../../shared/profiles/profile.ts';
+import { wireOf } from '../../shared/site/buses.ts';
+import { type Bus, type Device, type SiteConfig, SUNSPEC } from '../../shared/site/site.ts';
 import { pollCost, predictLoad } from '../poll/load.ts';
-import { loadProfile } from '../profiles/profile.ts';
 import type { FoundUnit, ScanResult } from './scan-result.ts';
 import { readableOf } from './unit-reader.ts';
 import { type Entry, flow } from './yaml-insert.ts';

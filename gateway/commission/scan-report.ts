@@ -1,8 +1,9 @@
 // A scan's result for people. It is all YAML comments, or else configuration that can safely be appended to the file.
+
+import type { Transport } from '../../shared/modbus/transport.ts';
+import type { Bus } from '../../shared/site/site.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import type { Bus } from '../config/site.ts';
 import { silenceAdvice } from '../modbus/diagnosis.ts';
-import type { Transport } from '../modbus/transport.ts';
 import { type Proposal, settingsText } from './scan-proposal.ts';
 import type { FoundUnit, ScanResult } from './scan-result.ts';
 

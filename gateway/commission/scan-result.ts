@@ -1,6 +1,6 @@
 // What a scan reports, as it goes and at its end. It crosses the control socket as JSON.
-import type { Diagnosis } from '../modbus/request.ts';
-import type { LineSettings } from '../modbus/transport.ts';
+import type { Diagnosis } from '../../shared/modbus/request.ts';
+import type { LineSettings } from '../../shared/modbus/transport.ts';
 import type { Identity } from './identify.ts';
 
 export interface FoundUnit extends Identity {

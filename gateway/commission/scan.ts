@@ -1,13 +1,21 @@
 import * as z from 'zod';
+import {
+  EXCEPTION_FLAG,
+  isRead,
+  type Reply,
+  type Request,
+  readRequest,
+  TABLES,
+  unitAnswered,
+} from '../../shared/modbus/request.ts';
+import { isAscii, isSerial, type LineSettings, wireTimeMs } from '../../shared/modbus/transport.ts';
+import { addressSchema, timeoutSchema, unitSchema } from '../../shared/profiles/points.ts';
+import { builtInProfileNames, loadProfile, type Profile } from '../../shared/profiles/profile.ts';
 import { Quality } from '../../shared/records/quality.ts';
-import { type Bus, lineSettingsSchema } from '../config/buses.ts';
+import { type Bus, lineSettingsSchema } from '../../shared/site/buses.ts';
 import { AsciiDecoder } from '../modbus/ascii.ts';
 import { QUIET_MS } from '../modbus/framing.ts';
 import type { Access, Tracer } from '../modbus/line.ts';
-import { EXCEPTION_FLAG, isRead, type Reply, type Request, readRequest, TABLES, unitAnswered } from '../modbus/request.ts';
-import { isAscii, isSerial, type LineSettings, wireTimeMs } from '../modbus/transport.ts';
-import { addressSchema, timeoutSchema, unitSchema } from '../profiles/points.ts';
-import { builtInProfileNames, loadProfile, type Profile } from '../profiles/profile.ts';
 import { type Borrow, borrowerOf, busNamed, type CommissionContext, parseParams } from './bus-access.ts';
 import { identifyUnit } from './identify.ts';
 import { LONGEST_PAUSE_MS, measurePace } from './pace.ts';

@@ -1,11 +1,12 @@
 // Reads a unit whose model is not known. Related models share registers, so each question goes on the wire once.
+
+import { type Reply, type Request, readRequest, type Table, unitAnswered } from '../../shared/modbus/request.ts';
+import { type Point, readLimitsOf, withSentinels } from '../../shared/profiles/points.ts';
+import type { Profile, RatioRegister } from '../../shared/profiles/profile.ts';
 import { hasValue, Quality } from '../../shared/records/quality.ts';
 import { scaledValue } from '../../shared/records/values.ts';
 import type { Access } from '../modbus/line.ts';
-import { type Reply, type Request, readRequest, type Table, unitAnswered } from '../modbus/request.ts';
 import type { Readable } from '../poll/device-reader.ts';
-import { type Point, readLimitsOf, withSentinels } from '../profiles/points.ts';
-import type { Profile, RatioRegister } from '../profiles/profile.ts';
 import { type Borrow, readOnce } from './bus-access.ts';
 
 export interface ReadValue {

@@ -2,10 +2,10 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { cloudUrlSchema } from '../../shared/enrolment.ts';
 import { gatewayIdSchema } from '../../shared/ids.ts';
+import { type LocalRules, readRules } from '../../shared/site/rules.ts';
+import { readSite, type SiteConfig } from '../../shared/site/site.ts';
 import { durationBetween, sizeSchema } from '../../shared/text/units.ts';
 import { dataDirOf, openConfig } from './file.ts';
-import { type LocalRules, readRules } from './rules.ts';
-import { readSite, type SiteConfig } from './site.ts';
 
 export interface CloudConfig {
   url: string;

@@ -1,12 +1,12 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { isSerial, type Transport } from '../../shared/modbus/transport.ts';
+import type { Bus } from '../../shared/site/buses.ts';
+import type { Device } from '../../shared/site/site.ts';
 import { askSite } from '../commission/ask-site.ts';
 import type { ReadResult } from '../commission/read.ts';
-import type { Bus } from '../config/buses.ts';
 import type { Config } from '../config/load.ts';
-import type { Device } from '../config/site.ts';
 import { silenceAdvice } from '../modbus/diagnosis.ts';
-import { isSerial, type Transport } from '../modbus/transport.ts';
 import { predictLoad } from '../poll/load.ts';
 import { busesByWire } from '../poll/shared-connections.ts';
 import { type BusStatus, TIGHT_LOAD } from '../poll/site.ts';

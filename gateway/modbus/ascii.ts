@@ -1,8 +1,9 @@
 // Modbus ASCII: a colon, the frame in hexadecimal, a checksum (LRC), CR and LF. Its replies name their request no more than
 // RTU's do, so they are turned into RTU frames and judged in the same way.
+
+import type { Request } from '../../shared/modbus/request.ts';
 import { sealFrame } from './crc.ts';
 import type { Answer } from './framing.ts';
-import type { Request } from './request.ts';
 import { RtuFraming } from './rtu-framing.ts';
 
 const COLON = 0x3a;

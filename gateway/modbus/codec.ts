@@ -3,9 +3,9 @@
 import { EventEmitter } from 'node:events';
 import modbusSerial from 'modbus-serial';
 import type { ModbusRTU } from 'modbus-serial/ModbusRTU.js';
+import { failure, isRead, NO_DATA, type Reply, type Request } from '../../shared/modbus/request.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { sealFrame } from './crc.ts';
-import { failure, isRead, NO_DATA, type Reply, type Request } from './request.ts';
 
 const Client = modbusSerial as unknown as typeof ModbusRTU;
 

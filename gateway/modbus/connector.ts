@@ -1,7 +1,7 @@
 import { messageOf } from '../../shared/errors.ts';
+import { addressOf, isSerial, type Link, type LinkEvents, type OpenLink, type Transport } from '../../shared/modbus/transport.ts';
 import type { Timers } from '../clock/timers.ts';
 import { otherClientAdvice } from './diagnosis.ts';
-import { addressOf, isSerial, type Link, type LinkEvents, type OpenLink, type Transport } from './transport.ts';
 
 const FIRST_REOPEN_WAIT_MS = 100;
 const MAX_REOPEN_WAIT_MS = 2000;

@@ -1,16 +1,11 @@
+import { hasTransactionIds, isAscii, type Transport } from '../../shared/modbus/transport.ts';
 import { AsciiFraming } from './ascii.ts';
 import type { CopyWatch } from './copy-watch.ts';
 import type { Framing, Timing } from './framing.ts';
 import { RtuFraming } from './rtu-framing.ts';
 import { TcpFraming } from './tcp-framing.ts';
 import type { Tolerated } from './tolerated.ts';
-import { isAscii, type Transport } from './transport.ts';
 import { UnnumberedTcpFraming } from './unnumbered-tcp-framing.ts';
-
-/** Whether a reply names its request. Where none does, only its unit, shape and timing tell it from another. */
-export function hasTransactionIds({ kind, quirks }: Transport): boolean {
-  return kind === 'tcp' && quirks?.transaction_id !== 'ignore';
-}
 
 export function createFraming(transport: Transport, timing: Timing, tolerated: Tolerated, copies: () => CopyWatch): Framing {
   const padding = transport.quirks?.padding ?? 0;

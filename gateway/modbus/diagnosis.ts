@@ -1,12 +1,21 @@
 // Why a request failed: which field of what came back was wrong, and which setting accepts it. It only explains; the framing
 // has already decided.
+
+import { isWithin, MAX_PADDING, quirkKeys } from '../../shared/modbus/quirks.ts';
+import {
+  type Diagnosis,
+  EXCEPTION_FLAG,
+  hasLongCount,
+  isRead,
+  type Request,
+  replyBodyBytes,
+  replyBytes,
+} from '../../shared/modbus/request.ts';
+import { isAscii, isSerial, type Transport } from '../../shared/modbus/transport.ts';
 import { AsciiDecoder } from './ascii.ts';
 import { hasValidCrc } from './crc.ts';
 import { Inbox } from './framing.ts';
 import { bytesBeforeHeader, isStrayTrailer, MBAP_BYTES, mayBeHeader, REQUEST_LENGTH } from './mbap.ts';
-import { isWithin, MAX_PADDING, quirkKeys } from './quirks.ts';
-import { type Diagnosis, EXCEPTION_FLAG, hasLongCount, isRead, type Request, replyBodyBytes, replyBytes } from './request.ts';
-import { isAscii, isSerial, type Transport } from './transport.ts';
 
 const MAX_HEARD_BYTES = 700;
 const MAX_UNANSWERED = 16;

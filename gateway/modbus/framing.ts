@@ -1,4 +1,4 @@
-import type { Request } from './request.ts';
+import type { Request } from '../../shared/modbus/request.ts';
 
 /** When the current frame is sent, and what it may take. The line keeps it up to date for its framing. */
 export interface Timing {

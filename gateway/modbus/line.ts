@@ -1,4 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
+import { overridden, type Quirks, replyUnitOf, requestAdapter } from '../../shared/modbus/quirks.ts';
+import { type Diagnosis, failure, isRead, NO_DATA, type Reply, type Request, unitAnswered } from '../../shared/modbus/request.ts';
+import {
+  frameGapMs,
+  isSerial,
+  type LineSettings,
+  type Link,
+  type OpenLink,
+  type Transport,
+  wireTimeMs,
+} from '../../shared/modbus/transport.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { formatDuration } from '../../shared/text/units.ts';
 import { NEVER, type Timer, type Timers } from '../clock/timers.ts';
@@ -9,10 +20,7 @@ import { createFraming } from './create-framing.ts';
 import { Diagnoser, newLinkDiagnosis } from './diagnosis.ts';
 import { type Answer, DOUBTFUL, type Framing, QUIET_MS, type Timing } from './framing.ts';
 import { LinkHealth } from './link-health.ts';
-import { overridden, type Quirks, replyUnitOf, requestAdapter } from './quirks.ts';
-import { type Diagnosis, failure, isRead, NO_DATA, type Reply, type Request, unitAnswered } from './request.ts';
 import { Tolerated } from './tolerated.ts';
-import { frameGapMs, isSerial, type LineSettings, type Link, type OpenLink, type Transport, wireTimeMs } from './transport.ts';
 
 export interface Access {
   /** How long the unit may take, on top of the time that the frames need on the wire. */

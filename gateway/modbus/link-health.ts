@@ -1,8 +1,7 @@
 // What one connection has shown of itself. A socket whose cable was pulled looks just like a silent meter, and so does a
 // Huawei dongle, which hears nothing for its first seconds. Replacing that one would only start its deafness again.
-import { hasTransactionIds } from './create-framing.ts';
+import { hasTransactionIds, isSerial, type Transport } from '../../shared/modbus/transport.ts';
 import type { Timing } from './framing.ts';
-import { isSerial, type Transport } from './transport.ts';
 
 const TIMEOUTS_BEFORE_RECONNECT = 2;
 /** A connection that has never answered is kept until a request sent this long after it opened has failed too. */

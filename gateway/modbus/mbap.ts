@@ -1,7 +1,8 @@
 // Cuts a Modbus TCP stream into frames. Many devices get the header's length wrong, so a frame ends where its function and
 // byte count say. There is no checksum: what lies behind a frame is the only sign that it gained or lost a byte.
+
+import { hasLongCount, isRead, NO_DATA, type Request, replyBodyBytes, withPlainCount } from '../../shared/modbus/request.ts';
 import { Inbox } from './framing.ts';
-import { hasLongCount, isRead, NO_DATA, type Request, replyBodyBytes, withPlainCount } from './request.ts';
 import type { Tolerated } from './tolerated.ts';
 
 /** Transaction id, protocol id and length. */

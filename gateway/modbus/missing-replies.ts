@@ -1,6 +1,6 @@
 // An RTU reply names neither its request nor its address: all that tells two apart is their shape, the function and length.
 // A unit answers in order, though, so a reply proves that whatever was asked before its request will never be answered.
-import { EXCEPTION_FLAG, isRead, MAX_READ_REGISTERS, type Request, replyBytes } from './request.ts';
+import { EXCEPTION_FLAG, isRead, MAX_READ_REGISTERS, type Request, replyBytes } from '../../shared/modbus/request.ts';
 
 interface Missing {
   count: number;

@@ -1,6 +1,6 @@
 import { messageOf } from '../../shared/errors.ts';
+import { isSerial, type Link, type LinkEvents, type OpenLink } from '../../shared/modbus/transport.ts';
 import { connectTcp } from '../platform/connect-tcp.ts';
-import { isSerial, type Link, type LinkEvents, type OpenLink } from './transport.ts';
 
 // Every socket reads into this one buffer: bytes are consumed before the callback returns.
 const INPUT = Buffer.allocUnsafeSlow(4096);

@@ -2,9 +2,10 @@
 // So a unit's first answers are probes, and are discarded. Two in a row that differ in shape, come quickly and take equally
 // long answer our own requests, and as the unit answers in order, nothing older can follow them. After a slow answer or
 // anything unexpected, the line also waits until the older replies have had their time.
+
+import { isRead, type Request } from '../../shared/modbus/request.ts';
 import { QUIET_MS, type Timing } from './framing.ts';
 import { MissingReplies } from './missing-replies.ts';
-import { isRead, type Request } from './request.ts';
 
 /** A unit with an erratic delay, or on a bus full of copies, is in step after this many probes. */
 const MAX_PROBES = 5;

@@ -2,7 +2,7 @@
 // cannot send the ioctl that asks it to. Perl can, as for the port's lock.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { DIRECTIONS } from './transport.ts';
+import type { DIRECTIONS } from '../../shared/modbus/transport.ts';
 
 const TIOCGRS485 = 0x542e;
 const TIOCSRS485 = 0x542f;

@@ -1,6 +1,3 @@
-import type { Candidate, CopyWatch } from './copy-watch.ts';
-import { hasValidCrc, sealFrame } from './crc.ts';
-import { type Answer, DOUBTFUL, type Framing, Inbox, QUIET_MS, type Timing } from './framing.ts';
 import {
   EXCEPTION_FLAG,
   hasLongCount,
@@ -10,7 +7,10 @@ import {
   replyBodyBytes,
   replyBytes,
   withPlainCount,
-} from './request.ts';
+} from '../../shared/modbus/request.ts';
+import type { Candidate, CopyWatch } from './copy-watch.ts';
+import { hasValidCrc, sealFrame } from './crc.ts';
+import { type Answer, DOUBTFUL, type Framing, Inbox, QUIET_MS, type Timing } from './framing.ts';
 import { RtuUnit } from './rtu-unit.ts';
 import type { Tolerated } from './tolerated.ts';
 

@@ -1,8 +1,8 @@
+import { isRead, type Request } from '../../shared/modbus/request.ts';
 import type { Candidate, CopyWatch } from './copy-watch.ts';
 import type { Timing } from './framing.ts';
 import { couldAnswer, shapeOfAnswer } from './missing-replies.ts';
 import { ReplyOrder } from './reply-order.ts';
-import { isRead, type Request } from './request.ts';
 
 /** Decides which of one unit's frames are answers, given the replies that it still owes and those that it has sent. */
 export class RtuUnit {

@@ -5,9 +5,9 @@ import { readSync, writeSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { SerialPort } from 'serialport';
 import { codeOf, messageOf } from '../../shared/errors.ts';
+import type { LineSettings, Link, LinkEvents } from '../../shared/modbus/transport.ts';
 import { makeExclusive } from './exclusive-port.ts';
 import { switchDirection } from './rs485.ts';
-import type { LineSettings, Link, LinkEvents } from './transport.ts';
 
 interface UnixPort {
   fd: number;

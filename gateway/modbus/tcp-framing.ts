@@ -1,9 +1,10 @@
 // The transaction id names a reply's request, unless a gateway puts it on a late reply from the serial line behind it.
 // So the replies of each unit are kept in step as on RTU, which costs nothing while all of them come.
+
+import { Exception, fits, isGatewayException, isRead, type Request } from '../../shared/modbus/request.ts';
 import { type Answer, DOUBTFUL, type Framing, QUIET_MS, type Timing } from './framing.ts';
 import { type FrameState, MbapReader, toTcpFrame } from './mbap.ts';
 import { ReplyOrder } from './reply-order.ts';
-import { Exception, fits, isGatewayException, isRead, type Request } from './request.ts';
 import type { Tolerated } from './tolerated.ts';
 
 /** For each way in which devices return an id: what to send, so that `id` comes back. */

@@ -1,10 +1,11 @@
 // Modbus TCP with a device whose transaction ids say nothing. Its replies are then as anonymous as RTU's, and are judged as those.
 // But a TCP device need not answer in order, so a reply that is missing is also kept out by a new connection.
+
+import { fits, isGatewayException, type Request } from '../../shared/modbus/request.ts';
 import type { CopyWatch } from './copy-watch.ts';
 import { sealFrame } from './crc.ts';
 import { type Answer, DOUBTFUL, type Framing, type Timing } from './framing.ts';
 import { type FrameState, MbapReader, toTcpFrame } from './mbap.ts';
-import { fits, isGatewayException, type Request } from './request.ts';
 import { RtuFraming } from './rtu-framing.ts';
 import type { Tolerated } from './tolerated.ts';
 

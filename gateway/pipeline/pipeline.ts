@@ -1,10 +1,11 @@
 // What happens to a poll, in order: it joins the pending commit, the rules judge it, and what they decide is written.
+
+import type { OpenLink } from '../../shared/modbus/transport.ts';
 import { ANSWERS_WITHOUT_VALUE, hasValue, Quality } from '../../shared/records/quality.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
 import { type Commands, createCommands } from '../commands/commands.ts';
 import type { Config } from '../config/load.ts';
-import type { Device } from '../config/site.ts';
-import type { OpenLink } from '../modbus/transport.ts';
 import type { Recording } from '../outbox/recording.ts';
 import { createSite } from '../poll/create-site.ts';
 import type { Poll, Site } from '../poll/site.ts';

@@ -1,8 +1,8 @@
 // Records each table of state names once, however many points and devices use it and however often the gateway restarts.
 import type { StatesEvent } from '../../shared/records/events.ts';
 import { STATE_TABLE_PREFIX, type StateTable } from '../../shared/records/states.ts';
-import { stateTableHash } from '../config/layouts.ts';
-import type { Device } from '../config/site.ts';
+import { stateTableHash } from '../../shared/site/layouts.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Journal } from '../outbox/journal.ts';
 
 /** Keeps a record within 48 kB, with names of any length. */

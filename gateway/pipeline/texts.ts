@@ -1,11 +1,11 @@
 // What devices' strings hold, such as serial numbers. Each is recorded when it is first read and when it changes, never with a poll.
 import type { Log } from '../../shared/log.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import type { TextEvent } from '../../shared/records/events.ts';
 import { type AlarmBody, fitText } from '../../shared/rules/events.ts';
-import type { Device } from '../config/site.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { SlowReading } from '../poll/slow-points.ts';
-import type { Point } from '../profiles/points.ts';
 
 const PREFIX = 'text/';
 

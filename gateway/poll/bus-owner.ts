@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import { Quality } from '../../shared/records/quality.ts';
+import { everyPollPoints } from '../../shared/site/layouts.ts';
+import type { Device } from '../../shared/site/site.ts';
 import { NEVER, type Timer, type Timers } from '../clock/timers.ts';
-import { everyPollPoints } from '../config/layouts.ts';
-import type { Device } from '../config/site.ts';
 import type { Line } from '../modbus/line.ts';
-import type { Point } from '../profiles/points.ts';
 import type { CounterMemory } from './counter-memory.ts';
 import type { DeviceReading } from './device-reader.ts';
 import { LoadMeter } from './load.ts';

@@ -1,9 +1,9 @@
 // A power cut restarts the gateway together with its meters, which is just when a meter reports 0.
 
+import type { Point } from '../../shared/profiles/points.ts';
 import type { Stamp } from '../../shared/records/record.ts';
-import type { Device } from '../config/site.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Journal } from '../outbox/journal.ts';
-import type { Point } from '../profiles/points.ts';
 import { CounterWatch, type SavedCounter } from './counter-watch.ts';
 
 export type SavedState = Pick<Journal, 'saveState' | 'loadState'>;

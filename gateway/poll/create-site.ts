@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Log } from '../../shared/log.ts';
+import type { OpenLink } from '../../shared/modbus/transport.ts';
+import { wireOf } from '../../shared/site/buses.ts';
+import type { Device, SiteConfig } from '../../shared/site/site.ts';
 import { systemTimers, type Timers } from '../clock/timers.ts';
-import { wireOf } from '../config/buses.ts';
-import type { Device, SiteConfig } from '../config/site.ts';
 import { Line } from '../modbus/line.ts';
 import { openLink as openRealLink } from '../modbus/open-link.ts';
-import type { OpenLink } from '../modbus/transport.ts';
 import { type BusContext, BusOwner } from './bus-owner.ts';
 import { CounterMemory, type Now, type SavedState } from './counter-memory.ts';
 import { SharedConnections } from './shared-connections.ts';

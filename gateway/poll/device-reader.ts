@@ -1,12 +1,12 @@
+import { unpackText } from '../../shared/modbus/encodings.ts';
+import { Exception, type Reply, type Request, unitAnswered } from '../../shared/modbus/request.ts';
+import type { Transport } from '../../shared/modbus/transport.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import type { Values } from '../../shared/records/record.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Timers } from '../clock/timers.ts';
-import type { Device } from '../config/site.ts';
-import { unpackText } from '../modbus/encodings.ts';
 import type { Line } from '../modbus/line.ts';
-import { Exception, type Reply, type Request, unitAnswered } from '../modbus/request.ts';
-import type { Transport } from '../modbus/transport.ts';
-import type { Point } from '../profiles/points.ts';
 import { CounterWatch } from './counter-watch.ts';
 import { type PlannedRead, Planner, type Span } from './planner.ts';
 import { PointDecoder } from './point-decoder.ts';

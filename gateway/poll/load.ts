@@ -1,8 +1,9 @@
 // How busy a bus is: predicted from the configuration, and measured while it runs.
+
+import { type Transport, wireTimeMs } from '../../shared/modbus/transport.ts';
+import { everyPollPoints } from '../../shared/site/layouts.ts';
+import type { SiteConfig } from '../../shared/site/site.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
-import { everyPollPoints } from '../config/layouts.ts';
-import type { SiteConfig } from '../config/site.ts';
-import { type Transport, wireTimeMs } from '../modbus/transport.ts';
 import type { Readable } from './device-reader.ts';
 import { TYPICAL_DELAY_MS } from './planner.ts';
 import { createReader } from './reader.ts';

@@ -1,9 +1,9 @@
 // Chooses the requests that read a device's points in the least time, and learns around what the meter refuses.
 
-import { type AddressRange, isWithin, wideRangesOf } from '../modbus/quirks.ts';
-import { holdsBits, MAX_READ_BITS, type Request, readRequest, TABLES, type Table } from '../modbus/request.ts';
-import { DEFAULT_LINE_SETTINGS, type Transport, wireTimeMs } from '../modbus/transport.ts';
-import { type Point, type ReadLimits, spanOf } from '../profiles/points.ts';
+import { type AddressRange, isWithin, wideRangesOf } from '../../shared/modbus/quirks.ts';
+import { holdsBits, MAX_READ_BITS, type Request, readRequest, TABLES, type Table } from '../../shared/modbus/request.ts';
+import { DEFAULT_LINE_SETTINGS, type Transport, wireTimeMs } from '../../shared/modbus/transport.ts';
+import { type Point, type ReadLimits, spanOf } from '../../shared/profiles/points.ts';
 
 /** What meters typically take before they answer. */
 export const TYPICAL_DELAY_MS = 20;

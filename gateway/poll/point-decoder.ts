@@ -1,10 +1,10 @@
+import { unpack } from '../../shared/modbus/encodings.ts';
+import { bitAt, bitsOf, type RegisterReader, registerReader } from '../../shared/modbus/registers.ts';
+import { holdsBits } from '../../shared/modbus/request.ts';
+import type { Point } from '../../shared/profiles/points.ts';
+import { recordedNumber } from '../../shared/profiles/transform.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import { float32Decimal, scaledValue, timesPowerOfTen } from '../../shared/records/values.ts';
-import { unpack } from '../modbus/encodings.ts';
-import { bitAt, bitsOf, type RegisterReader, registerReader } from '../modbus/registers.ts';
-import { holdsBits } from '../modbus/request.ts';
-import type { Point } from '../profiles/points.ts';
-import { recordedNumber } from '../profiles/transform.ts';
 import type { CounterWatch } from './counter-watch.ts';
 import { declaredSentinels, isOverRange, looksLikeOverflow, usualSentinels } from './sentinels.ts';
 

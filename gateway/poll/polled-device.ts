@@ -1,7 +1,7 @@
 import type { Log } from '../../shared/log.ts';
 import { hasValue, isGood, Quality, qualityName } from '../../shared/records/quality.ts';
 import type { Values } from '../../shared/records/record.ts';
-import type { Device } from '../config/site.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { DeviceReading } from './device-reader.ts';
 import type { Reader } from './reader.ts';
 import type { DeviceStatus } from './site.ts';

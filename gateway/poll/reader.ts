@@ -1,6 +1,7 @@
 // Most devices are read at fixed addresses. One that has to be asked where its points are brings a reader of its own.
+
+import type { Transport } from '../../shared/modbus/transport.ts';
 import type { Timers } from '../clock/timers.ts';
-import type { Transport } from '../modbus/transport.ts';
 import type { CounterWatch } from './counter-watch.ts';
 import { DeviceReader, type Readable } from './device-reader.ts';
 

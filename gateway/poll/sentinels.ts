@@ -1,7 +1,7 @@
 // The numbers with which a meter says "no value": those that a point declares, and those that are usual for its type.
 
-import { bitsOf, integerRange } from '../modbus/registers.ts';
-import type { Point, Sentinel } from '../profiles/points.ts';
+import { bitsOf, integerRange } from '../../shared/modbus/registers.ts';
+import type { Point, Sentinel } from '../../shared/profiles/points.ts';
 
 type Raw = number | bigint;
 

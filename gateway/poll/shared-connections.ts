@@ -1,11 +1,11 @@
 // Several Modbus TCP buses may name one address, and then poll in parallel. Many devices take only one connection, though.
 // The buses of such a device share one: from the start with `one_connection`, or else once the device has shown it.
 import type { Log } from '../../shared/log.ts';
+import { addConnectionQuirks, addUnitQuirks } from '../../shared/modbus/quirks.ts';
+import type { Transport } from '../../shared/modbus/transport.ts';
+import { type Bus, wireOf } from '../../shared/site/buses.ts';
 import type { Timers } from '../clock/timers.ts';
-import { type Bus, wireOf } from '../config/buses.ts';
 import type { Line } from '../modbus/line.ts';
-import { addConnectionQuirks, addUnitQuirks } from '../modbus/quirks.ts';
-import type { Transport } from '../modbus/transport.ts';
 
 /** A device that restarts drops each connection once, so it takes more than that. */
 const REFUSALS_THAT_PROVE = 3;

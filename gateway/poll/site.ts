@@ -1,6 +1,6 @@
 import type { Values } from '../../shared/records/record.ts';
-import type { Target } from '../config/lookup.ts';
-import type { Device, SiteConfig } from '../config/site.ts';
+import type { Target } from '../../shared/site/lookup.ts';
+import type { Device, SiteConfig } from '../../shared/site/site.ts';
 import type { Line, Tracer } from '../modbus/line.ts';
 import type { SlowReading } from './slow-points.ts';
 

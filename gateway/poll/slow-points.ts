@@ -1,6 +1,6 @@
 import { Quality } from '../../shared/records/quality.ts';
-import type { SlowGroup } from '../config/layouts.ts';
-import type { Device } from '../config/site.ts';
+import type { SlowGroup } from '../../shared/site/layouts.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Line } from '../modbus/line.ts';
 import type { DeviceReading } from './device-reader.ts';
 import type { Reader } from './reader.ts';

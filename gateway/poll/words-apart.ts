@@ -1,8 +1,8 @@
 // Reads a value whose words cannot come in one reply. A counter may carry between two requests, so the words are read from the most
 // significant down and then up again, and count only if no higher word has changed meanwhile.
-import { swapsWords } from '../modbus/registers.ts';
-import { type Request, readRequest } from '../modbus/request.ts';
-import { type Point, type ReadLimits, spanOf } from '../profiles/points.ts';
+import { swapsWords } from '../../shared/modbus/registers.ts';
+import { type Request, readRequest } from '../../shared/modbus/request.ts';
+import { type Point, type ReadLimits, spanOf } from '../../shared/profiles/points.ts';
 
 const MAX_ATTEMPTS = 3;
 

@@ -1,11 +1,11 @@
 import { messageOf } from '../../shared/errors.ts';
+import { bitAt, REGISTERS_OF, writeRegisters } from '../../shared/modbus/registers.ts';
+import { Exception, type Reply, type Request, readRequest } from '../../shared/modbus/request.ts';
 import { Quality } from '../../shared/records/quality.ts';
+import type { Write } from '../../shared/site/commands.ts';
+import type { Device } from '../../shared/site/site.ts';
 import { sleep, type Timers } from '../clock/timers.ts';
-import type { Write } from '../config/commands.ts';
-import type { Device } from '../config/site.ts';
 import type { Line } from '../modbus/line.ts';
-import { bitAt, REGISTERS_OF, writeRegisters } from '../modbus/registers.ts';
-import { Exception, type Reply, type Request, readRequest } from '../modbus/request.ts';
 import type { WritePolicy, WriteResult } from './site.ts';
 
 type Attempt = Omit<WriteResult, 'attempts'> & { worthRepeating: boolean; wasReadBack?: true };

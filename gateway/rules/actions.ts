@@ -1,10 +1,10 @@
 // The commands that alarms run: who may write a register, and what a crash leaves to finish.
 import type { Action } from '../../shared/rules/definition.ts';
 import type { Firing } from '../../shared/rules/evaluate.ts';
+import { actionTarget, NotDeclared, type Target } from '../../shared/site/lookup.ts';
+import type { Device } from '../../shared/site/site.ts';
 import { sameWrite, shareRegister } from '../commands/overlap.ts';
 import { INTERRUPTED, type Intent, newIntent, type Runner } from '../commands/runner.ts';
-import { actionTarget, NotDeclared, type Target } from '../config/lookup.ts';
-import type { Device } from '../config/site.ts';
 import { groupKey } from './saved.ts';
 import type { LiveGroup } from './watch.ts';
 

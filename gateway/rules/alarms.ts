@@ -6,11 +6,11 @@ import type { AlarmBody, CommandBody, InventoryItems } from '../../shared/rules/
 import { stateNamer } from '../../shared/rules/fit.ts';
 import type { RuleReport } from '../../shared/rules/report.ts';
 import { causesOf, snapshot, startGroup } from '../../shared/rules/state.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
 import type { Timers } from '../clock/timers.ts';
 import type { Commands } from '../commands/commands.ts';
 import type { CommandContext } from '../commands/runner.ts';
-import type { Device } from '../config/site.ts';
 import type { Poll } from '../poll/site.ts';
 import { createActions, type InForce, type PlannedWrite } from './actions.ts';
 import { type AssignedGroup, assignGroups, type RuleConfig } from './assigned.ts';

@@ -4,10 +4,10 @@ import type { Ratios } from '../../shared/records/values.ts';
 import { type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { fitText, type InventoryItems } from '../../shared/rules/events.ts';
 import { MAX_GROUPS } from '../../shared/rules/file.ts';
+import { mismatches } from '../../shared/site/rule-checks.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
 import type { Config } from '../config/load.ts';
-import { mismatches } from '../config/rule-checks.ts';
-import type { Device } from '../config/site.ts';
 import { type GroupIdentity, groupKey } from './saved.ts';
 
 export type RuleConfig = Pick<Config, 'devices' | 'rules'>;

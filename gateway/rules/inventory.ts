@@ -2,7 +2,7 @@
 import { sentSyntax } from '../../shared/rules/defaults.ts';
 import type { InventoryBody, InventoryItems } from '../../shared/rules/events.ts';
 import { shortHash } from '../../shared/rules/hash.ts';
-import { outputOf } from '../config/lookup.ts';
+import { outputOf } from '../../shared/site/lookup.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { RuleConfig } from './assigned.ts';
 

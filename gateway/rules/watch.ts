@@ -7,7 +7,7 @@ import { stateNamer } from '../../shared/rules/fit.ts';
 import type { StateOf, Window } from '../../shared/rules/judge.ts';
 import { valueUnlessGood } from '../../shared/rules/over-range.ts';
 import type { RunningGroup } from '../../shared/rules/state.ts';
-import type { Device } from '../config/site.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Poll } from '../poll/site.ts';
 import type { AlarmNotes, GroupIdentity, UnsyncedTimes } from './saved.ts';
 

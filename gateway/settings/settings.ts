@@ -1,7 +1,7 @@
 import { type Ratios, ratiosAt } from '../../shared/records/values.ts';
+import type { Device } from '../../shared/site/site.ts';
 import { type FlatSettings, fromFlat } from '../../shared/wire/flat-settings.ts';
 import { DEFAULT_SETTINGS, type Section, type SectionAnswers, type Settings } from '../../shared/wire/settings.ts';
-import type { Device } from '../config/site.ts';
 import { applySections } from './sections.ts';
 
 export const SETTINGS_KEY = 'settings';

@@ -1,10 +1,10 @@
 import { UsageError } from '../../shared/errors.ts';
-import { pack, packText } from '../modbus/encodings.ts';
-import { bitsOf, integerRange, writeRegisters } from '../modbus/registers.ts';
-import { Exception, holdsBits, type Table } from '../modbus/request.ts';
-import { type Point, readLimitsOf, spanOf } from '../profiles/points.ts';
-import type { Profile } from '../profiles/profile.ts';
-import { rawNumber } from '../profiles/transform.ts';
+import { pack, packText } from '../../shared/modbus/encodings.ts';
+import { bitsOf, integerRange, writeRegisters } from '../../shared/modbus/registers.ts';
+import { Exception, holdsBits, type Table } from '../../shared/modbus/request.ts';
+import { type Point, readLimitsOf, spanOf } from '../../shared/profiles/points.ts';
+import type { Profile } from '../../shared/profiles/profile.ts';
+import { rawNumber } from '../../shared/profiles/transform.ts';
 import { Feeder, VARIABLES } from './electrical.ts';
 import { SimulatedUnit } from './unit.ts';
 

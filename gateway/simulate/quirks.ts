@@ -1,10 +1,10 @@
 // Ways of bending the protocol, each as real devices have been reported to do it.
 import * as z from 'zod';
+import { quirkKeys } from '../../shared/modbus/quirks.ts';
+import { EXCEPTION_FLAG, isRead } from '../../shared/modbus/request.ts';
 import { durationBetween } from '../../shared/text/units.ts';
 import { sealFrame } from '../modbus/crc.ts';
 import { MBAP_BYTES, REQUEST_LENGTH, toTcpFrame } from '../modbus/mbap.ts';
-import { quirkKeys } from '../modbus/quirks.ts';
-import { EXCEPTION_FLAG, isRead } from '../modbus/request.ts';
 
 const flag = z
   .string()

@@ -2,7 +2,7 @@
 import { messageOf, UsageError } from '../../shared/errors.ts';
 import { parsedBy } from '../../shared/process/command-line.ts';
 import { readUserFile } from '../../shared/process/user-file.ts';
-import { unitListSchema } from '../profiles/points.ts';
+import { unitListSchema } from '../../shared/profiles/points.ts';
 import { SimulatedMeter } from './meter.ts';
 import type { SimulatedQuirks } from './quirks.ts';
 import { loadScenario } from './scenario.ts';

@@ -1,12 +1,12 @@
 // The slaves' side of one connection or serial line: it takes bytes, and sends replies with their delays and faults.
 
+import { EXCEPTION_FLAG, Exception, isRead } from '../../shared/modbus/request.ts';
+import { frameGapMs, frameMs, type LineSettings } from '../../shared/modbus/transport.ts';
 import { NEVER, type Timer, type Timers } from '../clock/timers.ts';
 import { AsciiDecoder, toAsciiFrame } from '../modbus/ascii.ts';
 import { hasValidCrc, sealFrame } from '../modbus/crc.ts';
 import { Inbox } from '../modbus/framing.ts';
 import { MBAP_BYTES } from '../modbus/mbap.ts';
-import { EXCEPTION_FLAG, Exception, isRead } from '../modbus/request.ts';
-import { frameGapMs, frameMs, type LineSettings } from '../modbus/transport.ts';
 import { bentFrame, bentTcpFrame, paddedRtuFrame, type SimulatedQuirks } from './quirks.ts';
 import { exceptionFrame, type Fault, type SimulatedUnit } from './unit.ts';
 

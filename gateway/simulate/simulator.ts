@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { realpathSync } from 'node:fs';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { DEFAULT_ASCII_SETTINGS, DEFAULT_LINE_SETTINGS, type LineSettings } from '../../shared/modbus/transport.ts';
+import { loadProfile, type Profile } from '../../shared/profiles/profile.ts';
+import { SUNSPEC } from '../../shared/site/site.ts';
 import { systemTimers, type Timers } from '../clock/timers.ts';
-import { SUNSPEC } from '../config/site.ts';
-import { DEFAULT_ASCII_SETTINGS, DEFAULT_LINE_SETTINGS, type LineSettings } from '../modbus/transport.ts';
-import { loadProfile, type Profile } from '../profiles/profile.ts';
 import { SimulatedMeter } from './meter.ts';
 import type { SimulatedQuirks } from './quirks.ts';
 import { seededRandom } from './random.ts';

@@ -1,7 +1,7 @@
-import { SUNSPEC } from '../config/site.ts';
-import { Exception } from '../modbus/request.ts';
-import type { Point } from '../profiles/points.ts';
-import type { Profile } from '../profiles/profile.ts';
+import { Exception } from '../../shared/modbus/request.ts';
+import type { Point } from '../../shared/profiles/points.ts';
+import type { Profile } from '../../shared/profiles/profile.ts';
+import { SUNSPEC } from '../../shared/site/site.ts';
 import { BASES, END_MODEL, MARKER } from '../sunspec/chain.ts';
 import { type Header, pointsOf } from '../sunspec/model-points.ts';
 import { SimulatedMeter } from './meter.ts';

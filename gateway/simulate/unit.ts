@@ -1,7 +1,14 @@
+import { type AddressRange, isWithin } from '../../shared/modbus/quirks.ts';
+import { bitAt, type Order, type RegisterType, registerReader, writeRegisters } from '../../shared/modbus/registers.ts';
+import {
+  EXCEPTION_FLAG,
+  Exception,
+  holdsBits,
+  MAX_READ_BITS,
+  MAX_READ_REGISTERS,
+  type Table,
+} from '../../shared/modbus/request.ts';
 import { sealFrame } from '../modbus/crc.ts';
-import { type AddressRange, isWithin } from '../modbus/quirks.ts';
-import { bitAt, type Order, type RegisterType, registerReader, writeRegisters } from '../modbus/registers.ts';
-import { EXCEPTION_FLAG, Exception, holdsBits, MAX_READ_BITS, MAX_READ_REGISTERS, type Table } from '../modbus/request.ts';
 
 export const FAULT_KINDS = [
   'drop',

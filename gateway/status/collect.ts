@@ -1,9 +1,9 @@
 import { eventMsOf } from '../../shared/clock/timeline.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Stamp } from '../../shared/records/record.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Clock } from '../clock/clock.ts';
 import type { Config } from '../config/load.ts';
-import type { Device } from '../config/site.ts';
 import type { History } from '../outbox/history.ts';
 import type { Recorder } from '../outbox/recorder.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';

@@ -1,9 +1,9 @@
 // Sorts the points that a reader is to read by their models, each with its decoder.
 import { isDeepStrictEqual } from 'node:util';
+import type { Point } from '../../shared/profiles/points.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import type { CounterWatch } from '../poll/counter-watch.ts';
 import { PointDecoder } from '../poll/point-decoder.ts';
-import type { Point } from '../profiles/points.ts';
 import { type KnownModel, type UnitMap, variablesOf } from './map.ts';
 import { pointsOf } from './model-points.ts';
 import { COMMON_MODEL, MODELS, PERCENT_OR_FRACTION } from './models.ts';

@@ -1,6 +1,7 @@
 // Finds a unit's SunSpec marker, and walks the chain of models behind it.
+
+import { Exception, failure, type Reply, unitAnswered } from '../../shared/modbus/request.ts';
 import { Quality } from '../../shared/records/quality.ts';
-import { Exception, failure, type Reply, unitAnswered } from '../modbus/request.ts';
 import { HEADER_REGISTERS, type Header } from './model-points.ts';
 
 /** Reads holding registers. */

@@ -1,10 +1,10 @@
 // What can be said of SunSpec devices and their rules, given that points are known only once the device has shown them.
 import { UsageError } from '../../shared/errors.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import type { Rule } from '../../shared/rules/definition.ts';
 import { ruleMismatch } from '../../shared/rules/fit.ts';
+import type { Device } from '../../shared/site/site.ts';
 import type { Config } from '../config/load.ts';
-import type { Device } from '../config/site.ts';
-import type { Point } from '../profiles/points.ts';
 import { isSunSpecDevice } from './devices.ts';
 import { variablesOf } from './map.ts';
 import { pointsOf } from './model-points.ts';

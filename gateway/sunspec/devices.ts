@@ -1,10 +1,10 @@
 // Gives the configuration's SunSpec devices the points that have been found on them, and keeps those across restarts.
 import type { Log } from '../../shared/log.ts';
-import { withLayouts } from '../config/layouts.ts';
-import type { Device, SiteConfig } from '../config/site.ts';
+import type { Point } from '../../shared/profiles/points.ts';
+import { withLayouts } from '../../shared/site/layouts.ts';
+import type { Device, SiteConfig } from '../../shared/site/site.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { CreateReader } from '../poll/reader.ts';
-import type { Point } from '../profiles/points.ts';
 import { type UnitMap, variablesOf } from './map.ts';
 import { pointsOf } from './model-points.ts';
 import { SunSpecReader } from './reader.ts';

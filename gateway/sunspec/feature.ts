@@ -1,9 +1,9 @@
 // All that the daemon and the commands use of this folder. They get it through load.ts.
 import { messageOf } from '../../shared/errors.ts';
 import { silentLog } from '../../shared/log.ts';
-import { withLayouts } from '../config/layouts.ts';
+import { withLayouts } from '../../shared/site/layouts.ts';
+import type { SiteConfig } from '../../shared/site/site.ts';
 import type { Config } from '../config/load.ts';
-import type { SiteConfig } from '../config/site.ts';
 import { readSavedState } from '../outbox/inspect.ts';
 import { pointsNamedByRules } from './checks.ts';
 import { SunSpecDevices } from './devices.ts';

@@ -1,6 +1,7 @@
 // The only file of this folder that a site without a SunSpec device loads.
+
+import type { SiteConfig } from '../../shared/site/site.ts';
 import type { Config } from '../config/load.ts';
-import type { SiteConfig } from '../config/site.ts';
 
 export type SunSpec = typeof import('./feature.ts');
 

@@ -1,7 +1,8 @@
 // Reads a model together with its header, so that a map that has moved is noticed before anything in it is taken for a value.
+
+import { failure, type Reply } from '../../shared/modbus/request.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import { Quality } from '../../shared/records/quality.ts';
-import { failure, type Reply } from '../modbus/request.ts';
-import type { Point } from '../profiles/points.ts';
 import { type Ask, isRefusal } from './chain.ts';
 import { HEADER_REGISTERS, type Header } from './model-points.ts';
 

@@ -1,11 +1,11 @@
 // Reads some of a SunSpec device's points, model by model, and only from a map that the unit has just confirmed.
 import { messageOf } from '../../shared/errors.ts';
+import { failure, type Reply, type Request, readRequest, unitAnswered } from '../../shared/modbus/request.ts';
+import type { Transport } from '../../shared/modbus/transport.ts';
 import { Quality } from '../../shared/records/quality.ts';
 import type { Values } from '../../shared/records/record.ts';
 import { NEVER, type Timers } from '../clock/timers.ts';
 import type { Line } from '../modbus/line.ts';
-import { failure, type Reply, type Request, readRequest, unitAnswered } from '../modbus/request.ts';
-import type { Transport } from '../modbus/transport.ts';
 import { CounterWatch } from '../poll/counter-watch.ts';
 import { DeviceReader, type DeviceReading, type Readable } from '../poll/device-reader.ts';
 import type { Reader } from '../poll/reader.ts';

@@ -1,9 +1,10 @@
 // One look at a whole unit: its models, and which of their points it implements just now.
+
+import { unpackText } from '../../shared/modbus/encodings.ts';
+import type { Reply } from '../../shared/modbus/request.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import { hasValue, Quality } from '../../shared/records/quality.ts';
-import { unpackText } from '../modbus/encodings.ts';
-import type { Reply } from '../modbus/request.ts';
 import { PointDecoder } from '../poll/point-decoder.ts';
-import type { Point } from '../profiles/points.ts';
 import { type Ask, findMarker, walkChain } from './chain.ts';
 import { type Header, pointsOf } from './model-points.ts';
 import { MODELS } from './models.ts';

@@ -1,8 +1,8 @@
 // One SunSpec device: its map, and when that must be checked by walking the unit again.
 import { isDeepStrictEqual } from 'node:util';
+import { type Reply, unitAnswered } from '../../shared/modbus/request.ts';
+import type { Point } from '../../shared/profiles/points.ts';
 import { NEVER } from '../clock/timers.ts';
-import { type Reply, unitAnswered } from '../modbus/request.ts';
-import type { Point } from '../profiles/points.ts';
 import { type Ask, BASES, NO_MARKER } from './chain.ts';
 import { addVariables, type KnownModel, mapAfter, type UnitMap } from './map.ts';
 import { pointsOf } from './model-points.ts';

@@ -21,7 +21,7 @@ const DOCS = 'usr/share/doc/holdfast';
 /** Where each file or folder of the project goes. */
 function placements(): [from: string, to: string][] {
   const bundle = readdirSync(packagePath('dist')).filter((name) => /^gateway\b.*\.js$/.test(name));
-  const program = ['package.json', 'bin', 'gateway/profiles/catalogue', ...bundle.map((name) => `dist/${name}`)];
+  const program = ['package.json', 'bin', 'shared/profiles/catalogue', ...bundle.map((name) => `dist/${name}`)];
   return [
     ...program.map((path): [string, string] => [path, `${PROGRAM}/${path}`]),
     ...['postinst', 'prerm', 'postrm'].map((name): [string, string] => [`scripts/package/debian/${name}`, `DEBIAN/${name}`]),

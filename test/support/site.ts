@@ -1,10 +1,10 @@
 import { stringify } from 'yaml';
-import { commandOf } from '../../gateway/config/lookup.ts';
-import { readSite } from '../../gateway/config/site.ts';
 import { createSite } from '../../gateway/poll/create-site.ts';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { qualityName } from '../../shared/records/quality.ts';
 import { scaledValue } from '../../shared/records/values.ts';
+import { commandOf } from '../../shared/site/lookup.ts';
+import { readSite } from '../../shared/site/site.ts';
 
 /** `buses` and `devices`, as YAML text or as the object it stands for. */
 export function siteConfig(given, folder = '.') {

@@ -1,6 +1,6 @@
-import { describeSettings } from '../../gateway/modbus/transport.ts';
 import { simulatedQuirkSchema } from '../../gateway/simulate/quirks.ts';
 import { Simulator } from '../../gateway/simulate/simulator.ts';
+import { describeSettings } from '../../shared/modbus/transport.ts';
 import { testScope } from './scope.ts';
 import { startSite } from './site.ts';
 

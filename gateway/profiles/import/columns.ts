@@ -1,6 +1,7 @@
 // Which column of a register table holds what, by its heading and, where headings are used for several things, by its cells.
+
+import type { Table } from '../../../shared/modbus/request.ts';
 import { columnKey, Sheet, type SheetHeader, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import type { Table } from '../../modbus/request.ts';
 import type { ImportOptions } from './options.ts';
 import { BIT, NOT_A_NUMBER, typeSpelledAs } from './types.ts';
 import { COLUMN_WORDS, type Column, TABLE_WORDS, TRUTH_WORDS } from './words.ts';

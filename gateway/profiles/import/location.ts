@@ -1,7 +1,8 @@
 // Where a row's value is, and how wide: its table, address, type and order.
+
+import type { Order } from '../../../shared/modbus/registers.ts';
+import { holdsBits, type Table } from '../../../shared/modbus/request.ts';
 import { columnKey, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import type { Order } from '../../modbus/registers.ts';
-import { holdsBits, type Table } from '../../modbus/request.ts';
 import { type Columns, tableSpelledAs } from './columns.ts';
 import { goesBelowZero } from './hints.ts';
 import type { ImportOptions } from './options.ts';

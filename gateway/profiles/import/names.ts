@@ -1,5 +1,5 @@
 // Names for imported points: the maker's labels made valid, and the standard variables that they seem to be.
-import { standardVariable } from '../variables.ts';
+import { standardVariable } from '../../../shared/profiles/variables.ts';
 import type { ScaledRow } from './neighbours.ts';
 
 export interface Proposal {

@@ -1,7 +1,8 @@
 // What rows say of each other: halves of one number, scale factor registers, and addresses that collide.
+
+import type { Order } from '../../../shared/modbus/registers.ts';
+import { MAX_READ_REGISTERS } from '../../../shared/modbus/request.ts';
 import { columnKey, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import type { Order } from '../../modbus/registers.ts';
-import { MAX_READ_REGISTERS } from '../../modbus/request.ts';
 import type { Formula } from './formula.ts';
 import type { ImportOptions } from './options.ts';
 import type { LocatedRow } from './scales.ts';

@@ -1,6 +1,6 @@
 // What the user says of a register table, where the table itself does not.
-import type { Order } from '../../modbus/registers.ts';
-import type { Table } from '../../modbus/request.ts';
+import type { Order } from '../../../shared/modbus/registers.ts';
+import type { Table } from '../../../shared/modbus/request.ts';
 import type { Column } from './words.ts';
 
 export const BASES = ['0', '1', 'modicon', 'modicon0'] as const;

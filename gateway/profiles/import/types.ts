@@ -1,6 +1,7 @@
 // The type of a row, from the many ways in which makers and other programs spell it.
+
+import type { Order } from '../../../shared/modbus/registers.ts';
 import { columnKey } from '../../../shared/text/spreadsheet.ts';
-import type { Order } from '../../modbus/registers.ts';
 import { byWord } from './words.ts';
 
 export interface TypeSpelling {

@@ -1,6 +1,6 @@
 // The words that makers' register tables use for our columns, types, tables and orders, as `columnKey` spells them.
-import type { Order } from '../../modbus/registers.ts';
-import type { Table } from '../../modbus/request.ts';
+import type { Order } from '../../../shared/modbus/registers.ts';
+import type { Table } from '../../../shared/modbus/request.ts';
 
 function words(text: string): string[] {
   return text.trim().split(/\s+/);

@@ -2,9 +2,9 @@
 
 import { UsageError } from '../../../shared/errors.ts';
 import { OVER_RANGE } from '../../../shared/rules/over-range.ts';
+import { findDevice } from '../../../shared/site/lookup.ts';
+import type { Device } from '../../../shared/site/site.ts';
 import { columnKey, readSheet, type Sheet, type SheetRow } from '../../../shared/text/spreadsheet.ts';
-import { findDevice } from '../../config/lookup.ts';
-import type { Device } from '../../config/site.ts';
 import { rejoinZoneHeading, type TimeColumnOptions, timeReader } from './row-times.ts';
 import { withSlowValues } from './slow-values.ts';
 

@@ -1,6 +1,7 @@
 // Points that are read less often than their device have rows or cells of their own. Rules see their last reading at each poll.
+
+import type { Device } from '../../../shared/site/site.ts';
 import type { SheetRow } from '../../../shared/text/spreadsheet.ts';
-import type { Device } from '../../config/site.ts';
 import type { History, Sample } from './history.ts';
 
 function hold(samples: Sample[], readings: Sample[], slot: number, lastsMs: number): void {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadConfig } from '../../../gateway/config/load.ts';
-import { wireTimeMs } from '../../../gateway/modbus/transport.ts';
 import { Planner } from '../../../gateway/poll/planner.ts';
 import { Simulator } from '../../../gateway/simulate/simulator.ts';
+import { wireTimeMs } from '../../../shared/modbus/transport.ts';
 import { insertCard } from '../../rigs/card.ts';
 import { isRoot, type Scope, until } from '../../rigs/processes.ts';
 import { startSerialLine } from '../../rigs/serial.ts';

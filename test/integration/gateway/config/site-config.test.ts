@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { readSite } from '../../../../gateway/config/site.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
 import { layoutSchema } from '../../../../shared/records/layout.ts';
+import { readSite } from '../../../../shared/site/site.ts';
 import { testScope } from '../../../support/scope.ts';
 import { siteConfig } from '../../../support/site.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MAX_REMEMBERED_COMMANDS } from '../../../../gateway/commands/from-cloud.ts';
-import { NotDeclared } from '../../../../gateway/config/lookup.ts';
 import { outcomeOf } from '../../../../shared/rules/events.ts';
+import { NotDeclared } from '../../../../shared/site/lookup.ts';
 import { cloudSettings, gap, over, Rig, START, times } from '../rules/rig.ts';
 
 const guard = (command, rest = {}) => ({ when: [over()], on_trigger: { command }, ...rest });

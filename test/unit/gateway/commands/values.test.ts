@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { commandOf } from '../../../../gateway/config/lookup.ts';
 import { valueOptionSchema } from '../../../../shared/rules/command-schemas.ts';
 import { outcomeOf } from '../../../../shared/rules/events.ts';
+import { commandOf } from '../../../../shared/site/lookup.ts';
 import { siteConfig } from '../../../support/site.ts';
 import { addBank, bankDevice, virtualBus } from '../../../support/virtual-bus.ts';
 import { cloudSettings, configOf, over, Rig, START } from '../rules/rig.ts';

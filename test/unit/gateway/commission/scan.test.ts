@@ -4,9 +4,9 @@ import { withProposal } from '../../../../gateway/commission/scan-merge.ts';
 import { COMMON_ASCII_SETTINGS, COMMON_SETTINGS } from '../../../../gateway/commission/scan-plan.ts';
 import { propose } from '../../../../gateway/commission/scan-proposal.ts';
 import { findings } from '../../../../gateway/commission/scan-report.ts';
-import { describeSettings } from '../../../../gateway/modbus/transport.ts';
-import { builtInProfileNames, loadProfile } from '../../../../gateway/profiles/profile.ts';
 import { seededRandom } from '../../../../gateway/simulate/random.ts';
+import { describeSettings } from '../../../../shared/modbus/transport.ts';
+import { builtInProfileNames, loadProfile } from '../../../../shared/profiles/profile.ts';
 import { siteConfig } from '../../../support/site.ts';
 import { addBank, bankDevice, quirksNamed, virtualBus } from '../../../support/virtual-bus.ts';
 

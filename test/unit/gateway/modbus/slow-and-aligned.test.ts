@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { unpackText } from '../../../../gateway/modbus/encodings.ts';
+import { unpackText } from '../../../../shared/modbus/encodings.ts';
 import { siteConfig } from '../../../support/site.ts';
 import { addBank, bankDevice, virtualBus } from '../../../support/virtual-bus.ts';
 

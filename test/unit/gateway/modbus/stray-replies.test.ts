@@ -1,9 +1,9 @@
 // Replies that belong to an earlier request: one from before the line was opened, a copy, or one that a gateway passes on late.
 import { describe, expect, test } from 'vitest';
 import { readOnce } from '../../../../gateway/commission/bus-access.ts';
-import { wireTimeMs } from '../../../../gateway/modbus/transport.ts';
 import { Planner } from '../../../../gateway/poll/planner.ts';
 import { seededRandom } from '../../../../gateway/simulate/random.ts';
+import { wireTimeMs } from '../../../../shared/modbus/transport.ts';
 import { shown, siteConfig } from '../../../support/site.ts';
 import { addBank, bankDevice, virtualBus } from '../../../support/virtual-bus.ts';
 

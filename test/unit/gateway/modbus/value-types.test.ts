@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ORDERS } from '../../../../gateway/modbus/registers.ts';
 import { PointDecoder } from '../../../../gateway/poll/point-decoder.ts';
-import { parseProfile } from '../../../../gateway/profiles/profile.ts';
 import { loadScenario } from '../../../../gateway/simulate/scenario.ts';
+import { ORDERS } from '../../../../shared/modbus/registers.ts';
+import { parseProfile } from '../../../../shared/profiles/profile.ts';
 import { qualityName } from '../../../../shared/records/quality.ts';
 import { scaledValue } from '../../../../shared/records/values.ts';
 import { shown, siteConfig } from '../../../support/site.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { integerRange, ORDERS, registerReader, writeRegisters } from '../../../../gateway/modbus/registers.ts';
+import { integerRange, ORDERS, registerReader, writeRegisters } from '../../../../shared/modbus/registers.ts';
 import { shown, siteConfig } from '../../../support/site.ts';
 import { PROBES, virtualBus } from '../../../support/virtual-bus.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { createRunner, newIntent } from '../../../../gateway/commands/runner.ts';
-import { commandOf } from '../../../../gateway/config/lookup.ts';
 import { silentLog } from '../../../../shared/log.ts';
+import { commandOf } from '../../../../shared/site/lookup.ts';
 import { addBank, bankDevice, virtualBus } from '../../../support/virtual-bus.ts';
 
 const commands = {

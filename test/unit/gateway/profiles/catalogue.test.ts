@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { builtInProfileNames, loadProfile } from '../../../../gateway/profiles/profile.ts';
-import { FAMILIES, STANDARD_VARIABLES, standardVariable } from '../../../../gateway/profiles/variables.ts';
 import { packagePath } from '../../../../shared/package.ts';
+import { builtInProfileNames, loadProfile } from '../../../../shared/profiles/profile.ts';
+import { FAMILIES, STANDARD_VARIABLES, standardVariable } from '../../../../shared/profiles/variables.ts';
 import { layoutSchema } from '../../../../shared/records/layout.ts';
 import { shown } from '../../../support/site.ts';
 import { virtualBus } from '../../../support/virtual-bus.ts';

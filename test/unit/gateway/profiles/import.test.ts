@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { registerHeader } from '../../../../gateway/profiles/import/columns.ts';
 import { importRegisterTable } from '../../../../gateway/profiles/import/import.ts';
-import { parseProfile } from '../../../../gateway/profiles/profile.ts';
+import { parseProfile } from '../../../../shared/profiles/profile.ts';
 import { readSheet } from '../../../../shared/text/spreadsheet.ts';
 
 const HOLDING = { base: '0', table: 'holding' };

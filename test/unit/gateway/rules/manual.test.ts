@@ -1,9 +1,9 @@
 // The worked examples in the manual load, and do what it says they do.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { readRules } from '../../../../gateway/config/rules.ts';
 import { replayRules } from '../../../../gateway/rules/replay/replay.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
+import { readRules } from '../../../../shared/site/rules.ts';
 import { siteConfig } from '../../../support/site.ts';
 import { START, times } from './rig.ts';
 

@@ -1,7 +1,6 @@
 // The real alarms and commands on an injected clock, a journal that forgets what was not committed, and a scripted bus.
 import { onTestFinished, vi } from 'vitest';
 import { createCommands } from '../../../../gateway/commands/commands.ts';
-import { readRules } from '../../../../gateway/config/rules.ts';
 import { createAlarms } from '../../../../gateway/rules/alarms.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
 import { silentLog } from '../../../../shared/log.ts';
@@ -9,6 +8,7 @@ import { Quality } from '../../../../shared/records/quality.ts';
 import { ruleHash, sentSyntax } from '../../../../shared/rules/defaults.ts';
 import { groupSchema } from '../../../../shared/rules/definition.ts';
 import { alarmBodySchema, commandBodySchema, inventoryBodySchema } from '../../../../shared/rules/events.ts';
+import { readRules } from '../../../../shared/site/rules.ts';
 import { DEFAULT_SETTINGS } from '../../../../shared/wire/settings.ts';
 
 export const START = Date.UTC(2027, 0, 1);

@@ -1,10 +1,10 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
-import { readRules } from '../../../../gateway/config/rules.ts';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
 import { ruleHash, sentSyntax } from '../../../../shared/rules/defaults.ts';
 import { groupSchema, groupSyntax, ruleSchema } from '../../../../shared/rules/definition.ts';
 import { shortHash } from '../../../../shared/rules/hash.ts';
+import { readRules } from '../../../../shared/site/rules.ts';
 import { bit, devices, gap, lasting, over, step } from './rig.ts';
 
 function read(text) {

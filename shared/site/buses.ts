@@ -1,9 +1,9 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as z from 'zod';
-import { readFields } from '../../shared/config/fields.ts';
-import type { YamlFile } from '../../shared/config/yaml-file.ts';
-import { deviceIdSchema } from '../../shared/ids.ts';
+import { readFields } from '../config/fields.ts';
+import type { YamlFile } from '../config/yaml-file.ts';
+import { deviceIdSchema } from '../ids.ts';
 import { pickQuirks, quirkKeys } from '../modbus/quirks.ts';
 import {
   addressOf,

@@ -1,5 +1,5 @@
 // Numbers in registers: every type, in every word and byte order.
-import type { ValueType } from '../../shared/records/layout.ts';
+import type { ValueType } from '../records/layout.ts';
 
 export const ORDERS = ['ABCD', 'CDAB', 'BADC', 'DCBA'] as const;
 export type Order = (typeof ORDERS)[number];

@@ -1,6 +1,6 @@
 // The settings for devices that bend the protocol in a way that cannot be accepted unasked.
 import * as z from 'zod';
-import { durationBetween } from '../../shared/text/units.ts';
+import { durationBetween } from '../text/units.ts';
 import type { Request } from './request.ts';
 
 /** The first and the last address. */

@@ -1,11 +1,9 @@
 import { basename } from 'node:path';
 import * as z from 'zod';
-import { readFields } from '../../shared/config/fields.ts';
-import { InvalidFile, type YamlFile, type YamlPath } from '../../shared/config/yaml-file.ts';
-import { UsageError } from '../../shared/errors.ts';
-import { deviceIdSchema } from '../../shared/ids.ts';
-import { type Layout, MAX_POINTS, ratioSchema } from '../../shared/records/layout.ts';
-import { formatDuration } from '../../shared/text/units.ts';
+import { readFields } from '../config/fields.ts';
+import { InvalidFile, type YamlFile, type YamlPath } from '../config/yaml-file.ts';
+import { UsageError } from '../errors.ts';
+import { deviceIdSchema } from '../ids.ts';
 import { addUnitQuirks } from '../modbus/quirks.ts';
 import { everySchema } from '../profiles/point.ts';
 import {
@@ -19,6 +17,8 @@ import {
   withSentinels,
 } from '../profiles/points.ts';
 import { loadProfile, type Profile } from '../profiles/profile.ts';
+import { type Layout, MAX_POINTS, ratioSchema } from '../records/layout.ts';
+import { formatDuration } from '../text/units.ts';
 import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
 import { readCommands, type WriteCommand } from './commands.ts';
 import { checkQuirks } from './device-quirks.ts';

@@ -1,7 +1,7 @@
-import type { YamlFile } from '../../shared/config/yaml-file.ts';
-import { ruleHash } from '../../shared/rules/defaults.ts';
-import type { Group } from '../../shared/rules/definition.ts';
-import { readGroups } from '../../shared/rules/file.ts';
+import type { YamlFile } from '../config/yaml-file.ts';
+import { ruleHash } from '../rules/defaults.ts';
+import type { Group } from '../rules/definition.ts';
+import { readGroups } from '../rules/file.ts';
 import { findDevice, noSuchDevice } from './lookup.ts';
 import { mismatches } from './rule-checks.ts';
 import type { Device } from './site.ts';

@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import * as z from 'zod';
-import { readFields } from '../../shared/config/fields.ts';
-import { YamlFile } from '../../shared/config/yaml-file.ts';
-import { UsageError } from '../../shared/errors.ts';
-import { packagePath } from '../../shared/package.ts';
-import { readUserFile } from '../../shared/process/user-file.ts';
-import { scaleSchema } from '../../shared/records/layout.ts';
+import { readFields } from '../config/fields.ts';
+import { YamlFile } from '../config/yaml-file.ts';
+import { UsageError } from '../errors.ts';
 import { MAX_READ_REGISTERS } from '../modbus/request.ts';
+import { packagePath } from '../package.ts';
+import { readUserFile } from '../process/user-file.ts';
+import { scaleSchema } from '../records/layout.ts';
 import {
   addressSchema,
   checkPointSizes,
@@ -20,7 +20,7 @@ import {
 } from './points.ts';
 import { FAMILIES, type Family } from './variables.ts';
 
-const CATALOGUE = packagePath('gateway/profiles/catalogue');
+const CATALOGUE = packagePath('shared/profiles/catalogue');
 
 const registerKeys = { table: z.enum(['holding', 'input']).default('holding'), address: addressSchema };
 

@@ -1,11 +1,12 @@
 // Turns a caller's value, in a command's unit, into what its registers hold. Types and scaling are those of a point.
-import { float32Decimal, scaledValue } from '../../shared/records/values.ts';
-import type { Bounds } from '../../shared/rules/command-schemas.ts';
-import { withUnit } from '../../shared/rules/command-value.ts';
+
 import { pack, unpack } from '../modbus/encodings.ts';
 import { bitsOf, integerRange } from '../modbus/registers.ts';
 import type { WireFormat } from '../profiles/point-types.ts';
 import { rawNumber, recordedNumber, type Transform } from '../profiles/transform.ts';
+import { float32Decimal, scaledValue } from '../records/values.ts';
+import type { Bounds } from '../rules/command-schemas.ts';
+import { withUnit } from '../rules/command-value.ts';
 
 /** What a command that takes a value declares. `scale` and `transform` are as a point has them. */
 export interface Setpoint extends Bounds, WireFormat {

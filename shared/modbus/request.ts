@@ -1,4 +1,4 @@
-import { Quality } from '../../shared/records/quality.ts';
+import { Quality } from '../records/quality.ts';
 
 export const TABLES = ['holding', 'input', 'coil', 'discrete'] as const;
 export type Table = (typeof TABLES)[number];

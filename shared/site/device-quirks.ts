@@ -1,10 +1,10 @@
 // A device's quirks, from its own keys or its profile, become its bus's: whoever asks that unit then does so in the right way.
-import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
-import { hasTransactionIds } from '../modbus/create-framing.ts';
+import type { YamlFile, YamlPath } from '../config/yaml-file.ts';
 import { type AddressRange, isWithin, replyUnitOf, wideRangesOf } from '../modbus/quirks.ts';
 import { REGISTERS_OF } from '../modbus/registers.ts';
 import { holdsBits } from '../modbus/request.ts';
 import type { Transport } from '../modbus/transport.ts';
+import { hasTransactionIds } from '../modbus/transport.ts';
 import type { Point } from '../profiles/points.ts';
 import type { Device } from './site.ts';
 

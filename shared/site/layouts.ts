@@ -1,8 +1,9 @@
 // Sorts a device's points by how often they are read. Each group has a layout of its own, so a poll costs nothing for what it did not read.
-import type { Layout, LayoutPoint } from '../../shared/records/layout.ts';
-import type { StateTable } from '../../shared/records/states.ts';
-import { shortHash } from '../../shared/rules/hash.ts';
+
 import type { Point } from '../profiles/points.ts';
+import type { Layout, LayoutPoint } from '../records/layout.ts';
+import type { StateTable } from '../records/states.ts';
+import { shortHash } from '../rules/hash.ts';
 import type { Device } from './site.ts';
 
 /** Points that are read less often than the rest of their device. */

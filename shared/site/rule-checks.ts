@@ -1,6 +1,6 @@
 // Whether a group can run on a device. A rule that could only ever stay false is refused instead.
-import type { Rule } from '../../shared/rules/definition.ts';
-import { ruleMismatch } from '../../shared/rules/fit.ts';
+import type { Rule } from '../rules/definition.ts';
+import { ruleMismatch } from '../rules/fit.ts';
 import { actionTarget, NotDeclared, ValueRefused } from './lookup.ts';
 import type { Device } from './site.ts';
 

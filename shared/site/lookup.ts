@@ -1,8 +1,8 @@
 // Devices and their declared writes, by the names that people and rules give them.
-import { UsageError } from '../../shared/errors.ts';
-import { valueProblem } from '../../shared/rules/command-value.ts';
-import { type Output, splitCommand } from '../../shared/rules/outputs.ts';
+import { UsageError } from '../errors.ts';
 import { REGISTERS_OF } from '../modbus/registers.ts';
+import { valueProblem } from '../rules/command-value.ts';
+import { type Output, splitCommand } from '../rules/outputs.ts';
 import type { Write, WriteCommand } from './commands.ts';
 import { encode } from './setpoint.ts';
 import type { Device } from './site.ts';

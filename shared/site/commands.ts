@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
-import { deviceIdSchema } from '../../shared/ids.ts';
-import { plainText, scaleSchema } from '../../shared/records/layout.ts';
+import type { YamlFile, YamlPath } from '../config/yaml-file.ts';
+import { deviceIdSchema } from '../ids.ts';
 import { integerRange, ORDERS, type Order, type RegisterType } from '../modbus/registers.ts';
 import { rangeSchema } from '../profiles/point.ts';
 import { POINT_TYPES, type PointType, wireFormatOf } from '../profiles/point-types.ts';
 import { addressSchema } from '../profiles/points.ts';
 import { rawNumber, transformOf } from '../profiles/transform.ts';
+import { plainText, scaleSchema } from '../records/layout.ts';
 import { nearestRaw, type Setpoint } from './setpoint.ts';
 
 export interface Write {

@@ -1,7 +1,8 @@
 // What a point's `type` may be, and how each is read from registers.
-import { VALUE_TYPES } from '../../shared/records/layout.ts';
+
 import type { Encoding } from '../modbus/encodings.ts';
 import { REGISTERS_OF, type RegisterType } from '../modbus/registers.ts';
+import { VALUE_TYPES } from '../records/layout.ts';
 
 const ENCODED = {
   f16: ['half_float', 'u16'],

@@ -46,6 +46,11 @@ export function isAscii(kind: Transport['kind']): boolean {
   return kind === 'ascii' || kind === 'ascii_over_tcp';
 }
 
+/** Whether a reply names its request. Where none does, only its unit, shape and timing tell it from another. */
+export function hasTransactionIds({ kind, quirks }: Transport): boolean {
+  return kind === 'tcp' && quirks?.transaction_id !== 'ignore';
+}
+
 /** An open port or socket. */
 export interface Link {
   write(bytes: Buffer): void;

@@ -1,12 +1,12 @@
 // One point: its keys in a file, what they come to, and which of them do not go together.
 import * as z from 'zod';
-import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
-import { variableSchema } from '../../shared/ids.ts';
-import { type LayoutPoint, plainText, scaleSchema, type ValueType } from '../../shared/records/layout.ts';
-import { MAX_STATES, type StateTable, stateNameSchema } from '../../shared/records/states.ts';
-import { durationBetween } from '../../shared/text/units.ts';
+import type { YamlFile, YamlPath } from '../config/yaml-file.ts';
+import { variableSchema } from '../ids.ts';
 import { bitsOf, integerRange, ORDERS, type Order, type RegisterType } from '../modbus/registers.ts';
 import { holdsBits, MAX_READ_REGISTERS, TABLES, type Table } from '../modbus/request.ts';
+import { type LayoutPoint, plainText, scaleSchema, type ValueType } from '../records/layout.ts';
+import { MAX_STATES, type StateTable, stateNameSchema } from '../records/states.ts';
+import { durationBetween } from '../text/units.ts';
 import { POINT_TYPES, type WireFormat, wireFormatOf } from './point-types.ts';
 import { type Transform, transformOf } from './transform.ts';
 

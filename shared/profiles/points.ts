@@ -1,10 +1,10 @@
 // The syntax of a list of points and of a meter's limits, which a device in the configuration shares with a profile file.
 import * as z from 'zod';
-import type { YamlFile, YamlPath } from '../../shared/config/yaml-file.ts';
-import { MAX_POINTS } from '../../shared/records/layout.ts';
-import { durationBetween } from '../../shared/text/units.ts';
+import type { YamlFile, YamlPath } from '../config/yaml-file.ts';
 import { quirkKeys } from '../modbus/quirks.ts';
 import { holdsBits, MAX_READ_REGISTERS } from '../modbus/request.ts';
+import { MAX_POINTS } from '../records/layout.ts';
+import { durationBetween } from '../text/units.ts';
 import { type Point, readPoint, type Sentinel, sentinelsSchema, spanOf, wholeNumber } from './point.ts';
 
 export { addressSchema, type Point, type Sentinel, spanOf, wholeNumber } from './point.ts';

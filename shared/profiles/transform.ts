@@ -1,5 +1,5 @@
 // A point's `offset` or `range`. The gateway folds it into the recorded number, so that a scale is all that any reader has to apply.
-import { decimalProduct, decimalSum, scaledValue, timesPowerOfTen } from '../../shared/records/values.ts';
+import { decimalProduct, decimalSum, scaledValue, timesPowerOfTen } from '../records/values.ts';
 
 export interface TwoPointRange {
   raw: [number, number];
