@@ -34,6 +34,7 @@ import type { TlsIdentity, Transport } from './platform/mqtt/transport.ts';
 import { connectRedis } from './platform/redis.ts';
 import { type Schedule, Workers } from './platform/workers/workers.ts';
 import { startRegistry } from './registry/start.ts';
+import { startRemote } from './remote/start.ts';
 import { startReports } from './reports/start.ts';
 import { startRules } from './rules/start.ts';
 import { startSettings } from './settings/start.ts';
@@ -91,9 +92,10 @@ function startFeatures(context: CloudContext, options: CloudOptions): IngestHook
   startAlarms(context, storing);
   const commands = startCommands(context);
   const rules = startRules(context);
+  const remote = startRemote(context);
   startReports(context);
   startConsole(context);
-  return [...storing, history, settings, cache, registry, commands, rules];
+  return [...storing, history, settings, cache, registry, commands, rules, remote];
 }
 
 export async function startCloud(options: CloudOptions): Promise<Cloud> {

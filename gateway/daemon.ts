@@ -17,11 +17,13 @@ import type { Recorder } from './outbox/recorder.ts';
 import { startRecording } from './outbox/recording.ts';
 import { Pipeline } from './pipeline/pipeline.ts';
 import { type ControlHandlers, serveControl } from './platform/control-socket.ts';
+import { startRemote } from './remote/start.ts';
 import { Restatement } from './rules/restate.ts';
 import { SettingsReceiver } from './settings/receiver.ts';
 import { collectStatus, outboxStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
 import { checkedSunSpecFor, type SunSpec, sunSpecFor } from './sunspec/load.ts';
+import { Calls } from './uplink/calls.ts';
 import type { UplinkContext } from './uplink/session.ts';
 import { Uplink } from './uplink/uplink.ts';
 
@@ -38,6 +40,9 @@ export class Daemon {
   readonly #settings: SettingsReceiver;
   readonly #pipeline: Pipeline;
   readonly #restatement: Restatement;
+  readonly #calls: Calls;
+  readonly #remote: ReturnType<typeof startRemote>;
+  readonly #stopping = new AbortController();
   readonly #unlock: () => void;
   readonly #watchNtp: () => void;
   readonly #ticker: Timer;
@@ -48,7 +53,6 @@ export class Daemon {
   #sunSpecDevices: InstanceType<SunSpec['SunSpecDevices']> | null = null;
   #uplink: Uplink | null = null;
   #configError: string | null = null;
-  #isStopping = false;
   #closeControl = (): void => {};
   #closeMetrics = (): void => {};
 
@@ -106,6 +110,17 @@ export class Daemon {
       status: () => this.status(),
     };
     this.#apply();
+    this.#calls = new Calls(timers.nowMs);
+    this.#remote = startRemote({
+      calls: this.#calls,
+      log,
+      timers,
+      journal: recorder,
+      handlers: this.handlers,
+      stopping: this.#stopping.signal,
+      config: () => this.#config,
+      status: () => this.status(),
+    });
     this.#watchNtp = ntpWatch(clock, machine.isNtpSynchronized);
     this.#ticker = timers.create(() => this.#tick());
     this.#tick();
@@ -142,7 +157,7 @@ export class Daemon {
       if (config.id !== before.id || config.dataDir !== before.dataDir)
         throw new UsageError('id and data_dir change only with a restart');
       this.sunspec = (await checkedSunSpecFor(config)) ?? this.sunspec;
-      if (this.#isStopping) return;
+      if (this.#stopping.signal.aborted) return;
       this.#declared = this.#config = config;
     } catch (error) {
       this.#configError = messageOf(error);
@@ -156,6 +171,7 @@ export class Daemon {
     this.#sunSpecDevices?.doubtAll();
     this.#apply();
     this.#recorder.commit();
+    this.#remote.onReload();
     if (hasChanged('metrics')) await this.#serveMetrics();
     if (hasChanged('cloud')) {
       await this.#uplink?.stop();
@@ -185,7 +201,7 @@ export class Daemon {
   }
 
   async stop(): Promise<void> {
-    this.#isStopping = true;
+    this.#stopping.abort();
     this.#ticker.dispose();
     this.#sunSpecDevices?.stop();
     this.#closeMetrics();
@@ -234,6 +250,7 @@ export class Daemon {
       outbox,
       log: this.log,
       clock: this.#clock,
+      calls: this.#calls,
       monoMs: this.machine.timers.nowMs,
       backlogBytesPerSecond: () => this.#config.cloud?.backlogBytesPerSecond ?? null,
       settings: this.#settings,

@@ -3,6 +3,7 @@ import { Malformed } from '../../shared/codec/bits.ts';
 import { decodeBlocks, weightOf } from '../../shared/codec/block.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Log } from '../../shared/log.ts';
+import { CLOUD_CAPABILITIES } from '../../shared/wire/capabilities.ts';
 import { decodeFrame, UnreadableBody } from '../../shared/wire/frame.ts';
 import type { Message, MessageOf } from '../../shared/wire/messages.ts';
 import { hearClocks, tellTime } from '../clock/exchange.ts';
@@ -114,7 +115,7 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
     case 'hello': {
       hearClocks(clock, gateway, message);
       const welcome = await db.transaction((tx) => receiveHello(tx, gateway, message, clock.now()));
-      return welcome && { type: 'welcome', epoch, id, ...tellTime(clock, message), ...welcome };
+      return welcome && { type: 'welcome', epoch, id, ...tellTime(clock, message), ...welcome, capabilities: CLOUD_CAPABILITIES };
     }
     case 'heartbeat': {
       hearClocks(clock, gateway, message);
@@ -134,6 +135,9 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
       tellHooks(parts, gateway, 'onHeartbeat', (hook) => hook.onHeartbeat?.(gateway, message));
       return { type: 'pong', epoch, id, ...tellTime(clock, message), cloned };
     }
+    case 'call':
+      tellHooks(parts, gateway, 'onCall', (hook) => hook.onCall?.(gateway, message));
+      return null;
     case 'bye':
       await receiveBye(db, gateway, message, clock.now());
       return null;

@@ -14,6 +14,10 @@ export const CHANGE_KINDS = [
   'token',
   'retention',
   'clock',
+  'config',
+  'diagnosis',
+  'release',
+  'rollout',
 ] as const;
 export type ChangeKind = (typeof CHANGE_KINDS)[number];
 

@@ -56,4 +56,6 @@ export interface IngestHooks {
   onStored?(batch: StoredBatch): void;
   /** After each heartbeat, the first of which follows every hello at once. */
   onHeartbeat?(gateway: string, heartbeat: MessageOf<'heartbeat'>): void;
+  /** Whoever takes it sends the reply. */
+  onCall?(gateway: string, call: MessageOf<'call'>): void;
 }

@@ -5,9 +5,10 @@ import type { Database, Sql } from './db/database.ts';
 const NOTICES = {
   /** Its subject is the device's id. */
   deviceChanged: { channel: 'holdfast_device', prefix: '' },
-  /** The subject of these three is the gateway's id. */
+  /** The subject of these four is the gateway's id. */
   tokenChanged: { channel: 'holdfast_gateway_token', prefix: '' },
   settingsChanged: { channel: 'holdfast_settings', prefix: '' },
+  remoteChanged: { channel: 'holdfast_remote', prefix: '' },
   commandQueued: { channel: 'holdfast_rules', prefix: 'command ' },
   /** Rule groups or their states changed: of the device with this id, of the gateway with this key, or anywhere. */
   deviceGroupsChanged: { channel: 'holdfast_rules', prefix: 'device ' },

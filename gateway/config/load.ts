@@ -2,16 +2,17 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { cloudUrlSchema } from '../../shared/enrolment.ts';
 import { gatewayIdSchema } from '../../shared/ids.ts';
+import { type Permissions, permissionsSchema } from '../../shared/site/permissions.ts';
 import { type LocalRules, readRules } from '../../shared/site/rules.ts';
+import { type Sending, sendingKeys, sendingOf } from '../../shared/site/sending.ts';
 import { readSite, type SiteConfig } from '../../shared/site/site.ts';
 import { durationBetween, sizeSchema } from '../../shared/text/units.ts';
 import { dataDirOf, openConfig } from './file.ts';
 
-export interface CloudConfig {
+export interface CloudConfig extends Sending {
   url: string;
   tokenFile: string;
   caFile: string | null;
-  backlogBytesPerSecond: number | null;
 }
 
 export interface OutboxConfig {
@@ -26,6 +27,7 @@ export interface Config extends SiteConfig {
   id: string;
   dataDir: string;
   cloud: CloudConfig | null;
+  remote: Permissions;
   outbox: OutboxConfig;
   metrics: { host: string; port: number } | null;
   rules: LocalRules;
@@ -37,12 +39,7 @@ const cloudSchema = z.strictObject({
   url: cloudUrlSchema,
   token_file: z.string().min(1),
   ca_file: z.string().min(1).optional(),
-  backlog_rate: z
-    .string('must be a rate such as 16kB/s')
-    .regex(/\/s$/, 'must be a rate such as 16kB/s')
-    .transform((text) => text.slice(0, -2))
-    .pipe(sizeSchema.refine((bytes) => bytes >= 100, 'must be at least 100B/s'))
-    .optional(),
+  ...sendingKeys,
 });
 
 const outboxSchema = z.strictObject({
@@ -54,7 +51,7 @@ const outboxSchema = z.strictObject({
 
 const metricsSchema = z.strictObject({ host: z.string().default('127.0.0.1'), port: z.number().int().min(1).max(65_535) });
 
-const SECTIONS = ['id', 'data_dir', 'cloud', 'outbox', 'metrics', 'buses', 'devices', 'rules'];
+const SECTIONS = ['id', 'data_dir', 'cloud', 'remote', 'outbox', 'metrics', 'buses', 'devices', 'rules'];
 const sectionsSchema = z.strictObject(
   Object.fromEntries(SECTIONS.map((key) => [key, z.unknown().optional()])),
   'must hold settings such as "id: pump-07". `holdfast init` writes a starter file.',
@@ -68,6 +65,7 @@ export function loadConfig(givenPath: string, file = openConfig(givenPath)): Con
   const id = file.parse(['id'], gatewayIdSchema) ?? 'gateway';
   const dataDir = dataDirOf(file);
   const cloud = file.parse(['cloud'], cloudSchema.nullish());
+  const remote = file.parse(['remote'], permissionsSchema.nullish()) ?? permissionsSchema.parse({});
   const outbox = file.parse(['outbox'], outboxSchema.nullish()) ?? outboxSchema.parse({});
   const metrics = file.parse(['metrics'], metricsSchema.nullish()) ?? null;
   const site = readSite(file, id, dirname(path));
@@ -82,9 +80,10 @@ export function loadConfig(givenPath: string, file = openConfig(givenPath)): Con
           url: cloud.url,
           tokenFile: beside(cloud.token_file),
           caFile: cloud.ca_file ? beside(cloud.ca_file) : null,
-          backlogBytesPerSecond: cloud.backlog_rate ?? null,
+          ...sendingOf(cloud),
         }
       : null,
+    remote,
     outbox: {
       commitEveryMs: outbox.commit_every,
       maxBytes: outbox.max_size,

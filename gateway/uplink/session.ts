@@ -11,12 +11,14 @@ import type { Clock } from '../clock/clock.ts';
 import { timelineOf } from '../clock/true-time.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import type { SettingsReceiver } from '../settings/receiver.ts';
+import type { Calls } from './calls.ts';
 import { Greeting, type Page } from './greeting.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
 /** What the uplink needs from the rest of the gateway. */
 export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond' | 'onLoss'> {
   clock: Clock;
+  calls: Calls;
   settings: Pick<SettingsReceiver, 'current' | 'receive'>;
   health(): Health;
   /** Changes whenever the cloud should hear from us before the next heartbeat is due. */
@@ -102,6 +104,7 @@ export class Session {
     if (this.#isHelloOpen && nowMs - this.#helloAtMs >= HELLO_AGAIN_MS) this.#sayHello(this.#greeting.samePage(), this.#helloId);
     if (!this.sender) return;
     this.#listMore(true);
+    this.parts.calls.tick();
     if (this.sender.isWaitingForAck) this.#askingSinceMs ??= nowMs;
     const sinceMs = nowMs - this.#heartbeatAtMs;
     const isUnanswered = this.#heartbeatId !== 0 && this.isAcknowledged;
@@ -147,6 +150,8 @@ export class Session {
       if (this.wasWelcomed) settings.receive(message);
     } else if (message.type === 'command') {
       if ((message.connection ?? this.parts.connection) === this.parts.connection) onCommand(message.request);
+    } else if (message.type === 'nudge' || (message.type === 'reply' && isForThisRun)) {
+      this.parts.calls.receive(message);
     }
   }
 
@@ -211,6 +216,17 @@ export class Session {
     this.#earlyLedgers.clear();
     this.#isRuleReportWhole = false;
     this.#beat();
+    if (welcome.capabilities?.includes('calls')) this.#takeCalls();
+  }
+
+  #takeCalls(): void {
+    const { calls, nextId, outbox, publish } = this.parts;
+    calls.attach({
+      nextId,
+      send: (call) => publish(encodeFrame({ ...call, epoch: outbox.current.id })),
+      hasBacklog: () => this.#isBehind(),
+      bytesPerSecond: () => this.sender?.rate.measuredBytesPerSecond ?? null,
+    });
   }
 
   #beat(): void {

@@ -139,6 +139,7 @@ export class Uplink {
       return { error, session };
     } finally {
       this.#connection = null;
+      context.calls.attach(null);
       this.#stopping.signal.removeEventListener('abort', stop);
       ending.abort();
     }

@@ -7,7 +7,12 @@ export const CAPABILITIES = [
   'sections',
   /** It reads a command's `value`. 0.1.0 would drop it, and write whatever its file says under that name. */
   'command_values',
+  /** It calls the cloud when nudged: remote management, as far as its file allows. */
+  'calls',
 ] as const;
+
+/** What a cloud can do beyond 0.1.0, as its welcome announces it. */
+export const CLOUD_CAPABILITIES = ['calls'] as const;
 
 export type Capability = (typeof CAPABILITIES)[number];
 

@@ -63,8 +63,8 @@ export function decodeFrame(bytes: Buffer): Message {
     return bytes.subarray(end - length, end);
   });
   if (end !== bytes.length - 4) throw new Malformed('the frame has the wrong length');
-  const binary = type === 'batch' ? { blocks } : type === 'ack' ? { through } : null;
-  if (bodyBytes === 0 && binary) return Object.assign(frame, binary) as Message;
+  const binary = type === 'batch' || type === 'call' || type === 'reply' ? { blocks } : type === 'ack' ? { through } : null;
+  if (bodyBytes === 0 && binary && type !== 'call') return Object.assign(frame, binary) as Message;
   try {
     const body = BODY_SCHEMAS[type].safeParse(bodyBytes > 0 ? unpackJson(packed) : {});
     if (body.success) return Object.assign(frame, body.data, binary) as Message;

@@ -3,6 +3,7 @@ import { MAX_SEQ } from '../codec/block.ts';
 import { epochIdSchema } from '../ids.ts';
 import { LOSS_REASONS } from '../records/events.ts';
 import { plainText } from '../records/layout.ts';
+import { callSchema, nudgeSchema, replySchema } from './calls.ts';
 import { capabilitiesSchema } from './capabilities.ts';
 import { gatewayClocks, milliseconds, timeCheck, timelineSchema } from './clocks.ts';
 import { flatSettingsSchema } from './flat-settings.ts';
@@ -99,6 +100,8 @@ export const BODY_SCHEMAS = {
     installation: plainText(64).optional(),
     /** Something has been set for this gateway, so one that holds no settings of its own is about to be sent them. */
     hasSettings: z.boolean().optional(),
+    /** The cloud's own. A 0.1.0 cloud sends none. */
+    capabilities: capabilitiesSchema.optional(),
   }),
   ack: z.object({
     conflicts: count.optional(),
@@ -115,6 +118,9 @@ export const BODY_SCHEMAS = {
   /** Only for this `connection`: one that comes late may find a later run, which may have lost its record of it. */
   command: z.object({ request: commandRequestSchema, connection: count.optional() }),
   sections: sectionsMessageSchema,
+  call: callSchema,
+  reply: replySchema,
+  nudge: nudgeSchema,
 };
 
 export type MessageType = keyof typeof BODY_SCHEMAS;
@@ -131,6 +137,8 @@ interface FrameFields {
 interface BinaryFields {
   batch: { blocks: Buffer[] };
   ack: { through: number };
+  call: { blocks: Buffer[] };
+  reply: { blocks: Buffer[] };
 }
 
 export type MessageOf<Type extends MessageType> = { type: Type } & FrameFields &

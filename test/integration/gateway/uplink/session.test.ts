@@ -4,6 +4,7 @@ import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { GOOD_HEALTH } from '../../../../demo/good-health.ts';
 import { CloudSettings } from '../../../../gateway/settings/settings.ts';
+import { Calls } from '../../../../gateway/uplink/calls.ts';
 import { Rejections } from '../../../../gateway/uplink/rejections.ts';
 import { Session } from '../../../../gateway/uplink/session.ts';
 import { UplinkTally } from '../../../../gateway/uplink/tally.ts';
@@ -68,6 +69,7 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
     ...{ tally, rejections: new Rejections(), connection: 1, nextId: () => ++lastId, stateKey: () => '', ruleReport() {} },
     backlogBytesPerSecond: () => backlogRate,
     settings: { current: new CloudSettings({ version: 0, maxPayloadBytes, devices: [] }) },
+    calls: new Calls(gateway.monoMs),
     onWelcome() {},
     onCommand: (request) => link.onCommand(request),
     health: () => GOOD_HEALTH,

@@ -1,0 +1,4 @@
+import type { CloudContext } from '../../platform/feature.ts';
+import type { Calls } from '../calls.ts';
+
+export function startReleases(_context: CloudContext, _calls: Calls): void {}

@@ -1,0 +1,5 @@
+import type { RemoteFeature, RemoteHost } from '../host.ts';
+
+export function startUpdate(_host: RemoteHost): RemoteFeature {
+  return {};
+}
