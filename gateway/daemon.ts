@@ -23,6 +23,7 @@ import { SettingsReceiver } from './settings/receiver.ts';
 import { collectStatus, outboxStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
 import { checkedSunSpecFor, type SunSpec, sunSpecFor } from './sunspec/load.ts';
+import { UNLIMITED } from './uplink/allowance.ts';
 import { Calls } from './uplink/calls.ts';
 import type { UplinkContext } from './uplink/session.ts';
 import { Uplink } from './uplink/uplink.ts';
@@ -113,6 +114,7 @@ export class Daemon {
     this.#calls = new Calls(timers.nowMs);
     this.#remote = startRemote({
       calls: this.#calls,
+      allowance: UNLIMITED,
       log,
       timers,
       journal: recorder,

@@ -4,11 +4,13 @@ import type { Config } from '../config/load.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Status } from '../status/status.ts';
+import type { Allowance } from '../uplink/allowance.ts';
 import type { Calls } from '../uplink/calls.ts';
 
 /** What remote management may use of the daemon. */
 export interface RemoteHost {
   calls: Calls;
+  allowance: Pick<Allowance, 'refusalOf'>;
   log: Log;
   timers: Timers;
   journal: Journal;
