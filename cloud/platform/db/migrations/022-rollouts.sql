@@ -1,0 +1,38 @@
+alter table holdfast.gateways
+  add column name text,
+  add column tags text[] not null default '{}',
+  add column timezone text;
+
+-- One change, taken to many gateways in stages.
+create table holdfast.rollouts (
+  key integer generated always as identity primary key,
+  kind text not null,
+  subject text not null,
+  -- What its kind needs to begin at a gateway.
+  payload jsonb not null,
+  tags text[] not null,
+  -- How many gateways have it by the end of each stage.
+  stages integer[] not null,
+  max_failures integer not null,
+  created_by text not null,
+  created_at timestamptz not null default holdfast.now(),
+  halted_at timestamptz,
+  halt_reason text
+);
+
+create table holdfast.rollout_targets (
+  rollout_key integer not null references holdfast.rollouts,
+  gateway_key integer not null references holdfast.gateways,
+  state text not null,
+  detail text,
+  -- Its kind's data for this gateway, and what its kind returned on beginning there.
+  payload jsonb not null,
+  receipt jsonb not null default 'null',
+  attempts integer not null default 0,
+  changed_at timestamptz not null default holdfast.now(),
+  -- A failure that the operator resumed the rollout in spite of.
+  is_tolerated boolean not null default false,
+  primary key (rollout_key, gateway_key)
+);
+create index on holdfast.rollout_targets (gateway_key);
+create index on holdfast.rollout_targets (rollout_key) where state in ('waiting', 'offered', 'trying', 'unheard');
