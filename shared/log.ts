@@ -6,7 +6,10 @@ export interface LogSubject {
   gateway?: string;
 }
 
-export type Log = Record<LogLevel, (message: string, subject?: LogSubject) => void>;
+export interface Log extends Record<LogLevel, (message: string, subject?: LogSubject) => void> {
+  /** The last lines that were written, oldest first. The gateway's sandbox cannot read them back from the journal. */
+  recent?: string[];
+}
 
 export interface LogOptions {
   write(line: string): void;
@@ -19,17 +22,22 @@ export const SYSLOG_PRIORITY: Record<LogLevel, number> = { info: 6, warn: 4, err
 const WINDOW_MS = 600_000;
 const ALIKE_PER_WINDOW = 5;
 const LINES_PER_WINDOW = 300;
+export const RECENT_LINES = 200;
+const RECENT_LINE_CHARACTERS = 500;
 
 /** The gateway's log, which cannot wear out a card: lines that differ only in their numbers are limited, and so is the total. */
 export function createLog({ write, journald = false, nowMs = (): number => performance.now() }: LogOptions): Log {
   const alike = new Map<string, number>();
+  const recent: string[] = [];
   let windowStartMs = nowMs();
   let written = 0;
   let withheld = 0;
 
   function emit(level: LogLevel, message: string): void {
     const text = message.replace(/\p{Cc}+/gu, ' ');
-    write(journald ? `<${SYSLOG_PRIORITY[level]}>${text}\n` : `${new Date().toISOString()} ${level.padEnd(5)} ${text}\n`);
+    const line = `${new Date().toISOString()} ${level.padEnd(5)} ${text}`;
+    if (recent.push(line.slice(0, RECENT_LINE_CHARACTERS)) > RECENT_LINES) recent.shift();
+    write(journald ? `<${SYSLOG_PRIORITY[level]}>${text}\n` : `${line}\n`);
   }
 
   function limited(level: LogLevel, message: string): void {
@@ -51,6 +59,7 @@ export function createLog({ write, journald = false, nowMs = (): number => perfo
   }
 
   return {
+    recent,
     info: (message) => limited('info', message),
     warn: (message) => limited('warn', message),
     error: (message) => limited('error', message),

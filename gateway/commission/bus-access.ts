@@ -1,6 +1,7 @@
 // What read, scan and probe share: borrowing a bus from its owner, and tracing its frames.
 import { once } from 'node:events';
 import * as z from 'zod';
+import { MAX_TRACED_FRAMES } from '../../shared/diagnosis/options.ts';
 import { UsageError } from '../../shared/errors.ts';
 import { pickQuirks, quirksSchema } from '../../shared/modbus/quirks.ts';
 import type { Ratios } from '../../shared/records/values.ts';
@@ -73,9 +74,6 @@ export function readOnce(borrow: Borrow, device: Readable & Access): Promise<Dev
     (line) => new Promise((resolve) => createReader(device, line.transport, { nowMs: monotonicMs }).read(line, resolve)),
   );
 }
-
-/** The daemon does not wait for a slow reader, so this bounds what it may have to hold for one. */
-export const MAX_TRACED_FRAMES = 20_000;
 
 /** Reports all traffic on a bus, until the caller hangs up or `frames` have passed. */
 export async function traceBus({ site, config, call }: CommissionContext, params: unknown): Promise<void> {

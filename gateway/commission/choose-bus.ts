@@ -1,6 +1,7 @@
 // Turns the command line's way of naming a bus into one of the configuration's, or into one made up for the occasion.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { type BusOptions, namesAddress } from '../../shared/diagnosis/bus-options.ts';
 import { UsageError } from '../../shared/errors.ts';
 import {
   DEFAULT_ASCII_SETTINGS,
@@ -14,21 +15,6 @@ import type { Bus } from '../../shared/site/site.ts';
 import { type Config, loadConfig } from '../config/load.ts';
 import type { SiteToAsk } from './ask-site.ts';
 import { busNamed } from './bus-access.ts';
-
-export interface BusOptions {
-  config: string;
-  bus?: string;
-  rtu?: string;
-  tcp?: { host: string; port: number };
-  rtuOverTcp?: { host: string; port: number };
-  ascii?: string;
-  asciiOverTcp?: { host: string; port: number };
-  dataBits?: LineSettings['dataBits'];
-  direction?: LineSettings['direction'];
-  baud?: number[];
-  parity?: LineSettings['parity'][];
-  stopBits?: LineSettings['stopBits'][];
-}
 
 export interface ChosenBus {
   bus: Bus;
@@ -82,16 +68,20 @@ function configIfValid(path: string): Config | null {
   }
 }
 
-export function chooseBus(options: BusOptions): ChosenBus {
+export function chooseBus(options: BusOptions & { config: string }): ChosenBus {
+  if (namesAddress(options)) return chooseBusIn(configIfValid(options.config), options);
+  if (!existsSync(options.config))
+    throw new UsageError(`There is no ${options.config}. Name a bus with --rtu PATH or --tcp HOST:PORT.`);
+  return chooseBusIn(loadConfig(options.config), options);
+}
+
+/** `configured` may be null only where the options name a port or an address. */
+export function chooseBusIn(configured: Config | null, options: BusOptions): ChosenBus {
   const transport = transportOf(options);
   if (!transport) {
-    if (!existsSync(options.config))
-      throw new UsageError(`There is no ${options.config}. Name a bus with --rtu PATH or --tcp HOST:PORT.`);
-    const configured = loadConfig(options.config);
-    const bus = configuredBus(configured, options.bus);
-    return { bus, site: configured, configured, sweep: sweepOf(options, bus.transport) };
+    const bus = configuredBus(configured as Config, options.bus);
+    return { bus, site: configured as Config, configured, sweep: sweepOf(options, bus.transport) };
   }
-  const configured = configIfValid(options.config);
   const known = configured?.buses.find(
     (bus) => bus.transport.kind === transport.kind && wireOf(bus.transport) === wireOf(transport),
   );

@@ -1,9 +1,11 @@
 // Ends a scan: merges what it found into the site's file, and says what was done.
 import { readFileSync } from 'node:fs';
+import type { BusOptions } from '../../shared/diagnosis/bus-options.ts';
+import { isEmpty, withProposal } from '../../shared/diagnosis/proposal.ts';
 import { codeOf } from '../../shared/errors.ts';
 import type { GivenQuirks } from '../../shared/modbus/quirks.ts';
-import { type BusOptions, chooseBus } from './choose-bus.ts';
-import { isEmpty, mergeIntoFile, withProposal } from './scan-merge.ts';
+import { chooseBus } from './choose-bus.ts';
+import { mergeIntoFile } from './scan-merge.ts';
 import { type Proposal, propose } from './scan-proposal.ts';
 import { commented, describeMerge, findings } from './scan-report.ts';
 import type { ScanResult } from './scan-result.ts';
@@ -15,7 +17,7 @@ export interface ScanOutcome {
   configuration: string;
 }
 
-function entriesOf(proposal: Proposal): string[] {
+export function entriesOf(proposal: Proposal): string[] {
   return withProposal('', { ...proposal, isNewBus: true })
     .trimEnd()
     .split('\n');
@@ -31,7 +33,7 @@ function mayHaveSections(path: string): boolean {
 
 export function concludeScan(
   result: ScanResult,
-  options: BusOptions & { dryRun?: boolean },
+  options: BusOptions & { config: string; dryRun?: boolean },
   quirks: GivenQuirks = {},
 ): ScanOutcome {
   // The file may have been edited during the scan.

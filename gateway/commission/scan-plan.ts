@@ -1,4 +1,5 @@
 // The order in which a scan tries line settings and unit ids: the most likely pair first.
+import { COMMON_BAUD_RATES } from '../../shared/diagnosis/bus-options.ts';
 import { type LineSettings, PARITIES } from '../../shared/modbus/transport.ts';
 
 /** Unit ids to try in a row, at one setting. Undefined stands for the bus's own. */
@@ -7,7 +8,6 @@ export interface Batch {
   units: number[];
 }
 
-export const COMMON_BAUD_RATES = [9600, 19_200, 2400, 38_400, 4800, 115_200, 57_600, 1200];
 export const COMMON_SETTINGS = COMMON_BAUD_RATES.flatMap((baud) =>
   PARITIES.map((parity): LineSettings => ({ baud, parity, stopBits: 1 })),
 );

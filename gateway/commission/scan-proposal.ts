@@ -1,5 +1,7 @@
 // What a scan's findings add to a site's configuration.
 import { isDeepStrictEqual } from 'node:util';
+import type { Additions } from '../../shared/diagnosis/proposal.ts';
+import { flow } from '../../shared/diagnosis/yaml-insert.ts';
 import type { GivenQuirks } from '../../shared/modbus/quirks.ts';
 import { MAX_READ_REGISTERS, readRequest } from '../../shared/modbus/request.ts';
 import { addressOf, describeSettings, type LineSettings, type Transport, wireTimeMs } from '../../shared/modbus/transport.ts';
@@ -9,18 +11,8 @@ import { type Bus, type Device, type SiteConfig, SUNSPEC } from '../../shared/si
 import { pollCost, predictLoad } from '../poll/load.ts';
 import type { FoundUnit, ScanResult } from './scan-result.ts';
 import { readableOf } from './unit-reader.ts';
-import { type Entry, flow } from './yaml-insert.ts';
 
-export interface NewDevice extends Entry {
-  name: string;
-}
-
-export interface Proposal {
-  bus: string;
-  isNewBus: boolean;
-  /** All of a new bus's keys, or those that change. */
-  busKeys: Record<string, unknown>;
-  devices: NewDevice[];
+export interface Proposal extends Additions {
   /** What the user should know, or change by hand. */
   notes: string[];
 }
@@ -71,7 +63,7 @@ function paceFields({ pause_ms, delay_ms }: FoundUnit, given: { pauseMs: number;
   return fields;
 }
 
-function deviceEntry(found: FoundUnit, name: string, bus: Bus, every: string, quirks: GivenQuirks): NewDevice {
+function deviceEntry(found: FoundUnit, name: string, bus: Bus, every: string, quirks: GivenQuirks): Additions['devices'][number] {
   const { unit, profiles, basis, model, ct_ratio, vt_ratio } = found;
   const doubts = [
     ...(profiles.length > 1 ? [`or ${profiles.slice(1).join(', ')}`] : []),
@@ -157,7 +149,7 @@ export function propose(
   return {
     bus: bus.name,
     isNewBus,
-    busKeys: needsKeys ? { ...address, ...serialKeys(settings), ...(isNewBus && ofConnection) } : {},
+    busKeys: (needsKeys ? { ...address, ...serialKeys(settings), ...(isNewBus && ofConnection) } : {}) as Additions['busKeys'],
     devices: added.map((unit) =>
       deviceEntry(unit, freeName(`${unit.family ?? 'device'}-${unit.unit}`, bus.name, devices), bus, every, ofDevices),
     ),

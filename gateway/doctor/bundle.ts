@@ -1,14 +1,24 @@
 // A support archive. It is made of chosen facts, never of copied files: a file's comments may hold anything.
-import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { execFile, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { arch, freemem, release, tmpdir, totalmem, uptime } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { VERSION } from '../../shared/package.ts';
 import type { Config } from '../config/load.ts';
 import { readCatalogueCopy } from '../outbox/catalogue.ts';
 import { withPrefix } from '../outbox/notes.ts';
 import type { Status } from '../status/status.ts';
 import type { Finding } from './finding.ts';
+import { secretRemover } from './secrets.ts';
+
+export interface Facts {
+  findings: Finding[];
+  config: Config | null;
+  status: Status | null;
+  journal: string;
+}
 
 const FOLDER = 'holdfast-support';
 const JOURNAL_LINES = 2000;
@@ -20,7 +30,12 @@ function listing(folder: string): object[] {
   });
 }
 
-function contents(findings: Finding[], config: Config | null, status: Status | null): Record<string, unknown> {
+export function readJournal(): string {
+  const options = ['--unit=holdfast', `--lines=${JOURNAL_LINES}`, '--output=short-iso', '--no-pager'];
+  return spawnSync('journalctl', options, { encoding: 'utf8', maxBuffer: 2 ** 24 }).stdout ?? '';
+}
+
+function contents({ findings, config, status, journal }: Facts): Record<string, unknown> {
   const memory = { total: totalmem(), free: freemem() };
   const system = {
     holdfast: VERSION,
@@ -31,39 +46,23 @@ function contents(findings: Finding[], config: Config | null, status: Status | n
     memory,
     time: new Date(),
   };
-  const journal = spawnSync('journalctl', ['--unit=holdfast', `--lines=${JOURNAL_LINES}`, '--output=short-iso', '--no-pager'], {
-    encoding: 'utf8',
-    maxBuffer: 2 ** 24,
-  });
   return {
     'findings.json': findings,
     'status.json': status,
     'configuration.json': config,
     'epochs.json': config && withPrefix(readCatalogueCopy(config.dataDir), 'epoch/').map(([, epoch]) => epoch),
     'system.json': { ...system, serial_ports: listing('/dev/serial/by-id'), data_dir: config && listing(config.dataDir) },
-    'journal.txt': journal.stdout ?? '',
+    'journal.txt': journal,
   };
 }
 
-function tokenOf(config: Config | null): string {
+/** As a .tar.gz. It does not block, since a daemon goes on polling meanwhile. */
+export async function packBundle(facts: Facts): Promise<Buffer> {
+  const scratch = await mkdtemp(join(tmpdir(), 'holdfast-'));
+  const withoutSecrets = secretRemover(facts.config);
   try {
-    return config?.cloud ? readFileSync(config.cloud.tokenFile, 'utf8').trim() : '';
-  } catch {
-    return '';
-  }
-}
-
-/** Nothing above should hold a secret. This is for one that was pasted where it does not belong. */
-function withoutSecrets(text: string, token: string): string {
-  return (token ? text.replaceAll(token, '[removed]') : text).replace(/\bhf[a-z]\d?[_:.][\w-]{20,}/g, '[removed]');
-}
-
-export function writeBundle(path: string, findings: Finding[], config: Config | null, status: Status | null): void {
-  const scratch = mkdtempSync(join(tmpdir(), 'holdfast-'));
-  const token = tokenOf(config);
-  try {
-    mkdirSync(join(scratch, FOLDER));
-    for (const [name, value] of Object.entries(contents(findings, config, status))) {
+    await mkdir(join(scratch, FOLDER));
+    for (const [name, value] of Object.entries(contents(facts))) {
       const text =
         typeof value === 'string'
           ? value
@@ -72,10 +71,10 @@ export function writeBundle(path: string, findings: Finding[], config: Config | 
               (_, part) => (part instanceof Map ? [...part] : typeof part === 'bigint' ? String(part) : part),
               2,
             );
-      writeFileSync(join(scratch, FOLDER, name), withoutSecrets(text, token));
+      await writeFile(join(scratch, FOLDER, name), withoutSecrets(text));
     }
-    writeFileSync(path, execFileSync('tar', ['-cz', '-C', scratch, FOLDER], { maxBuffer: 2 ** 28 }), { flag: 'wx' });
+    return (await promisify(execFile)('tar', ['-cz', '-C', scratch, FOLDER], { encoding: 'buffer', maxBuffer: 2 ** 28 })).stdout;
   } finally {
-    rmSync(scratch, { recursive: true });
+    await rm(scratch, { recursive: true });
   }
 }

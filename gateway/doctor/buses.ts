@@ -3,8 +3,8 @@ import { delimiter, join } from 'node:path';
 import { isSerial, type Transport } from '../../shared/modbus/transport.ts';
 import type { Bus } from '../../shared/site/buses.ts';
 import type { Device } from '../../shared/site/site.ts';
-import { askSite } from '../commission/ask-site.ts';
 import type { ReadResult } from '../commission/read.ts';
+import type { AskSite } from '../commission/session.ts';
 import type { Config } from '../config/load.ts';
 import { silenceAdvice } from '../modbus/diagnosis.ts';
 import { predictLoad } from '../poll/load.ts';
@@ -88,9 +88,9 @@ function errorRateFinding(
   return [ok(check, message)];
 }
 
-async function deviceFinding(config: Config, device: Device, transport: Transport): Promise<Finding> {
+async function deviceFinding(ask: AskSite, config: Config, device: Device, transport: Transport): Promise<Finding> {
   const check = `device ${device.name}`;
-  const { values, error, diagnosis, tolerated = [] } = await askSite<ReadResult>(config, 'read', { device: device.name });
+  const { values, error, diagnosis, tolerated = [] } = await ask<ReadResult>(config, 'read', { device: device.name });
   const all = Object.entries(values);
   const doubtful = all.filter(([, { quality }]) => quality !== 'good' && quality !== 'uncalibrated');
   if (doubtful.length === 0)
@@ -130,12 +130,18 @@ async function deviceFinding(config: Config, device: Device, transport: Transpor
   return (mayBeAsleep ? warning : finding)(check, message, [...new Set(remedies)].join(' '));
 }
 
-async function busFindings(config: Config, bus: Bus, load: number | null, live: BusStatus | undefined): Promise<Finding[]> {
+async function busFindings(
+  ask: AskSite,
+  config: Config,
+  bus: Bus,
+  load: number | null,
+  live: BusStatus | undefined,
+): Promise<Finding[]> {
   const port = portFinding(bus, live);
   const devices: Finding[] = [];
   if (port[0]?.level !== 'problem') {
     for (const device of config.devices)
-      if (device.bus === bus.name) devices.push(await deviceFinding(config, device, bus.transport));
+      if (device.bus === bus.name) devices.push(await deviceFinding(ask, config, device, bus.transport));
   }
   const errors = live
     ? errorRateFinding(
@@ -164,7 +170,7 @@ function twinFinding(wire: string, buses: Bus[], findings: Finding[]): Finding[]
 }
 
 /** Reads each device once, through the daemon if it runs. */
-export async function checkBuses(config: Config, status: Status): Promise<Finding[]> {
+export async function checkBuses(ask: AskSite, config: Config, status: Status): Promise<Finding[]> {
   if (config.devices.length === 0)
     return [warning('devices', 'There are none', '`holdfast scan` finds meters and prints their configuration.')];
   const loads = predictLoad(config);
@@ -173,7 +179,7 @@ export async function checkBuses(config: Config, status: Status): Promise<Findin
     // One after the other, as the device may take only one connection.
     for (const bus of buses) {
       const live = status.buses.find(({ name }) => name === bus.name);
-      findings.push(...(await busFindings(config, bus, loads[config.buses.indexOf(bus)]?.load ?? null, live)));
+      findings.push(...(await busFindings(ask, config, bus, loads[config.buses.indexOf(bus)]?.load ?? null, live)));
     }
     return [...findings, ...twinFinding(wire, buses, findings)];
   });

@@ -46,3 +46,9 @@ export async function checkCloud(gateway: string, cloud: CloudConfig | null): Pr
   }
   return findings;
 }
+
+/** For a request that came over the uplink, which proves the way. A second connection would only cost data. */
+export async function checkCloudInUse(gateway: string, cloud: CloudConfig | null): Promise<Finding[]> {
+  if (!cloud) return checkCloud(gateway, cloud);
+  return [...fileFindings(cloud), ok('cloud', `Connected to ${cloud.url}: this request came that way`)];
+}

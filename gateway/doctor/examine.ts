@@ -1,6 +1,8 @@
 import { constants, existsSync } from 'node:fs';
 import { formatDuration, formatSize } from '../../shared/text/units.ts';
 import { isNtpSynchronized } from '../clock/system.ts';
+import { askSite } from '../commission/ask-site.ts';
+import type { AskSite } from '../commission/session.ts';
 import type { Config } from '../config/load.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
 import type { Status } from '../status/status.ts';
@@ -47,11 +49,16 @@ function daemonFindings({ running, link, warnings }: Status): Finding[] {
   return running ? [ok('daemon', 'Running'), ...findings] : findings;
 }
 
-export async function examine(config: Config, status: Status): Promise<Finding[]> {
+export async function examine(
+  config: Config,
+  status: Status,
+  ask: AskSite = askSite,
+  checkUplink = checkCloud,
+): Promise<Finding[]> {
   const [buses, clock, cloud] = await Promise.all([
-    checkBuses(config, status),
+    checkBuses(ask, config, status),
     clockFindings(status),
-    checkCloud(config.id, config.cloud),
+    checkUplink(config.id, config.cloud),
   ]);
   return [
     ok('configuration', `${config.path} is valid`),

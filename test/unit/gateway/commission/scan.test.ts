@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { scanBus } from '../../../../gateway/commission/scan.ts';
-import { withProposal } from '../../../../gateway/commission/scan-merge.ts';
 import { COMMON_ASCII_SETTINGS, COMMON_SETTINGS } from '../../../../gateway/commission/scan-plan.ts';
 import { propose } from '../../../../gateway/commission/scan-proposal.ts';
 import { findings } from '../../../../gateway/commission/scan-report.ts';
 import { seededRandom } from '../../../../gateway/simulate/random.ts';
+import { withProposal } from '../../../../shared/diagnosis/proposal.ts';
 import { describeSettings } from '../../../../shared/modbus/transport.ts';
 import { builtInProfileNames, loadProfile } from '../../../../shared/profiles/profile.ts';
 import { siteConfig } from '../../../support/site.ts';

@@ -1,8 +1,8 @@
 // The settings for devices that bend the protocol, as options: each is named after its key, and holds for one command.
 import type { Command } from 'commander';
 import * as z from 'zod';
-import { type GivenQuirks, quirkKeys } from '../../shared/modbus/quirks.ts';
-import { numeric, option } from './checked-option.ts';
+import { type GivenQuirks, quirkKeys } from '../modbus/quirks.ts';
+import { numeric, option } from '../process/checked-option.ts';
 
 export interface QuirkOptions {
   connectDelay?: string;

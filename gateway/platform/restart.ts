@@ -1,0 +1,24 @@
+// How a part of the daemon has the whole of it stopped in order and started again.
+
+let onRequest: (() => void) | null = null;
+
+/** For `holdfast run`, which does the stopping and starting. */
+export function restartRequested(): Promise<void> {
+  return new Promise((resolve) => {
+    onRequest = resolve;
+  });
+}
+
+/** False in a process that `holdfast run` did not start. */
+export function canRestart(): boolean {
+  return onRequest !== null;
+}
+
+export function requestRestart(): void {
+  onRequest?.();
+}
+
+/** The shipped unit starts a daemon that exits again. With no such supervisor, it must start again within its process. */
+export function isSupervised(): boolean {
+  return process.env.NOTIFY_SOCKET !== undefined;
+}
