@@ -147,8 +147,9 @@ export class Catalogue {
 
   /** A device's layouts get rising numbers, even when it goes back to an earlier one: the cloud reads their order from that. */
   numberOf(layout: Layout, epoch: Epoch): number {
-    // Slow layouts take turns with the device's own, so each has its own succession.
-    const device = layout.slowEveryMs ? `${layout.device} ${layout.slowEveryMs}` : layout.device;
+    // Slow and extra layouts take turns with the device's own, so each has its own succession.
+    const regular = layout.slowEveryMs ? `${layout.device} ${layout.slowEveryMs}` : layout.device;
+    const device = layout.extra ? `${regular} extra` : regular;
     let newest = this.#newestOfDevice.get(device);
     if (newest?.layout === layout) return this.#noteUse(newest.stored.number, epoch);
     const text = JSON.stringify(layout);

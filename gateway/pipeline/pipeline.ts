@@ -2,7 +2,6 @@
 
 import type { OpenLink } from '../../shared/modbus/transport.ts';
 import { ANSWERS_WITHOUT_VALUE, hasValue, Quality } from '../../shared/records/quality.ts';
-import type { Device } from '../../shared/site/site.ts';
 import type { Settings } from '../../shared/wire/settings.ts';
 import { type Commands, createCommands } from '../commands/commands.ts';
 import type { Config } from '../config/load.ts';
@@ -11,6 +10,8 @@ import { createSite } from '../poll/create-site.ts';
 import type { Poll, Site } from '../poll/site.ts';
 import type { SlowReading } from '../poll/slow-points.ts';
 import { type Alarms, createAlarms, type RuleContext } from '../rules/alarms.ts';
+import { Readings } from './readings.ts';
+import { roundedPoll } from './rounding.ts';
 import { StateTables } from './state-tables.ts';
 import { DeviceTexts } from './texts.ts';
 
@@ -22,6 +23,7 @@ export class Pipeline {
   readonly alarms: Alarms;
   readonly texts: DeviceTexts;
   readonly #stateTables: StateTables;
+  readonly #readings: Readings;
   /** The ids of the devices that have stopped answering. */
   readonly silentDevices = new Set<string>();
 
@@ -29,14 +31,25 @@ export class Pipeline {
     const { clock, recorder } = parts;
     const context = { ...parts, journal: recorder, now: () => clock.trueNow() };
     this.site = createSite({ ...context, onPoll: (poll) => this.#onPoll(poll) });
-    this.commands = createCommands({ ...context, site: this.site, latestCloudTimeMs: () => clock.latestCloudTimeMs() });
-    this.alarms = createAlarms({ ...context, commands: this.commands });
+    const readings = new Readings((...reading) => recorder.addReading(...reading), this.site.originMs);
+    this.#readings = readings;
+    const write: Site['write'] = (target, ...rest) => {
+      readings.keepAround(target.device.id);
+      return this.site.write(target, ...rest);
+    };
+    this.commands = createCommands({ ...context, site: { write }, latestCloudTimeMs: () => clock.latestCloudTimeMs() });
+    this.alarms = createAlarms({
+      ...context,
+      commands: this.commands,
+      onFiring: ({ id }, { repeat }) => (repeat ? readings.keepLatest(id) : readings.keepAround(id)),
+    });
     this.texts = new DeviceTexts(recorder, parts.log);
     this.#stateTables = new StateTables(recorder);
   }
 
   /** At start and on reload. Polling has begun when this returns. */
   apply(config: Config, settings: Settings): void {
+    this.#readings.keepOnly(config.devices);
     this.applySettings(config, settings);
     this.texts.keepOnly(config.devices);
     this.#stateTables.apply(config.devices);
@@ -69,19 +82,22 @@ export class Pipeline {
     await this.site.stop();
   }
 
-  #recordSlow(device: Device, readings: SlowReading[]): void {
+  #recordSlow({ device, dueMs }: Poll, readings: SlowReading[]): void {
     for (const reading of readings) {
       if (!reading.isNew) continue;
-      if (reading.group.layout) this.parts.recorder.addReading(reading.group.layout, reading.monoMs, reading);
+      if (reading.group.layout) this.#readings.add(reading.group.layout, reading, dueMs);
       else this.texts.note(device, reading);
     }
   }
 
-  #onPoll(poll: Poll): void {
-    const { recorder } = this.parts;
-    if (poll.slow) this.#recordSlow(poll.device, poll.slow);
-    recorder.addReading(poll.device.layout, poll.monoMs, poll);
+  #onPoll(exact: Poll): void {
+    const { recorder, ratiosOf } = this.parts;
+    // Rules judge what is recorded, so that an alarm never contradicts its reading.
+    const poll = exact.device.resolutions ? roundedPoll(exact, ratiosOf(exact.device)) : exact;
+    if (poll.slow) this.#recordSlow(poll, poll.slow);
+    this.#readings.add(poll.device.layout, poll, poll.dueMs);
     this.alarms.onPoll(poll);
+    if (poll.device.recordEveryMs) this.#readings.settle(poll.device.id);
     const quality = poll.qualities?.[0] ?? Quality.good;
     if (quality === Quality.backed_off) this.silentDevices.add(poll.device.id);
     else if (hasValue(quality) || ANSWERS_WITHOUT_VALUE.includes(quality)) this.silentDevices.delete(poll.device.id);

@@ -86,6 +86,8 @@ export function createSite({ log, onPoll, journal, now, timers = systemTimers(),
       for (const owner of owners.values()) owner.reschedule();
     },
 
+    originMs: () => context?.originMs ?? 0,
+
     borrow: async (bus, job) => ownerOf(bus).takeTurn(false, job),
 
     trace(bus, tracer): () => void {

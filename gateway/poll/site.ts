@@ -72,6 +72,8 @@ export interface Site {
   apply(config: SiteConfig): void;
   /** Moves polls onto the clock's boundaries. `originMs` is the start of 1970 by `monotonicMs`. */
   alignTo(originMs: number): void;
+  /** Where all periods count from: what `alignTo` was given, or until then the first poll. */
+  originMs(): number;
   /**
    * Runs one of the device's declared commands, ahead of any waiting poll. Never rejects.
    * Once it is `superseded` by a later write, its first attempt is still made, but no other.

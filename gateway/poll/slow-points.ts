@@ -3,6 +3,7 @@ import type { SlowGroup } from '../../shared/site/layouts.ts';
 import type { Device } from '../../shared/site/site.ts';
 import type { Line } from '../modbus/line.ts';
 import type { DeviceReading } from './device-reader.ts';
+import { nearestPeriod } from './periods.ts';
 import type { Reader } from './reader.ts';
 
 /** A group's latest reading. `isNew` only in the poll that read it. */
@@ -38,8 +39,7 @@ export class SlowPoints {
   read(line: Line, device: Device, dueMs: number, originMs: number, done: () => void): void {
     const due = this.#groups.filter(({ readAtMs }, index) => {
       const { everyMs } = device.slow[index] as SlowGroup;
-      // A poll belongs to the boundary that it is nearest to, so a small move of the origin does not read a group twice.
-      const periodOf = (atMs: number): number => Math.floor((atMs + device.everyMs / 2 - originMs) / everyMs);
+      const periodOf = (atMs: number): number => nearestPeriod(atMs - originMs, device.everyMs, everyMs);
       return readAtMs === null || periodOf(dueMs) > periodOf(readAtMs);
     });
     const next = (): void => {

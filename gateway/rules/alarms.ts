@@ -37,6 +37,8 @@ export interface RuleContext extends Pick<CommandContext, 'log' | 'journal' | 'n
   timers: Timers;
   /** The ratios in force now: the cloud's if it has set any, else the file's. */
   ratiosOf(device: Device): Ratios;
+  /** Before an alarm is recorded, so that readings can still join its commit. */
+  onFiring?(device: Device, firing: Firing): void;
 }
 
 export interface Alarms {
@@ -138,6 +140,7 @@ export function createAlarms(context: RuleContext): Alarms {
     const writes: (PlannedWrite | null)[] = [];
     for (const [group, firing] of fired ?? []) {
       const body = alarmBody(group, firing, now);
+      context.onFiring?.(group.device, firing);
       recordAlarm(body);
       noteUnsynced(group.run.state, group.unsynced, now);
       if (!firing.repeat) group.notes = { held: null, causes: firing.transition === 'trigger' ? body.causes : [] };

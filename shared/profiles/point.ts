@@ -8,13 +8,14 @@ import { type LayoutPoint, plainText, scaleSchema, type ValueType } from '../rec
 import { MAX_STATES, type StateTable, stateNameSchema } from '../records/states.ts';
 import { durationBetween } from '../text/units.ts';
 import { POINT_TYPES, type WireFormat, wireFormatOf } from './point-types.ts';
+import { codeKindOf, stepSchema } from './resolution.ts';
 import { type Transform, transformOf } from './transform.ts';
 
 /** A sentinel for "no value": the least or greatest value of the point's type, or a number. */
 export type Sentinel = 'min' | 'max' | number;
 
 /** `type` and `scale` are those of the recorded number. */
-export interface Point extends Omit<LayoutPoint, 'states'>, WireFormat {
+export interface Point extends Omit<LayoutPoint, 'states' | 'resolution'>, WireFormat {
   table: Table;
   /** The lowest of its addresses. */
   address: number;
@@ -39,6 +40,8 @@ export interface Point extends Omit<LayoutPoint, 'states'>, WireFormat {
   isText: boolean;
   /** Null to be read at each poll of its device. */
   everyMs: number | null;
+  /** Its own key `resolution`, where 0 is off. What holds in the end is in its device's `resolutions`. */
+  givenResolution?: number;
 }
 
 export function wholeNumber(least: number, most: number): z.ZodType<number, number> {
@@ -97,6 +100,7 @@ const pointSchema = z.strictObject({
     .refine((states) => Object.keys(states).length <= MAX_STATES, `must name at most ${MAX_STATES} codes`)
     .optional(),
   every: everySchema.optional(),
+  resolution: stepSchema.optional(),
   description: z.string().optional(),
 });
 
@@ -231,5 +235,7 @@ export function readPoint(file: YamlFile, path: YamlPath): Point | undefined {
   }
   if (given.states)
     point.stateNames = stateNamesOf(given.states, point, (code, message) => file.report([...path, 'states', code], message));
+  if (given.resolution !== undefined) point.givenResolution = given.resolution;
+  if (given.resolution && codeKindOf(point)) file.report([...path, 'resolution'], `has no meaning for ${codeKindOf(point)}`);
   return withTransform(given, point);
 }

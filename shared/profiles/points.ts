@@ -6,6 +6,7 @@ import { holdsBits, MAX_READ_REGISTERS } from '../modbus/request.ts';
 import { MAX_POINTS } from '../records/layout.ts';
 import { durationBetween } from '../text/units.ts';
 import { type Point, readPoint, type Sentinel, sentinelsSchema, spanOf, wholeNumber } from './point.ts';
+import { resolutionSchema } from './resolution.ts';
 
 export { addressSchema, type Point, type Sentinel, spanOf, wholeNumber } from './point.ts';
 
@@ -42,6 +43,7 @@ export const meterKeys = {
   not_available: sentinelsSchema.optional(),
   timeout: timeoutSchema.optional(),
   pause: pauseSchema.optional(),
+  resolution: resolutionSchema.optional(),
   ...quirkKeys,
 };
 export type MeterKeys = z.infer<z.ZodObject<typeof meterKeys>>;

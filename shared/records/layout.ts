@@ -36,6 +36,8 @@ const layoutPointSchema = z.object({
   counter: z.boolean(),
   /** The hash of the table that names its codes. */
   states: plainText(64).optional(),
+  /** The step to which the gateway rounded it, after the scale and before any ratio. */
+  resolution: z.number().min(1e-15).max(1e15).optional(),
 });
 
 /** What a reading's numbers mean. It travels with them, so they keep that meaning whatever is configured later. */
@@ -43,7 +45,12 @@ export const layoutSchema = z.object({
   device: deviceIdSchema,
   name: plainText(64),
   profile: plainText(128).nullable(),
+  /** How often the device is recorded. */
   everyMs: periodSchema,
+  /** With `record_every`: how often it is polled. */
+  pollEveryMs: periodSchema.optional(),
+  /** Of the polls that are kept between the regular ones, such as those around an alarm. */
+  extra: z.literal(true).optional(),
   /** The ratios in the gateway's file. One set in the cloud wins over them. */
   ctRatio: ratioSchema.nullable(),
   vtRatio: ratioSchema,
@@ -56,3 +63,13 @@ export const layoutSchema = z.object({
 
 export type LayoutPoint = z.infer<typeof layoutPointSchema>;
 export type Layout = z.infer<typeof layoutSchema>;
+
+/** With fewer, the poll nearest to a boundary could be so far from it that the record would seem to have a gap. */
+export const LEAST_POLLS_PER_RECORD = 2;
+
+/** How often a layout's points are recorded, and how often they are read if that is more often. */
+export function periodsOf({ everyMs, pollEveryMs, slowEveryMs }: Layout): { everyMs: number; pollEveryMs?: number } {
+  if (slowEveryMs === undefined) return { everyMs, pollEveryMs };
+  const isThinned = pollEveryMs !== undefined && everyMs >= LEAST_POLLS_PER_RECORD * slowEveryMs;
+  return isThinned ? { everyMs, pollEveryMs: slowEveryMs } : { everyMs: slowEveryMs };
+}

@@ -44,6 +44,9 @@ export function isGood(code: number): boolean {
   return code <= Quality.rounded;
 }
 
+/** Any other quality means that the device answered. */
+export const UNANSWERED: number[] = [Quality.timeout, Quality.bad_reply, Quality.disconnected, Quality.backed_off];
+
 /** The device answered, and what it sent stands for no value. */
 export const ANSWERS_WITHOUT_VALUE: number[] = [
   Quality.not_available,

@@ -5,7 +5,7 @@ import { formatDuration } from '../text/units.ts';
 import type { Rule } from './definition.ts';
 import type { StateOf } from './judge.ts';
 
-export type RuledPoint = Pick<LayoutPoint, 'name' | 'type' | 'scale' | 'ct' | 'vt'> & {
+export type RuledPoint = Pick<LayoutPoint, 'name' | 'type' | 'scale' | 'ct' | 'vt' | 'resolution'> & {
   stateNames?: StateTable | null;
   isText?: boolean;
 };
@@ -13,6 +13,10 @@ export type RuledPoint = Pick<LayoutPoint, 'name' | 'type' | 'scale' | 'ct' | 'v
 export interface RuledDevice {
   name: string;
   everyMs: number;
+  /** In a layout, whose `everyMs` is how often it is recorded. */
+  pollEveryMs?: number;
+  /** On a gateway, whose points are those before rounding. */
+  resolutions?: Map<string, number>;
   points: RuledPoint[];
 }
 
@@ -39,8 +43,10 @@ function stateMismatch(rule: Rule, { name, stateNames }: RuledPoint): [key: stri
   return null;
 }
 
-function registerMismatch(rule: Rule, point: RuledPoint): [key: string, message: string] | null {
+function registerMismatch(rule: Rule, point: RuledPoint, device: RuledDevice): [key: string, message: string] | null {
   if (rule.type !== 'register_bit' && rule.type !== 'register_transition') return null;
+  if ((point.resolution ?? device.resolutions?.get(point.name) ?? 0) > 1)
+    return ['variable', `${point.name} is rounded by its resolution, and ${rule.type} needs the register as it is`];
   if (point.type.startsWith('f') || point.scale !== 1 || point.ct || point.vt) {
     return ['variable', `${point.name} is a measurement, and ${rule.type} needs a whole number with no scale or ratio`];
   }
@@ -52,8 +58,9 @@ function registerMismatch(rule: Rule, point: RuledPoint): [key: string, message:
 }
 
 export function ruleMismatch(rule: Rule, device: RuledDevice, ctKnown: boolean): [key: string, message: string] | null {
-  if (rule.type === 'stream_gap' && rule.duration <= device.everyMs) {
-    return ['duration', `must be longer than the ${formatDuration(device.everyMs)} between polls of ${device.name}`];
+  const everyMs = device.pollEveryMs ?? device.everyMs;
+  if (rule.type === 'stream_gap' && rule.duration <= everyMs) {
+    return ['duration', `must be longer than the ${formatDuration(everyMs)} between polls of ${device.name}`];
   }
   if (rule.variable === null) return null;
   const { points } = device;
@@ -66,5 +73,5 @@ export function ruleMismatch(rule: Rule, device: RuledDevice, ctKnown: boolean):
   if (point.ct && !ctKnown) {
     return ['variable', `${point.name} needs a CT ratio, and none is known (CT_CONFIG_MISS). Set ct_ratio on ${device.name}`];
   }
-  return stateMismatch(rule, point) ?? registerMismatch(rule, point);
+  return stateMismatch(rule, point) ?? registerMismatch(rule, point, device);
 }

@@ -8,6 +8,7 @@ import { addUnitQuirks } from '../modbus/quirks.ts';
 import { everySchema } from '../profiles/point.ts';
 import {
   checkPointSizes,
+  type MeterKeys,
   meterKeys,
   type Point,
   type ReadLimits,
@@ -17,7 +18,8 @@ import {
   withSentinels,
 } from '../profiles/points.ts';
 import { loadProfile, type Profile } from '../profiles/profile.ts';
-import { type Layout, MAX_POINTS, ratioSchema } from '../records/layout.ts';
+import { checkResolution, type ResolutionSources } from '../profiles/resolution.ts';
+import { type Layout, LEAST_POLLS_PER_RECORD, MAX_POINTS, ratioSchema } from '../records/layout.ts';
 import { formatDuration } from '../text/units.ts';
 import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
 import { readCommands, type WriteCommand } from './commands.ts';
@@ -31,8 +33,14 @@ export interface Device {
   id: string;
   bus: string;
   unit: number;
+  /** How often it is polled. `layout.everyMs` is how often it is recorded. */
   everyMs: number;
-  /** Of the points that every poll reads. */
+  /** Its `record_every`. */
+  recordEveryMs?: number;
+  givenResolution?: ResolutionSources;
+  /** The step asked for each variable that is rounded, in the unit shown. */
+  resolutions?: Map<string, number>;
+  /** Of the points that every poll reads, before any rounding. */
   layout: Layout;
   slow: SlowGroup[];
   commands: Map<string, WriteCommand>;
@@ -60,6 +68,7 @@ const deviceKeys = {
   bus: z.string(),
   unit: unitSchema,
   every: everySchema.prefault('1s'),
+  record_every: everySchema.optional(),
   profile: z.string().min(1).optional(),
   points: z.unknown(),
   commands: z.unknown(),
@@ -133,6 +142,25 @@ function checkPeriods(file: YamlFile, path: YamlPath, own: Point[], everyMs: num
   }
 }
 
+function checkRecordEvery(file: YamlFile, path: YamlPath, { every, record_every }: DeviceFields): void {
+  if (every === undefined || record_every === undefined || record_every === every) return;
+  if (record_every < LEAST_POLLS_PER_RECORD * every)
+    file.report([...path, 'record_every'], `must be at least twice the ${formatDuration(every)} between polls, which is "every"`);
+}
+
+/** Undefined for a device that has no `resolution` anywhere, whose polls then skip the rounding. */
+function resolutionSources(
+  given: DeviceFields,
+  ofProfile: MeterKeys = {},
+  points: Point[],
+  own: Point[],
+): ResolutionSources | undefined {
+  const withOwnKey = points.filter(({ givenResolution }) => givenResolution !== undefined);
+  if (!given.resolution && !ofProfile.resolution && withOwnKey.length === 0) return undefined;
+  const profilePoints = new Set(withOwnKey.flatMap((point) => (own.some(({ name }) => name === point.name) ? [] : point.name)));
+  return { device: given.resolution, profile: ofProfile.resolution, profilePoints };
+}
+
 function readDevice(context: SiteContext, path: YamlPath): Device | undefined {
   const { file, gatewayId, buses, profileAt } = context;
   const given = readFields(file, path, deviceKeys);
@@ -158,6 +186,9 @@ function readDevice(context: SiteContext, path: YamlPath): Device | undefined {
   const points = withSentinels([...byName.values()], meter.not_available);
   const limits = readLimitsOf(meter);
   checkPoints(file, path, given, points, limits);
+  checkResolution(file, path, given.resolution, points, isSunSpec);
+  checkRecordEvery(file, path, given);
+  const givenResolution = resolutionSources(given, profile?.meter, points, own);
   const { name, bus = '', unit = 1, every: everyMs = 1000 } = given;
   // An `every` that is faulty has been reported, and must not make its points look wrong too.
   if (given.every !== undefined) checkPeriods(file, path, own, given.every);
@@ -186,6 +217,8 @@ function readDevice(context: SiteContext, path: YamlPath): Device | undefined {
   return withLayouts({
     ...{ name, id, bus, unit, everyMs, layout, slow: [], commands, points, limits },
     ...(isSunSpec && { isSunSpec }),
+    ...(given.record_every && { recordEveryMs: given.record_every }),
+    ...(givenResolution && { givenResolution }),
     timeoutMs: given.timeout ?? Math.max(timeoutMs, profile?.meter.timeout ?? 0),
     pauseMs: given.pause ?? Math.max(pauseMs, profile?.meter.pause ?? 0),
   });

@@ -1,6 +1,6 @@
 // A device's past polls as its rules saw them: only the variables that they use, calibrated, and NaN unless good. A page at a time.
 import { type Layout, layoutSchema } from '../../../shared/records/layout.ts';
-import { Quality } from '../../../shared/records/quality.ts';
+import { Quality, UNANSWERED } from '../../../shared/records/quality.ts';
 import { valueUnlessGood } from '../../../shared/rules/over-range.ts';
 import { MAX_SPACINGS_UNBROKEN, type PastPoll } from '../../../shared/rules/replay.ts';
 import type { Sql } from '../../platform/db/database.ts';
@@ -27,9 +27,6 @@ interface Row extends Pick<RuleInput, 'timeMs' | 'epochKey' | 'seq' | 'isUnsynce
 
 /** Judging a page holds up nothing else in the process for more than a few milliseconds. */
 const PAGE_POLLS = 2000;
-
-/** Any other quality means that the device answered. */
-const UNANSWERED: number[] = [Quality.timeout, Quality.bad_reply, Quality.disconnected, Quality.backed_off];
 
 export function parseLayout(body: Uint8Array): Layout {
   return layoutSchema.parse(JSON.parse(Buffer.from(body).toString()));
