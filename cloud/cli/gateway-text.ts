@@ -1,22 +1,36 @@
 // Gateways, as tables for people.
 import { describeLoss } from '../../shared/text/losses.ts';
-import { formatTable } from '../../shared/text/table.ts';
+import { type Cell, formatTable } from '../../shared/text/table.ts';
 import { formatDuration } from '../../shared/text/units.ts';
 import { isOutOfTouch } from '../platform/link-state.ts';
 import type { Outage } from '../platform/outages.ts';
+import type { Labels } from '../registry/gateway-labels.ts';
 import type { Gateway, GatewayDetail } from '../registry/gateway-status.ts';
+import { describeAllowed, localTimeIn, UPGRADE_BY_HAND } from '../registry/gateway-words.ts';
 import type { UnseenLoss } from '../registry/losses.ts';
 import { describeState } from './device-text.ts';
 
 const pendingOf = ({ link, pending }: Pick<Gateway, 'link' | 'pending'>): string | number | null =>
   isOutOfTouch(link) ? 'unknown' : pending;
 
+const remoteOf = ({ needs_upgrade_by_hand, allows }: Omit<Gateway, 'devices'>): string | null =>
+  needs_upgrade_by_hand ? UPGRADE_BY_HAND : describeAllowed(allows);
+
+export function labelFacts({ name, tags, timezone }: Labels): Cell[][] {
+  return [
+    ['name', name],
+    ['tags', tags.join(', ') || null],
+    ['time zone', timezone],
+  ];
+}
+
 export function listedGateways(gateways: Gateway[]): string {
   return formatTable([
-    ['ID', 'LINK', 'LAST SEEN', 'DEVICES', 'PENDING', 'PROBLEMS'],
+    ['ID', 'LINK', 'LAST SEEN', 'DEVICES', 'PENDING', 'PROBLEMS', 'NAME', 'TAGS', 'VERSION', 'REMOTE'],
     ...gateways.map((gateway) => [
       ...[gateway.id, gateway.link, gateway.last_heard_at?.toISOString(), gateway.devices, pendingOf(gateway)],
       gateway.problems.join(', '),
+      ...[gateway.name, gateway.tags.join(', ') || null, gateway.version, remoteOf(gateway)],
     ]),
   ]);
 }
@@ -31,10 +45,12 @@ function describeOutage({ from_time, to_time }: Outage): string {
     : `The cloud itself has been down since ${from_time.toISOString()}.`;
 }
 
-export function describeGateway(gateway: GatewayDetail): string {
+export function describeGateway(gateway: GatewayDetail, now: Date): string {
   const { id, devices, unseen_loss, parked, unexplained, send_every_ms, hours_left, problems, cloud_outage, health } = gateway;
   const facts = formatTable([
     ['id', id],
+    ...labelFacts(gateway),
+    ['local time', gateway.timezone && localTimeIn(gateway.timezone, now.getTime())],
     ['link', gateway.link],
     ['problems', gateway.problems.join(', ') || 'none'],
     ['last heard', gateway.last_heard_at?.toISOString()],
@@ -46,6 +62,7 @@ export function describeGateway(gateway: GatewayDetail): string {
     ['clock', gateway.clock],
     ['active alarms', gateway.active_alarms],
     ['version', gateway.version],
+    ['remote', remoteOf(gateway)],
   ]);
   const meters = formatTable([
     ['DEVICE', 'STATE', 'LAST DATA'],

@@ -10,6 +10,7 @@ import type { Database } from '../platform/db/database.ts';
 import type { FleetRule } from '../rules/fleet-rules.ts';
 import type { DevicePreview } from '../rules/preview.ts';
 import { notJudged } from '../rules/preview-words.ts';
+import { selectedDevices, tidied } from '../rules/selector.ts';
 import { clockOf, withDatabase } from './database.ts';
 import { cloudCommand, type DatabaseOptions, listParsedBy } from './options.ts';
 
@@ -87,7 +88,8 @@ async function preview(path: string | undefined, options: PreviewOptions): Promi
     const now = (await clockOf(db)).now();
     const range = previewRange({ fromMs: options.from, toMs: options.to }, now.getTime());
     const [from, to] = [new Date(range.fromMs).toISOString(), new Date(range.toMs).toISOString()];
-    for (const { group, devices: own } of await rulesToTry(db, path, options.rule, now)) {
+    for (const { group, devices: named, ...selector } of await rulesToTry(db, path, options.rule, now)) {
+      const own = [...named, ...(await selectedDevices(db, tidied(selector))).map(({ id }) => id)];
       const devices: DevicePreview[] = [];
       for (const id of new Set(options.device ?? own))
         devices.push(await previewOnDevice(db, group, id, range, now.getTime(), { limitMs: LIMIT_PER_DEVICE_MS }));

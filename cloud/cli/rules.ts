@@ -5,6 +5,8 @@ import { formatTable } from '../../shared/text/table.ts';
 import type { Database } from '../platform/db/database.ts';
 import type { Assignment, GatewayLink } from '../rules/deployments.ts';
 import type { Author, Change } from '../rules/fleet-rules.ts';
+import { selectorWarnings, tidied } from '../rules/selector.ts';
+import { describeSelector } from '../rules/selector-words.ts';
 import { unfitWarnings } from '../rules/unfit-words.ts';
 import { clockOf, withDatabase } from './database.ts';
 import { actor, cloudCommand, type DatabaseOptions } from './options.ts';
@@ -51,6 +53,8 @@ async function apply(
     printResult(options, changes, changeTable);
     for (const warning of changes.flatMap(({ name, unfit }) => unfitWarnings(name, unfit))) console.error(warning);
     await warnOfOutdated(db, changes, author.now);
+    for (const rule of rules)
+      for (const warning of await selectorWarnings(db, tidied(rule))) console.error(`"${rule.group.name}": ${warning}`);
     const groups = rules.map(({ group }) => group);
     for (const { problem, remedy } of await missingAudience(db, groups)) console.error(`${problem} ${remedy}`);
   });
@@ -77,7 +81,7 @@ async function listFleet(options: DatabaseOptions): Promise<void> {
   printResult(options, [...byName.values()], () => {
     if (rules.length === 0) return 'There are no fleet rules. To add some: holdfast-cloud rules apply FILE';
     const troubled = [...assignments.filter(troubleOf), ...assignments.filter((one) => !troubleOf(one) && absenceOf(one))];
-    const counts = rules.map(({ name, applied, pending, refused, outdated, removing, state }) => [
+    const counts = rules.map(({ name, applied, pending, refused, outdated, removing, state, ...selector }) => [
       name,
       applied,
       pending,
@@ -85,12 +89,13 @@ async function listFleet(options: DatabaseOptions): Promise<void> {
       outdated,
       removing,
       state.replaceAll('_', ' '),
+      describeSelector(selector),
     ]);
     const reasons = troubled
       .slice(0, MAX_DEVICES_SHOWN)
       .map((one) => [one.name, one.device_id, one.status, [troubleOf(one), absenceOf(one)].filter(Boolean).join('; ')]);
     return [
-      formatTable([['RULE', 'APPLIED', 'PENDING', 'REFUSED', 'OUTDATED', 'REMOVING', 'STATE'], ...counts]),
+      formatTable([['RULE', 'APPLIED', 'PENDING', 'REFUSED', 'OUTDATED', 'REMOVING', 'STATE', 'FOLLOWS'], ...counts]),
       ...(troubled.length > 0 ? [formatTable([['RULE', 'DEVICE', 'STATUS', 'DETAIL'], ...reasons])] : []),
       ...(troubled.length > reasons.length ? [`and ${troubled.length - reasons.length} more: --json has them all`] : []),
     ].join('\n\n');
@@ -148,7 +153,7 @@ export function addRulesCommand(program: Command): void {
         'holdfast-cloud rules remove Overvoltage',
       ),
     );
-  cloudCommand(rules, 'apply', 'create or replace the rules in a file, each with its list of devices')
+  cloudCommand(rules, 'apply', 'create or replace the rules in a file, each with its devices, tags and profiles')
     .argument('<file>', 'YAML with a `rules:` list')
     .option('--prune', 'also remove the fleet rules that are not in the file')
     .option('--force', 'save a rule even if a gateway will refuse it, and so stop the version that it runs')

@@ -1,5 +1,6 @@
 // The state of the fleet, as the database knows it, so that every replica gives the same answer.
 import * as z from 'zod';
+import { permissionsSchema } from '../../shared/site/permissions.ts';
 import { capabilitiesSchema } from '../../shared/wire/capabilities.ts';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
 import type { SectionAnswers } from '../../shared/wire/settings.ts';
@@ -11,6 +12,7 @@ import { isLongOver, lastOutage, type Outage, wasCutOffBy } from '../platform/ou
 import { sectionStatusSchema } from '../settings/sections.ts';
 import { settingsStatus } from '../settings/settings.ts';
 import { deviceStateSchema, hasCloudCtSql, lacksCtSql, stateReasonSchema, withStates } from './device-state.ts';
+import { type Labels, labelsSchema } from './gateway-labels.ts';
 import { type UnseenLoss, unseenLosses, unseenLossSchema } from './losses.ts';
 import { withAllParkedSeen } from './parked-seen.ts';
 
@@ -39,6 +41,7 @@ export const PROBLEMS = [
 ] as const;
 export type Problem = (typeof PROBLEMS)[number];
 
+const PERMISSIONS = permissionsSchema.keyof().options;
 const UNACKNOWLEDGED_AFTER_MS = 2 * HEARTBEAT_EVERY_MS;
 const CLONE_REMEMBERED_MS = 86_400_000;
 const LOW_SPACE_HOURS = 24;
@@ -52,6 +55,7 @@ const amount = z.number().nullable();
 
 export const gatewaySchema = z.object({
   id: z.string(),
+  ...labelsSchema.shape,
   link: z.enum(LINK_STATES).describe('silent: it has not said goodbye, but has not been heard for `silent_after_ms`'),
   problems: z.array(z.enum(PROBLEMS)).describe('Worst first'),
   connected_at: time,
@@ -85,6 +89,8 @@ export const gatewaySchema = z.object({
     'Not answering in full, or with no good value. Those that are inactive, removed or moved away are left out',
   ),
   version: z.string().nullable(),
+  needs_upgrade_by_hand: z.boolean().describe('It runs Holdfast 0.1.0, which cannot be managed from here'),
+  allows: z.array(permissionsSchema.keyof()).nullable().describe("What its file's `remote` allows. Null until it has said"),
 });
 export type Gateway = z.infer<typeof gatewaySchema>;
 
@@ -124,6 +130,8 @@ type Plain = 'id' | 'connected_at' | 'last_seen_at' | 'newest_data_at' | 'clone_
 
 interface Row extends Presence, Pick<Gateway, Plain | 'parked' | 'unexplained' | 'pending' | 'troubled_devices'> {
   key: number;
+  labels: Labels;
+  allows: Record<string, unknown> | null;
   alarms: number;
   health: Health | null;
   capabilities: string[];
@@ -199,9 +207,13 @@ function gatewayOf(row: Row, findings: Findings): Gateway {
   const { health, now, heard_at, alarms } = row;
   const link = linkStateOf(row);
   const current = link === 'online' ? health : null;
+  const takesCalls = row.capabilities.includes('calls');
   // Field by field, since spreading rows this wide is most of the time that a large fleet takes.
   const gateway: Gateway = {
     id: row.id,
+    name: row.labels.name,
+    tags: row.labels.tags,
+    timezone: row.labels.timezone,
     link,
     problems: [],
     connected_at: row.connected_at,
@@ -229,6 +241,8 @@ function gatewayOf(row: Row, findings: Findings): Gateway {
     active_alarms: health || alarms ? Math.max(alarms, current?.active_alarms ?? 0) : null,
     troubled_devices: current && row.troubled_devices,
     version: health?.version ?? null,
+    needs_upgrade_by_hand: row.last_seen_at !== null && !takesCalls && link !== 'revoked',
+    allows: takesCalls && row.allows ? PERMISSIONS.filter((permission) => row.allows?.[permission] === true) : null,
   };
   gateway.problems = problemsOf(row, current, gateway, findings);
   return gateway;
@@ -238,6 +252,7 @@ function gatewayOf(row: Row, findings: Findings): Gateway {
 const GATEWAYS = `
   select g.key, g.id, g.connected_at, g.last_seen_at, g.clone_seen_at, g.health, presence.*, $2::timestamptz as now,
     g.capabilities, g.section_answers as answers, g.settings_need_upgrade, ${GATEWAY_NEWEST_DATA_SQL} as newest_data_at,
+    json_build_object('name', g.name, 'tags', g.tags, 'timezone', g.timezone) as labels, g.remote_state -> 'allows' as allows,
     coalesce(devices.count, 0) as devices, coalesce(alarms.count, 0) as alarms,
     to_jsonb(case when strpos(lower(g.id), lower($1)) > 0 then '{}' else devices.matches[:${MAX_MATCHES_LISTED}] end) as matching_devices,
     (select count(*) from jsonb_array_elements(g.health -> 'troubled_devices') t where (
@@ -259,16 +274,20 @@ function rankOf({ link, problems: [worst] }: Gateway): number {
 }
 
 export interface GatewayFilter {
-  /** Part of its id, or of the id of one of its devices. */
+  /** Part of its id, its name, a tag, or the id of one of its devices. */
   search?: string;
+  /** Any of these. */
+  tag?: string[];
   link?: LinkState;
   problem?: Problem;
 }
 
 /** Worst first, and by id among equals so that the list holds still. */
-export async function listGateways(sql: Sql, { search = '', link, problem }: GatewayFilter, now: Date): Promise<Gateway[]> {
-  const found = 'strpos(lower(g.id), lower($1)) > 0 or devices.matches is not null';
-  const rows = await sql.query<Row>(`${GATEWAYS} where ${found} order by g.id`, [search, now, MAX_PARKED_COUNTED]);
+export async function listGateways(sql: Sql, filter: GatewayFilter, now: Date): Promise<Gateway[]> {
+  const { search = '', tag = null, link, problem } = filter;
+  const found = `($4::text[] is null or g.tags && $4) and (devices.matches is not null
+    or exists (select from unnest(array[g.id, g.name] || g.tags) as label where strpos(lower(label), lower($1)) > 0))`;
+  const rows = await sql.query<Row>(`${GATEWAYS} where ${found} order by g.id`, [search, now, MAX_PARKED_COUNTED, tag]);
   const findings = await findingsOf(sql, null, now);
   return rows
     .map((row) => gatewayOf(row, findings))

@@ -5,6 +5,7 @@ import type { CloudContext } from '../platform/feature.ts';
 import { ofDevice, ofGateway, routesTagged } from '../platform/http/routes.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
 import { BY_OFFSET, nextOffset, pagedSchemas } from '../platform/paging.ts';
+import { zoneOfDevice } from '../registry/gateway-labels.ts';
 import { auditGateways, auditSchema, DURATION_SQL, lostSpanSchema } from './audit.ts';
 import { startBackgroundAudit } from './background-audit.ts';
 import { consumptionOf, consumptionSchema } from './consumption/consumption.ts';
@@ -80,12 +81,17 @@ export function startReports(context: CloudContext): void {
       querystring: z.strictObject({
         ...rangeParameters,
         per: z.enum(PERIOD_KINDS).default('day'),
-        tz: z.string().max(64).default('UTC').describe('An IANA time zone. A time without an offset is read in it'),
+        tz: z
+          .string()
+          .max(64)
+          .optional()
+          .describe("An IANA time zone, by default its gateway's or UTC. A time without an offset is read in it"),
       }),
       response: { 200: consumptionSchema },
     }),
-    ({ params, query: { per, tz, variable, ...range } }) =>
-      consumptionOf(
+    async ({ params, query: { per, tz: given, variable, ...range } }) => {
+      const tz = given ?? (await zoneOfDevice(db, params.id)) ?? 'UTC';
+      return consumptionOf(
         db,
         params.id,
         {
@@ -95,6 +101,7 @@ export function startReports(context: CloudContext): void {
           variables: variable,
         },
         clock.nowMs(),
-      ),
+      );
+    },
   );
 }

@@ -18,6 +18,8 @@ export const fleetRuleSchema = z.object({
   hash: z.string(),
   definition: definitionSchema,
   summary: z.string().describe('The rule in words'),
+  tags: z.array(z.string()),
+  profiles: z.array(z.string()),
   state: z.enum(['enabled', ...DORMANT_STATES, 'removed']).describe('A removed rule is listed while a gateway still runs it'),
   created_at: z.date(),
   updated_at: z.date(),
@@ -34,6 +36,7 @@ export const gatewayLinkSchema = z.object({
 });
 export const assignmentSchema = gatewayLinkSchema.extend({
   device_id: z.string(),
+  named: z.boolean().describe('False when it has the rule only by tag or profile'),
   status: statusSchema,
   refusal: z.string().nullable(),
   still_runs: z
@@ -70,7 +73,8 @@ export function noSuchRule(rule: string | number): NotFound {
 
 export async function listRules(sql: Sql, now: Date, only: string | number | null = null): Promise<ListedRule[]> {
   const rows = await sql.query<Omit<ListedRule, 'summary' | 'state'> & { removed: boolean }>(
-    `select r.key as id, r.name, r.revision, r.hash, r.definition, r.created_at, r.updated_at, r.removed_at is not null as removed, counts.*
+    `select r.key as id, r.name, r.revision, r.hash, r.definition, r.tags, r.profiles, r.created_at, r.updated_at,
+       r.removed_at is not null as removed, counts.*
      from holdfast.fleet_rules r, lateral (
        select count(*) filter (where status = 'applied') as applied, count(*) filter (where status = 'pending') as pending,
          count(running_hash) filter (where status = 'pending') as outdated,
@@ -111,11 +115,13 @@ export async function gatewayLinks(sql: Sql, keys: number[], now: Date): Promise
 /** Those that differ most from what is wanted come first. Of one rule, or with null of all. */
 export async function listAssignments(sql: Sql, name: string | null, now: Date): Promise<(Assignment & { name: string })[]> {
   const rows = await sql.query<
-    Pick<Assignment, 'device_id' | 'status' | 'refusal'> & { name: string; gateway: number; unwanted: string | null }
+    Pick<Assignment, 'device_id' | 'named' | 'status' | 'refusal'> & { name: string; gateway: number; unwanted: string | null }
   >(
     `select a.name, a.device_id, a.gateway_key as gateway, a.status, a.refusal,
-       case when a.status <> 'applied' then a.running_hash end as unwanted
+       case when a.status <> 'applied' then a.running_hash end as unwanted, coalesce(own.is_named, false) as named
      from holdfast.rule_deployments a
+     left join holdfast.fleet_rules r on r.name = a.name left join holdfast.devices d on d.id = a.device_id
+     left join holdfast.rule_assignments own on (own.rule_key, own.device_key) = (r.key, d.key)
      where $1::text is null or a.name = $1 order by a.status desc, a.running_hash is null, a.device_id`,
     [name],
   );

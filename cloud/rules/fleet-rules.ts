@@ -4,19 +4,21 @@ import { UsageError } from '../../shared/errors.ts';
 import { ruleHash } from '../../shared/rules/defaults.ts';
 import { type Group, groupSchema } from '../../shared/rules/definition.ts';
 import { formatSize } from '../../shared/text/units.ts';
-import { recordChange } from '../platform/changes.ts';
+import { describeDifferences, recordChange } from '../platform/changes.ts';
 import type { Database, Sql, Transaction } from '../platform/db/database.ts';
 import { Conflict, withCliHint } from '../platform/errors.ts';
 import { announce } from '../platform/notices.ts';
 import { touchSettings } from '../settings/settings.ts';
 import { definitionDetail, devicesDetail } from './change-detail.ts';
 import { IS_RULE_SQL, noSuchRule, ruleParameters } from './deployments.ts';
+import { NO_SELECTOR, type Selector, selectedDevices, selectorInWords, tidied, unfollowedSql } from './selector.ts';
 import { storedDefinition } from './stored-definition.ts';
 import { type Replaced, type UnfitDevice, unfitDeviceSchema, unfitDevices } from './unfit-devices.ts';
 import { unfitWarnings } from './unfit-words.ts';
 
-export interface FleetRule {
+export interface FleetRule extends Partial<Selector> {
   group: Group;
+  /** Those that it names, beside those that its tags and profiles select. */
   devices: string[];
   /** The one that the editor started from, or 0 for a new rule. Without it, whatever is there is replaced. */
   revision?: number;
@@ -50,7 +52,7 @@ interface Edit extends Author, EditOptions {
   touched: Set<number>;
 }
 
-interface StoredRule {
+interface StoredRule extends Selector {
   key: number;
   name: string;
   hash: string;
@@ -129,7 +131,7 @@ async function deviceKeysOf(sql: Sql, ids: string[]): Promise<number[]> {
 }
 
 async function storedRule(sql: Sql, rule: string | number): Promise<StoredRule | undefined> {
-  const columns = 'key, name, hash, definition, revision, removed_at is not null as removed';
+  const columns = 'key, name, hash, definition, revision, tags, profiles, removed_at is not null as removed';
   return (
     await sql.query<StoredRule>(`select ${columns} from holdfast.fleet_rules r where ${IS_RULE_SQL}`, ruleParameters(rule))
   )[0];
@@ -160,23 +162,47 @@ async function changeDevices({ tx, touched }: Edit, statement: string, values: u
   return rows.map(({ id }) => id);
 }
 
-const ASSIGN = 'insert into holdfast.rule_assignments select $1, unnest($2::integer[]), $3::timestamptz on conflict do nothing';
+const ASSIGN = `insert into holdfast.rule_assignments (rule_key, device_key, created_at, is_named)
+  select $1, unnest($2::integer[]), $3::timestamptz, false on conflict do nothing`;
 const UNASSIGN = 'delete from holdfast.rule_assignments where rule_key = $1';
 
+/** Gives a rule to exactly the devices that it names, by their keys, and those that it selects. */
+async function assign(edit: Edit, key: number, named: number[], selector: Selector): Promise<Assigned> {
+  const keys = [...new Set([...named, ...(await selectedDevices(edit.tx, selector)).map(({ key }) => key)])];
+  const unassigned = await changeDevices(edit, `${UNASSIGN} and device_key <> all($2::integer[])`, [key, keys]);
+  const assigned = await changeDevices(edit, ASSIGN, [key, keys, edit.now]);
+  const renamed = await edit.tx.query(
+    `update holdfast.rule_assignments set is_named = not is_named
+     where rule_key = $1 and is_named <> (device_key = any($2::integer[])) returning device_key`,
+    [key, named],
+  );
+  return { keys, assigned, unassigned, isListChanged: renamed.length > 0 };
+}
+
+interface Assigned {
+  /** Of all its devices. */
+  keys: number[];
+  assigned: string[];
+  unassigned: string[];
+  /** Also when it now names a device that it selected anyway. */
+  isListChanged: boolean;
+}
+
 interface Outcome extends Pick<Change, 'name' | 'change'> {
-  /** Of the definition. */
+  /** Of the definition, tags and profiles. */
   detail?: string;
   assigned?: string[];
   unassigned: string[];
+  isListChanged?: boolean;
   unfit?: UnfitDevice[];
 }
 
 /** Raises the rule's revision and records the change, if there was one. */
 async function conclude(
   { tx, by }: Edit,
-  { name, change, detail, assigned = [], unassigned, unfit = [] }: Outcome,
+  { name, change, detail, assigned = [], unassigned, isListChanged, unfit = [] }: Outcome,
 ): Promise<Change> {
-  if (change !== 'unchanged' || assigned.length + unassigned.length > 0) {
+  if (change !== 'unchanged' || detail || isListChanged || assigned.length + unassigned.length > 0) {
     await tx.query('update holdfast.fleet_rules set revision = revision + 1 where name = $1', [name]);
     const parts = [
       detail,
@@ -215,7 +241,7 @@ async function checkFit({ tx, now, force }: Edit, group: Group, ids: string[], r
   throw withCliHint(refusal, 'To save it all the same, give --force.');
 }
 
-async function save(edit: Edit, { group, devices, revision }: FleetRule): Promise<Change> {
+async function save(edit: Edit, { group, devices, revision, ...given }: FleetRule): Promise<Change> {
   const { name } = group;
   const stored = await storedRule(edit.tx, name);
   requireRevision(name, stored, revision);
@@ -224,16 +250,25 @@ async function save(edit: Edit, { group, devices, revision }: FleetRule): Promis
   const old = stored?.removed ? undefined : stored;
   const change = old ? (old.hash === hash ? 'unchanged' : 'updated') : 'created';
   const key = old?.hash === hash ? old.key : await storeDefinition(edit, group, hash);
-  if (change === 'updated') for (const deviceKey of deviceKeys) edit.touched.add(deviceKey);
-  const assigned = await changeDevices(edit, ASSIGN, [key, deviceKeys, edit.now]);
+  const selector = tidied(given);
+  const text = 'update holdfast.fleet_rules set tags = $2::text[], profiles = $3::text[] where key = $1';
+  await edit.tx.query(text, [key, selector.tags, selector.profiles]);
+  const { keys, assigned, ...others } = await assign(edit, key, deviceKeys, selector);
+  if (change === 'updated') for (const deviceKey of keys) edit.touched.add(deviceKey);
+  const all = await edit.tx.query<{ id: string }>('select id from holdfast.devices where key = any($1::integer[])', [keys]);
   const replaced = { group: groupSchema.safeParse(old?.definition).data, newDevices: assigned };
   return conclude(edit, {
     name,
     change,
-    detail: change === 'unchanged' ? undefined : definitionDetail(replaced.group, group),
-    unassigned: await changeDevices(edit, `${UNASSIGN} and device_key <> all($2::integer[])`, [key, deviceKeys]),
+    detail: [
+      change !== 'unchanged' && definitionDetail(replaced.group, group),
+      describeDifferences(selectorInWords(old ?? NO_SELECTOR), selectorInWords(selector)),
+    ]
+      .filter(Boolean)
+      .join('; '),
+    ...others,
     assigned,
-    unfit: await checkFit(edit, group, change === 'unchanged' ? assigned : devices, replaced),
+    unfit: await checkFit(edit, group, change === 'unchanged' ? assigned : all.map(({ id }) => id), replaced),
   });
 }
 
@@ -275,12 +310,38 @@ export function reassignRule(
   options: EditOptions = {},
 ): Promise<Change> {
   return editRules(db, author, options, async (edit) => {
-    const { key, name, definition } = await existingRule(edit.tx, rule);
+    const stored = await existingRule(edit.tx, rule);
+    const { key, name, definition } = stored;
     const [taken, added] = [await deviceKeysOf(edit.tx, devices.remove ?? []), await deviceKeysOf(edit.tx, devices.add ?? [])];
-    const unassigned = await changeDevices(edit, `${UNASSIGN} and device_key = any($2::integer[])`, [key, taken]);
-    const assigned = await changeDevices(edit, ASSIGN, [key, added, edit.now]);
+    const selected = (await selectedDevices(edit.tx, stored)).find((device) => taken.includes(device.key));
+    if (selected)
+      throw new Conflict(
+        `Nothing was changed: "${name}" goes to ${selected.id} by tag or profile. Change those, or the gateway's tags.`,
+      );
+    const text = 'select device_key as key from holdfast.rule_assignments where rule_key = $1 and is_named';
+    const kept = (await edit.tx.query<{ key: number }>(text, [key])).map((row) => row.key).filter((one) => !taken.includes(one));
+    const { assigned, ...others } = await assign(edit, key, [...kept, ...added], stored);
     const group = groupSchema.safeParse(definition).data;
     const unfit = group && (await checkFit(edit, group, assigned, { group, newDevices: assigned }));
-    return conclude(edit, { name, change: 'unchanged', unassigned, assigned, unfit });
+    return conclude(edit, { name, change: 'unchanged', ...others, assigned, unfit });
+  });
+}
+
+/** Brings these gateways' devices in line with the rules' tags and profiles. Nobody edited a rule, so no revision rises. */
+export function followSelectors(db: Database, gatewayIds: string[], now: Date): Promise<void> {
+  return editRules(db, { by: '', now }, {}, async (edit) => {
+    const differences = `(${unfollowedSql('g.id = any($1::text[])')}) as differences`;
+    await changeDevices(
+      edit,
+      `delete from holdfast.rule_assignments where (rule_key, device_key) in (
+         select rule_key, device_key from ${differences} where not is_wanted)`,
+      [gatewayIds],
+    );
+    await changeDevices(
+      edit,
+      `insert into holdfast.rule_assignments (rule_key, device_key, created_at, is_named)
+       select rule_key, device_key, $2::timestamptz, false from ${differences} where is_wanted`,
+      [gatewayIds, now],
+    );
   });
 }

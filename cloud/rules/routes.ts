@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { UsageError } from '../../shared/errors.ts';
 import { deviceIdSchema } from '../../shared/ids.ts';
 import { plainText } from '../../shared/records/layout.ts';
 import { groupSchema } from '../../shared/rules/definition.ts';
@@ -10,6 +11,7 @@ import { assignmentSchema, findRule, fleetRuleSchema, listAssignments, listRules
 import { applyRules, changeSchema, reassignRule, removeRule } from './fleet-rules.ts';
 import { deviceGroupSchema, showDeviceGroups } from './group-view.ts';
 import { missingAudience } from './rules-file.ts';
+import { selectedDevices, selectorSchema, selectorWarnings } from './selector.ts';
 
 const route = routesTagged('Rules');
 const params = z.object({ id: keySchema });
@@ -50,6 +52,21 @@ export function addRuleRoutes({ api, db, clock }: CloudContext): void {
       return { devices: items, next };
     },
   );
+  const listOf = (text: string): string[] => text.split(',').filter(Boolean);
+  api.get(
+    '/rules/selection',
+    route('viewer', 'The devices that these tags and profiles select now, each list with commas', {
+      querystring: z.object({
+        tags: z.string().default('').transform(listOf).pipe(selectorSchema.shape.tags.unwrap()),
+        profiles: z.string().default('').transform(listOf).pipe(selectorSchema.shape.profiles.unwrap()),
+      }),
+      response: { 200: z.object({ devices: z.array(z.string()), warnings: z.array(z.string()) }) },
+    }),
+    async ({ query }) => ({
+      devices: (await selectedDevices(db, query)).map(({ id }) => id),
+      warnings: await selectorWarnings(db, query),
+    }),
+  );
   api.get(
     '/rules',
     route('viewer', 'Fleet rules, with their devices counted by status', {
@@ -64,7 +81,7 @@ export function addRuleRoutes({ api, db, clock }: CloudContext): void {
       response: {
         200: fleetRuleSchema.extend({
           devices: z.array(assignmentSchema),
-          warnings: z.array(z.string()).describe('What keeps its messages from going as intended'),
+          warnings: z.array(z.string()).describe('What keeps it, or its messages, from going where they are meant to'),
         }),
       },
     }),
@@ -72,24 +89,27 @@ export function addRuleRoutes({ api, db, clock }: CloudContext): void {
       const rule = await findRule(db, id, clock.now());
       const group = groupSchema.safeParse(rule.definition).data;
       const warnings = (await missingAudience(db, group ? [group] : [])).map(({ problem }) => problem);
+      warnings.push(...(await selectorWarnings(db, rule)));
       return { ...rule, devices: await listAssignments(db, rule.name, clock.now()), warnings };
     },
   );
   api.post(
     '/rules',
-    route('admin', 'Create the fleet rule of this name, or replace it and its list of devices', {
+    route('admin', 'Create the fleet rule of this name, or replace it and its devices, tags and profiles', {
       body: groupSchema.safeExtend({
-        devices: devicesSchema,
+        devices: devicesSchema.optional().describe('Required unless it has tags or profiles'),
+        ...selectorSchema.shape,
         revision: z.int().nonnegative().optional().describe(`${REVISION}. 0 creates a rule, and never replaces one`),
         force,
         dry_run: z.boolean().optional().describe('Answers with what would change, and saves nothing'),
       }),
       response: { 200: changeSchema.extend({ id: z.number().optional().describe('Absent from a dry run') }) },
     }),
-    async ({ body: { devices, revision, force, dry_run: dryRun, ...group }, caller }) => {
+    async ({ body: { devices, tags, profiles, revision, force, dry_run: dryRun, ...group }, caller }) => {
+      if (!devices && tags.length + profiles.length === 0) throw new UsageError('Give its devices, tags or profiles.');
       const [change] = await applyRules(
         db,
-        [{ group, devices, revision }],
+        [{ group, devices: devices ?? [], tags, profiles, revision }],
         { by: caller.name, now: clock.now() },
         { force, dryRun },
       );

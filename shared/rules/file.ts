@@ -21,13 +21,14 @@ const entrySchema = z.looseObject({}, 'must be a rule group, with a name, a devi
 const devicesSchema = z.array(z.unknown(), 'must be a list of devices').optional();
 // YAML has already turned an unquoted 0123 into 123.
 const listedDeviceSchema = z.string('must be text: put it in quotes').pipe(deviceIdSchema);
-const withoutDevicesSchema = z.preprocess((entry) => {
-  const { device: _device, devices: _devices, ...group } = entry as Record<string, unknown>;
-  return group;
-}, groupSchema);
 
-/** Problems are noted in `file`. */
-export function readGroups(file: YamlFile, listPath: YamlPath = ['rules']): ListedGroup[] {
+/** Problems are noted in `file`. The caller reads an entry's `ownKeys` itself. */
+export function readGroups(file: YamlFile, listPath: YamlPath = ['rules'], ownKeys: string[] = []): ListedGroup[] {
+  const leftOut = ['device', 'devices', ...ownKeys];
+  const withoutDevicesSchema = z.preprocess(
+    (entry) => Object.fromEntries(Object.entries(entry as object).filter(([key]) => !leftOut.includes(key))),
+    groupSchema,
+  );
   return (file.parse(listPath, listSchema) ?? []).flatMap((_, index) => {
     const path = [...listPath, index];
     const entry = file.parse(path, entrySchema);

@@ -1,7 +1,7 @@
 // How fast a rollout goes, and when it halts.
 import * as z from 'zod';
+import { DEFAULT_STAGES } from './words.ts';
 
-export const DEFAULT_STAGES = '1,10%';
 const STAGE = String.raw`\s*([1-9]\d{0,5}|([1-9]\d?|100)%)\s*`;
 
 export const paceSchema = z.object({

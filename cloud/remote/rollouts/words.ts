@@ -4,6 +4,8 @@ import type { Rollout, RolloutDetail } from './status.ts';
 
 type Progress = Pick<Rollout, 'state' | 'stage' | 'stages' | 'halt_reason'>;
 
+export const DEFAULT_STAGES = '1,10%';
+
 export function describePace({ stages, max_failures }: Pick<Plan, 'stages' | 'max_failures'>): string {
   if (stages.length === 0) return 'No gateway would change.';
   const sizes = stages.map((end, index) => end - (stages[index - 1] ?? 0)).join(', then ');

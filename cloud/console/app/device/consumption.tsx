@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { change, linkWith } from '../address.ts';
-import type { Consumption } from '../answers.ts';
-import { ask, nowMs, ofDevice, withQuery } from '../api.ts';
+import type { Consumption, Device, GatewayDetail } from '../answers.ts';
+import { ask, nowMs, ofDevice, ofGateway, withQuery } from '../api.ts';
 import { DAY_MS, formatDay, formatUnit, formatValue, TIME_ZONE } from '../format.ts';
 import { SELDOM_MS, useLoaded } from '../live.ts';
 import { Card, Empty, Loaded } from '../parts/basics.tsx';
@@ -30,7 +30,9 @@ function Days({ counter: { periods, unit } }: { counter: Counter }): VNode {
         .reverse()
         .map(({ start, end, value, flags }) => (
           <li key={start}>
-            <a href={linkWith(fixedRange(Date.parse(start), Date.parse(end)))}>{formatDay(start)}</a>
+            <a href={linkWith(fixedRange(Date.parse(start), Date.parse(end)))}>
+              {formatDay(start.slice(0, 'YYYY-MM-DDTHH:mm'.length))}
+            </a>
             <span class="track">
               <span
                 class={flags.length > 0 ? 'bar flagged' : 'bar'}
@@ -45,10 +47,18 @@ function Days({ counter: { periods, unit } }: { counter: Counter }): VNode {
   );
 }
 
+/** A site's days are those of its own time zone, where it has one. */
+async function zoneOf(id: string): Promise<string> {
+  const { gateway_id } = await ask<Device>(ofDevice(id));
+  return (await ask<GatewayDetail>(ofGateway(gateway_id))).timezone ?? TIME_ZONE;
+}
+
 export function ConsumptionCard({ id, counters, chosen }: { id: string; counters: string[]; chosen?: string }): VNode {
   const variable = chosen ?? counters[0];
-  const load = (): Promise<Consumption> =>
-    ask(withQuery(ofDevice(id, 'consumption'), { per: 'day', tz: TIME_ZONE, variable, from: nowMs() - (DAYS - 1) * DAY_MS }));
+  const load = async (): Promise<Consumption> => {
+    const query = { per: 'day', tz: await zoneOf(id), variable, from: nowMs() - (DAYS - 1) * DAY_MS };
+    return ask(withQuery(ofDevice(id, 'consumption'), query));
+  };
   const live = useLoaded(`consumption ${variable}`, load, SELDOM_MS);
   const picker = (
     <select
@@ -64,7 +74,14 @@ export function ConsumptionCard({ id, counters, chosen }: { id: string; counters
   return (
     <Card title="Daily consumption" aside={picker}>
       <Loaded live={live}>
-        {({ counters: found }) => found.map((counter) => <Days key={counter.unit} counter={counter} />)}
+        {({ counters: found, tz }) => (
+          <>
+            {found.map((counter) => (
+              <Days key={counter.unit} counter={counter} />
+            ))}
+            {tz !== TIME_ZONE && <p class="padded faint">Days are those of the site, in {tz}.</p>}
+          </>
+        )}
       </Loaded>
     </Card>
   );

@@ -11,6 +11,7 @@ import { VITALS } from '../parts/gateway-facts.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
 import { type Column, Table } from '../parts/table.tsx';
 import { LINKS, PROBLEMS, type Tone } from '../words.ts';
+import { FleetLabels, RemoteFacts, useTags } from './gateway-labels.tsx';
 import { AddGateway } from './gateway-tokens.tsx';
 
 const PAGE_SIZE = 50;
@@ -63,14 +64,16 @@ const VIEWS: View[] = [
     tone: LINKS[state][1],
     holds: ({ link }: Gateway) => link === state,
   })),
+  { show: 'by-hand', name: 'Needs an upgrade by hand', tone: 'warn', holds: (gateway) => gateway.needs_upgrade_by_hand },
 ];
 
 const COLUMNS: Column<Gateway>[] = [
   [
     'Gateway',
-    ({ id, devices, matching_devices }) => (
+    ({ id, devices, matching_devices, name, tags }) => (
       <>
         <a href={linkTo('gateways', id)}>{id}</a>
+        <FleetLabels name={name} tags={tags} />
         <small>{formatCount(devices, 'device')}</small>
         {matching_devices.map((device) => (
           <small key={device}>
@@ -94,6 +97,7 @@ const COLUMNS: Column<Gateway>[] = [
     'wide',
   ],
   ...VITALS,
+  ['Holdfast', (gateway) => gateway.version && <RemoteFacts {...gateway} />],
 ];
 
 async function loadFleet(search: string): Promise<{ search: string; gateways: Gateway[] }> {
@@ -118,8 +122,11 @@ function useSettled(text: string): string {
   return settled;
 }
 
-/** `fleet` is what `search` found, so every count follows the search. */
-function Fleet({ fleet, search, query }: { fleet: Gateway[]; search: string; query: Address['query'] }): VNode {
+/** `all` is what `search` found, so every count follows the search, and the tag. */
+function Fleet({ all, search, query }: { all: Gateway[]; search: string; query: Address['query'] }): VNode {
+  const { tag } = query;
+  const fleet = tag ? all.filter(({ tags }) => tags.includes(tag)) : all;
+  const tags = [...new Set([...useTags().map((known) => known.tag), ...(tag ? [tag] : [])])];
   const chosen = VIEWS.find(({ show }) => show === query.show) ?? ALL;
   const found = fleet.filter(chosen.holds);
   const page = Math.min(pageOf(query.page), Math.max(0, Math.ceil(found.length / PAGE_SIZE) - 1));
@@ -128,11 +135,23 @@ function Fleet({ fleet, search, query }: { fleet: Gateway[]; search: string; que
       <input
         type="search"
         aria-label="Search gateways"
-        placeholder="Gateway or device id"
+        placeholder="Id, name, tag or device"
         maxLength={MAX_SEARCH}
         value={query.search ?? ''}
         onInput={({ currentTarget }) => change({ search: currentTarget.value, page: null }, { replace: true })}
       />
+      {tags.length > 0 && (
+        <select
+          aria-label="Tag"
+          value={tag ?? ''}
+          onInput={({ currentTarget }) => change({ tag: currentTarget.value, page: null })}
+        >
+          <option value="">Any tag</option>
+          {tags.map((name) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      )}
       <select
         aria-label="State"
         value={chosen.show}
@@ -192,7 +211,7 @@ export function FleetPage({ query }: Pick<Address, 'query'>): VNode {
       <Loaded live={live}>
         {({ gateways, search }) =>
           gateways.length > 0 || search ? (
-            <Fleet fleet={gateways} search={search} query={query} />
+            <Fleet all={gateways} search={search} query={query} />
           ) : (
             <Empty title="No gateways yet">
               An admin adds one here, then gives its enrolment string to <code>holdfast enroll</code> on the gateway.

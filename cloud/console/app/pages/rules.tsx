@@ -9,7 +9,7 @@ import { Table } from '../parts/table.tsx';
 import { Counts, RuleDetailView } from '../rules/detail.tsx';
 import { newDraft } from '../rules/draft.ts';
 import { RuleForm } from '../rules/form.tsx';
-import { assignedDevices, draftOf, type FleetRule, RULE_STATES, type RuleDetail } from '../rules/saved.ts';
+import { draftOf, type FleetRule, RULE_STATES, type RuleDetail, reachOf } from '../rules/saved.ts';
 
 const PAGE_SIZE = 50;
 
@@ -90,9 +90,10 @@ function DeviceRules({ device }: { device: string }): VNode {
 
 function NewRule({ query: { copy, device } }: Pick<Address, 'query'>): VNode {
   const live = useAnswer<RuleDetail>(copy ? `rules/${encodeURIComponent(copy)}` : null, SELDOM_MS);
-  if (!copy) return <RuleForm start={{ draft: newDraft(), devices: device ? [device] : [] }} />;
+  if (!copy)
+    return <RuleForm start={{ draft: newDraft(), reach: { devices: device ? [device] : [], tags: [], profiles: [] } }} />;
   if (!live.data) return <Loaded live={live}>{() => null}</Loaded>;
-  return <RuleForm start={{ draft: { ...draftOf(live.data), name: '' }, devices: assignedDevices(live.data) }} />;
+  return <RuleForm start={{ draft: { ...draftOf(live.data), name: '' }, reach: reachOf(live.data) }} />;
 }
 
 function SavedRule({ id, query }: Omit<Address, 'page'>): VNode {
@@ -100,9 +101,7 @@ function SavedRule({ id, query }: Omit<Address, 'page'>): VNode {
   const isGone = live.error?.status === 404;
   // A draft is kept even when its rule is removed under it.
   if (query.edit && live.data)
-    return (
-      <RuleForm start={{ draft: draftOf(live.data), devices: assignedDevices(live.data) }} saved={isGone ? null : live.data} />
-    );
+    return <RuleForm start={{ draft: draftOf(live.data), reach: reachOf(live.data) }} saved={isGone ? null : live.data} />;
   if (!isGone) return <Loaded live={live}>{(rule) => <RuleDetailView rule={rule} query={query} />}</Loaded>;
   return (
     <>

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Action } from '../../../../shared/rules/definition.ts';
 import { describeAction } from '../../../../shared/rules/naming.ts';
+import { describeSelector } from '../../../rules/selector-words.ts';
 import { type Address, linkTo } from '../address.ts';
 import { ask } from '../api.ts';
 import { formatCount, formatTime } from '../format.ts';
@@ -20,6 +21,7 @@ function Definition({ rule }: { rule: RuleDetail }): VNode {
     draftOf(rule);
   const facts = {
     Description: description,
+    Follows: describeSelector(rule),
     'On trigger': `${describeAction(on_trigger as Action)}${multi_trigger ? `, again every ${cooldown}` : ''}`,
     'On reset': notify_on_reset ? describeAction(on_reset as Action) : 'only recorded',
     'Valid from': valid_from && formatTime(valid_from),

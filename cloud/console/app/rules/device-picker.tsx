@@ -1,4 +1,4 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { messageOf } from '../../../../shared/errors.ts';
 import { ask, withQuery } from '../api.ts';
@@ -33,7 +33,9 @@ async function findAll(search: string): Promise<Set<string>> {
 export function DevicePicker({
   chosen,
   onChange,
+  children,
 }: {
+  children: ComponentChildren;
   chosen: string[];
   onChange(change: (chosen: string[]) => string[]): void;
 }): VNode {
@@ -91,6 +93,7 @@ export function DevicePicker({
             Clear all{search && ' that match'}
           </button>
         </p>
+        {children}
       </div>
     </Card>
   );

@@ -14,10 +14,11 @@ import { DevicePicker } from './device-picker.tsx';
 import { type Draft, syntaxOf } from './draft.ts';
 import { PreviewCard } from './preview.tsx';
 import { SaveDialog } from './save-dialog.tsx';
-import { assignedDevices, draftOf, partsChanged, type RuleDetail } from './saved.ts';
+import { assignedDevices, draftOf, partsChanged, type Reach, type RuleDetail, reachOf } from './saved.ts';
+import { SelectorFields, useSelection } from './selector.tsx';
 
 interface Props {
-  start: { draft: Draft; devices: string[] };
+  start: { draft: Draft; reach: Reach };
   /** The rule being edited, as it is now. Absent for a new one, and null once it is gone. */
   saved?: RuleDetail | null;
 }
@@ -74,7 +75,9 @@ function overtakenWords(opened: Props['saved'], current: RuleDetail | null): str
 export function RuleForm({ start, saved }: Props): VNode {
   const form = useRef<HTMLFormElement>(null);
   const [draft, setDraft] = useState(start.draft);
-  const [devices, setDevices] = useState(start.devices);
+  const [reach, setReach] = useState(start.reach);
+  const selection = useSelection(reach);
+  const devices = [...new Set([...reach.devices, ...(selection.data?.devices ?? [])])];
   // The API refuses the save unless the rule is still as it was here.
   const [base, setBase] = useState(saved);
   const revision = base?.revision ?? 0;
@@ -85,8 +88,8 @@ export function RuleForm({ start, saved }: Props): VNode {
   const isOvertaken = saved !== undefined && (current?.revision ?? 0) !== revision;
   const [before, kept] = [current ? assignedDevices(current) : [], new Set(devices)];
   const taken = before.filter((id) => !kept.has(id)).length;
-  const untouched = base ? [draftOf(base), assignedDevices(base)] : [start.draft, start.devices];
-  const isUnsaved = JSON.stringify([draft, devices]) !== JSON.stringify(untouched);
+  const untouched = base ? [draftOf(base), reachOf(base)] : [start.draft, start.reach];
+  const isUnsaved = JSON.stringify([draft, reach]) !== JSON.stringify(untouched);
   const allowLeaving = useLeaveWarning(isUnsaved, 'This rule has changes that are not saved. Leave, and discard them?');
 
   function showSaved(id: number): void {
@@ -96,7 +99,7 @@ export function RuleForm({ start, saved }: Props): VNode {
 
   function openTheirs(theirs: RuleDetail): void {
     setDraft(draftOf(theirs));
-    setDevices(assignedDevices(theirs));
+    setReach(reachOf(theirs));
     setBase(theirs);
     setOpened(opened + 1);
   }
@@ -115,7 +118,13 @@ export function RuleForm({ start, saved }: Props): VNode {
       >
         <div class="pair">
           <RuleCard draft={draft} isNew={saved === undefined} onChange={setDraft} />
-          <DevicePicker chosen={devices} onChange={setDevices} />
+          <DevicePicker chosen={reach.devices} onChange={(edit) => setReach((old) => ({ ...old, devices: edit(old.devices) }))}>
+            <SelectorFields
+              selector={reach}
+              selection={selection}
+              onChange={(part) => setReach((old) => ({ ...old, ...part }))}
+            />
+          </DevicePicker>
         </div>
         <ConditionsCard draft={draft} variables={choices?.variables ?? []} onChange={setDraft} />
         <ActionCards part={draft} commands={choices?.commands ?? []} onChange={setDraft} />
@@ -143,7 +152,7 @@ export function RuleForm({ start, saved }: Props): VNode {
         </footer>
       </form>
       {isConfirming && (
-        <SaveDialog {...{ draft, devices, taken, revision }} onSaved={showSaved} onClose={() => setConfirming(false)} />
+        <SaveDialog {...{ draft, reach, devices, taken, revision }} onSaved={showSaved} onClose={() => setConfirming(false)} />
       )}
     </>
   );

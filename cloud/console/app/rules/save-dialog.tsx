@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Change } from '../../../rules/fleet-rules.ts';
+import { describeSelector } from '../../../rules/selector-words.ts';
 import { unfitWarnings } from '../../../rules/unfit-words.ts';
 import { ask } from '../api.ts';
 import { formatCount } from '../format.ts';
@@ -8,9 +9,12 @@ import { Notice } from '../parts/basics.tsx';
 import { Dialog } from '../parts/dialog.tsx';
 import { Check } from '../parts/fields.tsx';
 import { type Draft, inFormWords, syntaxOf } from './draft.ts';
+import type { Reach } from './saved.ts';
 
 interface Props {
   draft: Draft;
+  reach: Reach;
+  /** Those that it names, and those that it selects now. */
   devices: string[];
   /** How many devices lose the rule. */
   taken: number;
@@ -20,11 +24,11 @@ interface Props {
 }
 
 /** Says what saving will do, after a dry run has found the devices that the rule does not fit. */
-export function SaveDialog({ draft, devices, taken, revision, onSaved, onClose }: Props): VNode {
+export function SaveDialog({ draft, reach, devices, taken, revision, onSaved, onClose }: Props): VNode {
   const [unfit, setUnfit] = useState<Change['unfit']>();
   const [force, setForce] = useState(false);
   const send = (options: object): Promise<Change & { id: number }> =>
-    ask('rules', { method: 'POST', body: { ...syntaxOf(draft), devices, revision, ...options } });
+    ask('rules', { method: 'POST', body: { ...syntaxOf(draft), ...reach, revision, ...options } });
   useEffect(() => {
     // Whatever fails a dry run fails the save too, which shows it.
     send({ dry_run: true, force: true }).then(
@@ -46,6 +50,7 @@ export function SaveDialog({ draft, devices, taken, revision, onSaved, onClose }
     >
       <p>
         {devices.length > 0 ? `It is for ${formatCount(devices.length, 'device')}.` : 'It has no devices, so it runs nowhere.'}
+        {describeSelector(reach) && ` It follows ${describeSelector(reach)}, later ones too.`}
         {taken > 0 && ` It is taken from ${formatCount(taken, 'device')}.`} A gateway that is offline carries on as before until
         it is back.
       </p>

@@ -2,6 +2,7 @@
 
 import { hex } from '../../../../shared/rules/bits.ts';
 import type { Assignment, ListedRule } from '../../../rules/deployments.ts';
+import type { Selector } from '../../../rules/selector.ts';
 import type { Json } from '../answers.ts';
 import { formatCount } from '../format.ts';
 import type { Worded } from '../words.ts';
@@ -54,6 +55,16 @@ export function assignedDevices({ devices }: RuleDetail): string[] {
     .sort();
 }
 
+/** What a rule is assigned to, as its form edits it. */
+export interface Reach extends Selector {
+  devices: string[];
+}
+
+export function reachOf(rule: RuleDetail): Reach {
+  const devices = assignedDevices({ ...rule, devices: rule.devices.filter(({ named }) => named) });
+  return { devices, tags: rule.tags, profiles: rule.profiles };
+}
+
 const SECONDS = { d: 86_400, h: 3600, m: 60 };
 
 /** "7200s" as "2h". */
@@ -78,9 +89,7 @@ export function draftOf({ definition }: FleetRule): Draft {
 
 /** The parts of a rule that differ between two revisions, in words. */
 export function partsChanged(before: RuleDetail, after: RuleDetail): string[] {
-  const [old, now] = [before, after].map(
-    (rule): Record<string, unknown> => ({ ...rule.definition, devices: assignedDevices(rule) }),
-  );
+  const [old, now] = [before, after].map((rule): Record<string, unknown> => ({ ...rule.definition, ...reachOf(rule) }));
   return Object.keys(now ?? {})
     .filter((key) => JSON.stringify(old?.[key]) !== JSON.stringify(now?.[key]))
     .map((key) => (key === 'when' ? 'conditions' : key.replaceAll('_', ' ')));

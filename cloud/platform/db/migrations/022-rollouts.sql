@@ -36,3 +36,9 @@ create table holdfast.rollout_targets (
 );
 create index on holdfast.rollout_targets (gateway_key);
 create index on holdfast.rollout_targets (rollout_key) where state in ('waiting', 'offered', 'trying', 'unheard');
+
+-- A fleet rule also goes to the devices that these select. Their assignments are kept up to date by a worker.
+alter table holdfast.fleet_rules
+  add column tags text[] not null default '{}',
+  add column profiles text[] not null default '{}';
+alter table holdfast.rule_assignments add column is_named boolean not null default true;
