@@ -19,12 +19,13 @@ const IS_IN_USE = `coalesce((select bool_or(status = 'active' and removed_at is 
 
 const DUE_SQL = `
   with ${OUTAGES}, quiet as materialized (
-    select w.key, p.heard_at from holdfast.gateways w cross join lateral ${PRESENCE} p
+    select w.key, p.heard_at, case when p.held_for_ms > 0 and p.disconnected_at is null then p.silent_after_ms end as least_ms
+    from holdfast.gateways w cross join lateral ${PRESENCE} p
     where w.id = any($2::text[]) and ${IS_QUIET} and ${isOnSql('silence')} and p.heard_at <= $1::timestamptz - $3::bigint * interval '1 millisecond'
       and not exists (select from holdfast.gateway_alarms a where (a.gateway_key, a.kind) = (w.key, 'silence'))
   )
   select w.key as "gatewayKey", w.heard_at as "heardAt" from quiet w
-  where ${silentMsSql('w.heard_at')} >= $3 and ${IS_IN_USE} order by w.key limit ${MAX_RAISED_PER_STEP}`;
+  where ${silentMsSql('w.heard_at')} >= greatest($3, w.least_ms) and ${IS_IN_USE} order by w.key limit ${MAX_RAISED_PER_STEP}`;
 
 interface Heard {
   gatewayKey: number;

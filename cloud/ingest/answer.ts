@@ -18,6 +18,7 @@ import { receiveBye, receiveHeartbeat, receiveHello } from './presence.ts';
 import type { Quota } from './quota.ts';
 import { describeParked, reportFault, reportHookFailure, reportParked } from './report.ts';
 import { salvageBatch } from './salvage.ts';
+import { receiveSignOfLife, type Signed, type SignOutcome } from './sign-of-life.ts';
 
 export interface IngestParts {
   db: Database;
@@ -42,6 +43,18 @@ function tellHooks(parts: IngestParts, gateway: string, name: keyof IngestHooks,
       report(error);
     }
   }
+}
+
+async function hearSignOfLife(parts: IngestParts, gateway: string, sign: Signed): Promise<SignOutcome> {
+  const outcome = await parts.db.transaction((tx) => receiveSignOfLife(tx, parts.clock, gateway, sign));
+  tellHooks(parts, gateway, 'onHeartbeat', (hook) => hook.onHeartbeat?.(gateway));
+  return outcome;
+}
+
+async function answerAlive(parts: IngestParts, gateway: string, alive: MessageOf<'alive'>): Promise<Message | null> {
+  const { epoch, id, isOneWay } = alive;
+  const { through, wantsHeartbeat } = await hearSignOfLife(parts, gateway, alive);
+  return isOneWay && !wantsHeartbeat ? null : { type: 'ack', epoch, id, through, wantsHeartbeat: wantsHeartbeat || undefined };
 }
 
 async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf<'batch'>): Promise<Message | null> {
@@ -85,15 +98,15 @@ async function answerBatch(parts: IngestParts, gateway: string, batch: MessageOf
       gateway,
     });
   for (const outcome of outcomes) tellHooks(parts, gateway, 'onStored', (hook) => hook.onStored?.(outcome));
-  return {
-    type: 'ack',
-    epoch: batch.epoch,
-    id: batch.id,
-    through,
+  const sign = batch.life && (await hearSignOfLife(parts, gateway, batch));
+  const remarks = {
     conflicts: conflicts || undefined,
     parked: parked[0] && { count: parked.length, reason: describeParked(parked[0]) },
     waitMs: quota.waitMs(gateway) || undefined,
+    wantsHeartbeat: sign?.wantsHeartbeat || undefined,
   };
+  const isUsual = through >= block.firstSeq + block.records.length - 1 && !Object.values(remarks).some(Boolean);
+  return batch.isOneWay && isUsual ? null : { type: 'ack', epoch: batch.epoch, id: batch.id, through, ...remarks };
 }
 
 async function answerMessage(parts: IngestParts, gateway: string, message: Message): Promise<Message | null> {
@@ -102,6 +115,8 @@ async function answerMessage(parts: IngestParts, gateway: string, message: Messa
   switch (message.type) {
     case 'batch':
       return answerBatch(parts, gateway, message);
+    case 'alive':
+      return answerAlive(parts, gateway, message);
     case 'loss': {
       const through = await withLockedEpoch(db, gateway, epoch, (tx, locked) =>
         markLost(tx, locked, message.range, message.reason),

@@ -8,6 +8,17 @@ import { learnTrueTime } from './true-time.ts';
 
 type Welcome = Comparison & Pick<MessageOf<'welcome'>, 'installation' | 'hasSettings'>;
 
+/** `holdfast.gateways.last_heartbeat`. The offsets are each clock's time less the gateway's monotonic time. */
+export interface LastHeartbeat extends Pick<MessageOf<'heartbeat'>, 'epoch' | 'id' | 'connection'> {
+  offsets: { system: number | null; firm: number | null; cloud: number };
+}
+
+function lastHeartbeatOf({ epoch, id, connection, monoMs, clocks }: MessageOf<'heartbeat'>, now: Date): LastHeartbeat {
+  const offsetOf = (shownMs?: number | null): number | null => (typeof shownMs === 'number' ? shownMs - monoMs : null);
+  const offsets = { system: offsetOf(clocks?.systemMs), firm: offsetOf(clocks?.firmMs), cloud: now.getTime() - monoMs };
+  return { epoch, id, connection, offsets };
+}
+
 /** Allows for a hello that was held up on its way. */
 const CLONE_OVERLAP = '10 seconds';
 
@@ -29,10 +40,10 @@ const SETTINGS_VERSION = `case when $4::bigint = 0 or $4 < settings_version then
  * Notes that an epoch was running. A delayed message proves life only at the time it was sent, which the gateway's
  * monotonic clock gives; so a dead daemon's last words never pass for a clone, nor reopen its epoch.
  */
-async function noteAlive(
+export async function noteAlive(
   tx: Transaction,
   gatewayKey: number,
-  message: MessageOf<'hello' | 'heartbeat'>,
+  message: { epoch: string; monoMs: number },
   now: Date,
 ): Promise<void> {
   const [epoch] = await tx.query<{ key: number; outlivesEnd: boolean }>(
@@ -93,11 +104,19 @@ export async function receiveHeartbeat(
 ): Promise<boolean> {
   // The gateway's row first, in the same order as a hello takes its locks.
   await tx.query(
-    `update holdfast.gateways set last_seen_at = $2, health = $3::text::jsonb, applied_settings_version = $4,
+    `update holdfast.gateways set last_seen_at = $2, health = $3::text::jsonb, health_at = $2, applied_settings_version = $4,
        disconnected_at = case when connection = $5 then disconnected_at end, connection = $5,
-       section_answers = coalesce($6::text::jsonb, section_answers)
+       section_answers = coalesce($6::text::jsonb, section_answers), last_heartbeat = $7::text::jsonb
      where id = $1`,
-    [gateway, now, JSON.stringify(beat.health), beat.settingsVersion, beat.connection, JSON.stringify(beat.sections) ?? null],
+    [
+      gateway,
+      now,
+      JSON.stringify(beat.health),
+      beat.settingsVersion,
+      beat.connection,
+      JSON.stringify(beat.sections) ?? null,
+      JSON.stringify(lastHeartbeatOf(beat, now)),
+    ],
   );
   const epoch = await lockEpoch(tx, gateway, beat.epoch);
   const bootTime = beat.timeline ?? (epoch.confirmations.length === 0 ? beat.trueOffsetMs : null);
@@ -113,7 +132,8 @@ export async function receiveHeartbeat(
   }
   const clones = await tx.query(
     `with mine as (
-       update holdfast.epochs set accepted_seq = greatest(accepted_seq, $3) where key = $2 returning first_alive_at, last_alive_at
+       update holdfast.epochs set accepted_seq = greatest(accepted_seq, $3), promised_send_every_ms = $5, promised_alive_every_ms = $6
+       where key = $2 returning first_alive_at, last_alive_at
      ), clone as (
        select max(least(mine.last_alive_at, holdfast.alive_until(other))) as seen_at from mine, holdfast.epochs other
        where other.gateway_key = $1 and other.key <> $2
@@ -121,7 +141,14 @@ export async function receiveHeartbeat(
          and least(mine.last_alive_at, other.last_alive_at) - greatest(mine.first_alive_at, other.first_alive_at) > interval '${CLONE_OVERLAP}'
      )
      update holdfast.gateways set clone_seen_at = seen_at from clone where key = $1 and seen_at is not null returning key`,
-    [epoch.gatewayKey, epoch.key, beat.health.outbox.accepted_seq, now],
+    [
+      epoch.gatewayKey,
+      epoch.key,
+      beat.health.outbox.accepted_seq,
+      now,
+      beat.cadence?.sendEveryMs ?? null,
+      beat.cadence?.aliveEveryMs ?? null,
+    ],
   );
   return clones.length > 0;
 }

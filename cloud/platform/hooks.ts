@@ -54,8 +54,8 @@ export interface IngestHooks {
   storeEvent?(tx: Transaction, event: StoredEvent): Promise<void>;
   /** After COMMIT. */
   onStored?(batch: StoredBatch): void;
-  /** After each heartbeat, the first of which follows every hello at once. */
-  onHeartbeat?(gateway: string, heartbeat: MessageOf<'heartbeat'>): void;
+  /** After each heartbeat, the first of which follows every hello at once; and with none, after a sign of life that stands for one. */
+  onHeartbeat?(gateway: string, heartbeat?: MessageOf<'heartbeat'>): void;
   /** Whoever takes it sends the reply. */
   onCall?(gateway: string, call: MessageOf<'call'>): void;
 }

@@ -9,11 +9,13 @@ export interface Presence {
   revoked_at: Date | null;
   /** When it said goodbye, unless it has been heard since. */
   disconnected_at: Date | null;
-  /** Its last heartbeat or batch. */
+  /** Its last heartbeat, sign of life or batch. */
   heard_at: Date | null;
   /** The usual wait between its batches of readings. Null while that is not known. */
   send_every_ms: number | null;
-  /** Unheard for longer than this, it is silent. A record that has waited longer is late. */
+  /** How long it holds readings by design, or 0. A record that has waited this and `silent_after_ms` is late. */
+  held_for_ms: number;
+  /** Unheard for longer than this, it is silent. */
   silent_after_ms: number;
   now: Date;
 }
@@ -29,21 +31,28 @@ const QUEUED = '10 seconds';
  * SQL: a subquery with one row, the Presence of the row `g` of `holdfast.gateways`. Join it with `cross join lateral`.
  * `seenAt` stands in for the time of its last heartbeat.
  *
- * It is expected with each batch, and at least with each heartbeat. While heartbeats come and batches do not, it has nothing to send.
+ * It is expected with each batch, and at least as often as it has promised. While signs of life come and batches do not,
+ * it has nothing to send.
  */
 export function presenceSql(g: string, seenAt = `${g}.last_seen_at`): string {
   return `(
-    select ${g}.revoked_at, greatest(${seenAt}, last.received_at) as heard_at, running.send_every_ms,
+    select ${g}.revoked_at, greatest(${seenAt}, last.received_at) as heard_at,
+      case when running.promised_send_every_ms > 0 then greatest(running.send_every_ms, running.promised_send_every_ms)
+        else running.send_every_ms end as send_every_ms,
+      coalesce(running.promised_send_every_ms, 0) as held_for_ms,
       case when last.received_at > ${g}.disconnected_at + interval '${QUEUED}' then null else ${g}.disconnected_at end as disconnected_at,
       case when ${seenAt} > last.received_at + usual.ms * interval '1 millisecond'
-        then ${MISSED_FACTOR * HEARTBEAT_EVERY_MS} else usual.ms end as silent_after_ms
+        then longest.ms else usual.ms end as silent_after_ms
     from (select max(received_at) as received_at from holdfast.epochs where gateway_key = ${g}.key and is_recent) last
     left join (
-      select send_every_ms from holdfast.epochs e where gateway_key = ${g}.key and is_recent and holdfast.is_running(e)
+      select send_every_ms, promised_send_every_ms, promised_alive_every_ms
+      from holdfast.epochs e where gateway_key = ${g}.key and is_recent and holdfast.is_running(e)
       order by greatest(received_at, last_alive_at) desc nulls last limit 1
     ) running on true
+    cross join lateral (select coalesce(2 * running.promised_alive_every_ms, ${MISSED_FACTOR * HEARTBEAT_EVERY_MS}) as ms) longest
     cross join lateral (
-      select greatest(${MISSED_FACTOR} * least(running.send_every_ms, ${HEARTBEAT_EVERY_MS}), ${MIN_SILENCE_MS})::integer as ms
+      select greatest(${MIN_SILENCE_MS}, case when running.send_every_ms is null then longest.ms
+        else least(${MISSED_FACTOR} * greatest(running.send_every_ms, running.promised_send_every_ms), longest.ms) end)::integer as ms
     ) usual
   )`;
 }
@@ -54,6 +63,10 @@ export function linkStateOf({ revoked_at, disconnected_at, heard_at, silent_afte
   if (disconnected_at) return 'offline';
   // A gateway that is there soon replaces a time that a wrong clock gave.
   return Math.abs(now.getTime() - heard_at.getTime()) > silent_after_ms ? 'silent' : 'online';
+}
+
+export function lateAfterMs({ held_for_ms, silent_after_ms }: Presence): number {
+  return held_for_ms + silent_after_ms;
 }
 
 export function isOutOfTouch(link: LinkState): boolean {

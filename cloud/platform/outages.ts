@@ -37,7 +37,8 @@ export function wasCutOffBy({ from_time, to_time }: Outage, { heard_at, disconne
   return disconnected_at ? disconnected_at >= from_time : from_time.getTime() - heard_at.getTime() <= silent_after_ms;
 }
 
-/** Whether gateways have had the time to come back. */
-export function isLongOver({ to_time }: Outage, now: Date): boolean {
-  return to_time !== null && now.getTime() - to_time.getTime() > RECONNECT_GRACE_MS;
+/** Whether a gateway has had the time to come back. One that holds its readings speaks no sooner for an outage. */
+export function isLongOver({ to_time }: Outage, now: Date, presence?: Presence): boolean {
+  const graceMs = Math.max(RECONNECT_GRACE_MS, presence?.held_for_ms ? presence.silent_after_ms : 0);
+  return to_time !== null && now.getTime() - to_time.getTime() > graceMs;
 }

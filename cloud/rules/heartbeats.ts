@@ -104,7 +104,9 @@ export function startHeartbeatReader({ db, log, clock, workers }: CloudContext):
   });
 
   return {
-    onHeartbeat(gateway, { epoch, monoMs, health, rules }) {
+    onHeartbeat(gateway, heartbeat) {
+      if (!heartbeat) return;
+      const { epoch, monoMs, health, rules } = heartbeat;
       if (health.active_alarms > 0 || health.outbox.pending > 0) allClears.delete(gateway);
       else if (allClears.get(gateway)?.epoch !== epoch) {
         allClears.set(gateway, { gateway, epoch, seq: health.outbox.accepted_seq });

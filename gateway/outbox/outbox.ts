@@ -48,6 +48,10 @@ export class Outbox {
   readonly previousGateway: string | null;
   /** The first seq of the newest commit. */
   newestCommitSeq = 1;
+  /** The last record that someone may be waiting for: any event but a count of refused polls. */
+  newestPressingSeq = 0;
+  /** The last alarm or command result. */
+  newestAlarmSeq = 0;
   /** What this run has added to the store, not counting deletions. */
   bytesStored = 0;
   /** The room that the last commit of readings asked for: its blocks, in the WAL and again in the database. */
@@ -131,6 +135,12 @@ export class Outbox {
       }
     });
     if (records.length > 0) this.newestCommitSeq = this.current.lastSeq + 1;
+    const pressing = records.findLastIndex(({ kind }) => kind !== 'reading' && kind !== 'refused');
+    if (pressing >= 0) {
+      this.newestPressingSeq = this.newestCommitSeq + pressing;
+      const alarm = records.findLastIndex(({ kind }) => kind === 'alarm' || kind === 'command');
+      if (alarm >= 0) this.newestAlarmSeq = this.newestCommitSeq + alarm;
+    }
     this.current.lastSeq += records.length;
     this.#loose.add(blocks);
     this.#refreshCopy();

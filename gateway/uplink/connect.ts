@@ -1,34 +1,48 @@
 // One MQTT connection, and its failures in a technician's words.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { isIP, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { type IClientOptions, MqttClient } from 'mqtt';
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import { clientId, downTopic, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
 import { connectTcp } from '../platform/connect-tcp.ts';
 import { doneWithBuffer } from '../platform/memory.ts';
+import { hasUnconfirmedBytes } from './send-queue.ts';
 
 export interface ConnectOptions extends Pick<IClientOptions, 'clientId' | 'will'> {
   gateway: string;
   cloud: CloudConfig;
   signal: AbortSignal;
+  /** In place of the token's and the CA's files. `ca` is PEM text. */
+  credentials?: { token: string; ca: string | null };
+  /** The caller sends something at least this often. The client itself never pings. */
+  keepAliveMs?: number;
+  /** With the TCP socket, once it is connected and before TLS. */
+  onSocket?(socket: Socket): void;
 }
+
+/** Ends or fails a connection so that the next is made at once. It is no problem, and is not reported as one. */
+export class Reconnect extends Error {}
 
 export interface CloudConnection {
   publish(frame: Buffer): void;
   onFrame(listener: (frame: Buffer) => void): void;
   /** Settles when the connection has ended. */
   closed: Promise<unknown>;
+  /** Whether the other end's TCP has yet to confirm something that was published. */
+  hasUnconfirmedBytes?(): boolean;
 }
 
 /** `will` is the frame that the broker sends for us, however the connection ends. */
 export type OpenUplink = (
-  options: Pick<ConnectOptions, 'gateway' | 'cloud' | 'signal'> & { epoch: string; will: Buffer },
+  options: Omit<ConnectOptions, 'clientId' | 'will'> & { epoch: string; will: Buffer },
 ) => Promise<CloudConnection>;
 
 const CONNECT_TIMEOUT_MS = 20_000;
-const KEEPALIVE_SECONDS = 120;
+export const MIN_KEEP_ALIVE_MS = 120_000;
+const MAX_KEEP_ALIVE_SECONDS = 65_535;
+const NO_PINGS = { set: (): number => 0, clear(): void {} };
 
 interface Diagnosis {
   /** The step of the way to the cloud that failed. */
@@ -37,9 +51,11 @@ interface Diagnosis {
   remedy: string;
 }
 
+const TOKEN_REFUSED = /^(4|5)$/;
+
 /** By error code: MQTT's are numbers. */
 const DIAGNOSES: [code: RegExp, check: string, cause: string, remedy: string][] = [
-  [/^(4|5)$/, 'token', 'the cloud refused the token', 'Run `holdfast-cloud gateway rotate`, and enroll again.'],
+  [TOKEN_REFUSED, 'token', 'the cloud refused the token', 'Run `holdfast-cloud gateway rotate`, and enroll again.'],
   [/^3$/, 'cloud', 'the cloud is up but its database is not', 'Nothing is lost meanwhile. Tell whoever runs the cloud.'],
   [/^(ENOTFOUND|EAI_AGAIN)$/, 'dns', 'DNS cannot find the host', 'Check cloud.url and the network.'],
   [/^ECONNREFUSED$/, 'cloud', 'nothing is listening there', 'Check the port in cloud.url, and that the cloud is running.'],
@@ -66,6 +82,10 @@ export function diagnoseFailure(code: string): Diagnosis {
   return { check, cause, remedy };
 }
 
+export function isTokenRefused(error: unknown): boolean {
+  return TOKEN_REFUSED.test(codeOf(error));
+}
+
 export function explainFailure(error: unknown): string {
   const { cause, remedy } = diagnoseFailure(codeOf(error));
   return `${cause} (${messageOf(error)}). ${remedy}`;
@@ -85,15 +105,16 @@ async function openTcp(host: string, port: number, signal: AbortSignal): Promise
   }
 }
 
-async function openSocket({ url, caFile }: CloudConfig, signal: AbortSignal): Promise<Socket> {
-  const { protocol, hostname, port } = new URL(url);
+async function openSocket({ cloud, credentials, signal, onSocket }: ConnectOptions): Promise<Socket> {
+  const { protocol, hostname, port: givenPort } = new URL(cloud.url);
   const host = hostname.replace(/^\[|\]$/g, '');
-  if (protocol === 'mqtt:') return openTcp(host, Number(port || 1883), signal);
-  const ca = caFile ? readFileSync(caFile) : undefined;
-  const tls = await import('node:tls');
-  const secureContext = tls.createSecureContext({ ca });
-  const socket = await openTcp(host, Number(port || 8883), signal);
-  return tls.connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext, rejectUnauthorized: true });
+  const isPlain = protocol === 'mqtt:';
+  const port = Number(givenPort || (isPlain ? 1883 : 8883));
+  const readCa = (): string | null => (credentials ? credentials.ca : cloud.caFile && readFileSync(cloud.caFile, 'utf8')) || null;
+  const secure = isPlain ? null : (await import('./tls.ts')).tlsTo(host, port, readCa());
+  const socket = await openTcp(host, port, signal);
+  onSocket?.(socket);
+  return secure?.(socket) ?? socket;
 }
 
 /**
@@ -101,17 +122,20 @@ async function openSocket({ url, caFile }: CloudConfig, signal: AbortSignal): Pr
  * resending each have ways to stall for ever, and the outbox is the only queue there should be.
  * Aborting `signal` ends the connection at any time.
  */
-export async function connectToCloud({ gateway, cloud, signal, ...identity }: ConnectOptions): Promise<MqttClient> {
+export async function connectToCloud(options: ConnectOptions): Promise<MqttClient> {
+  const { gateway, cloud, signal, credentials, keepAliveMs = MIN_KEEP_ALIVE_MS, onSocket: _, ...identity } = options;
   // Read each time, so a rotated token needs no restart.
-  const password = readFileSync(cloud.tokenFile, 'utf8').trim();
-  const socket = await openSocket(cloud, signal);
+  const password = credentials?.token ?? readFileSync(cloud.tokenFile, 'utf8').trim();
+  const socket = await openSocket(options);
   return new Promise((resolve, reject) => {
     const client = new MqttClient(() => socket, {
       ...identity,
       username: gateway,
       password,
       clean: true,
-      keepalive: KEEPALIVE_SECONDS,
+      keepalive: Math.min(MAX_KEEP_ALIVE_SECONDS, Math.ceil(keepAliveMs / 1000)),
+      // The library would ping whatever else is sent, since it counts only answers, and QoS 0 has none.
+      timerVariant: NO_PINGS,
       reconnectPeriod: 0,
       queueQoSZero: false,
       resubscribe: false,
@@ -150,5 +174,6 @@ export const openUplink: OpenUplink = async ({ epoch, will, ...options }) => {
     },
     onFrame: (listener) => void client.on('message', (_, frame) => listener(frame)),
     closed: once(client.stream, 'close'),
+    hasUnconfirmedBytes: () => hasUnconfirmedBytes(client.stream as Socket),
   };
 };

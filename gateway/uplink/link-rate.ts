@@ -20,10 +20,10 @@ const MAX_TIMEOUT_MS = 30_000;
 export class LinkRate {
   /** Null until the link has been loaded enough to show it. */
   measuredBytesPerSecond: number | null = null;
+  deliveredBytes = 0;
   #bytesPerSecond = FIRST_GUESS_BYTES_PER_SECOND;
   #shortestTripMs = Number.POSITIVE_INFINITY;
   #usualTripMs = 0;
-  #deliveredBytes = 0;
   #timeoutsInARow = 0;
 
   get windowBytes(): number {
@@ -46,16 +46,16 @@ export class LinkRate {
   }
 
   depart(nowMs: number, bytesInFlight: number): Departure {
-    return { sentAtMs: nowMs, deliveredBytes: this.#deliveredBytes, isLoaded: bytesInFlight >= this.windowBytes / 2 };
+    return { sentAtMs: nowMs, deliveredBytes: this.deliveredBytes, isLoaded: bytesInFlight >= this.windowBytes / 2 };
   }
 
   arrive({ sentAtMs, deliveredBytes, isLoaded }: Departure, bytes: number, nowMs: number): void {
     const tripMs = Math.max(1, nowMs - sentAtMs);
-    this.#deliveredBytes += bytes;
+    this.deliveredBytes += bytes;
     this.#timeoutsInARow = 0;
     this.#shortestTripMs = Math.min(this.#shortestTripMs, tripMs);
     this.#usualTripMs += (tripMs - this.#usualTripMs) / 4;
-    const sample = Math.max(MIN_BYTES_PER_SECOND, ((this.#deliveredBytes - deliveredBytes) * 1000) / tripMs);
+    const sample = Math.max(MIN_BYTES_PER_SECOND, ((this.deliveredBytes - deliveredBytes) * 1000) / tripMs);
     const isTelling = isLoaded || tripMs > this.#shortestTripMs + QUEUE_MS;
     if (sample > this.#bytesPerSecond) this.#bytesPerSecond = sample;
     else if (isTelling) this.#bytesPerSecond += (sample - this.#bytesPerSecond) / 4;

@@ -5,6 +5,7 @@ import type { Log } from '../../shared/log.ts';
 import { numbersIn, type Range, union } from '../../shared/ranges.ts';
 import type { LossReason } from '../../shared/records/events.ts';
 import { decodeFrame, encodeFrame, MAX_FRAME_BLOCKS, MAX_FRAME_BYTES } from '../../shared/wire/frame.ts';
+import type { MessageOf } from '../../shared/wire/messages.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
 import { quarantine } from '../outbox/files.ts';
 import type { StoredBlock } from '../outbox/history.ts';
@@ -12,6 +13,8 @@ import type { Outbox } from '../outbox/outbox.ts';
 
 export interface PackedFrame {
   frame: Buffer;
+  /** What `frame` holds, unless that is a loss. */
+  batch?: MessageOf<'batch'>;
   range: Range;
   /** The layouts that it carries. */
   layouts: number[];
@@ -115,15 +118,16 @@ export class Packer {
       ),
     ).filter((number) => !known?.has(number));
     const texts = layouts.map((number): [number, string] => [number, this.outbox.catalogue.layoutText(number, epoch) as string]);
-    const frame = encodeFrame({
+    const batch: MessageOf<'batch'> = {
       type: 'batch',
       epoch: epoch.id,
       id,
       blocks: blocks.map(({ data }) => data),
       layouts: texts.length > 0 ? texts : undefined,
       trueOffsetMs: blocks.every(({ isSynced }) => isSynced) ? undefined : (epoch.trueOffsetMs ?? undefined),
-    });
-    return { frame, range: [blocks[0]?.range[0] ?? 0, blocks.at(-1)?.range[1] ?? 0], layouts, isLoss: false };
+    };
+    const range: Range = [blocks[0]?.range[0] ?? 0, blocks.at(-1)?.range[1] ?? 0];
+    return { frame: encodeFrame(batch), batch, range, layouts, isLoss: false };
   }
 
   #loss(id: number, epoch: Epoch, range: Range, reason: LossReason): PackedFrame {

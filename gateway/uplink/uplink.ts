@@ -1,11 +1,17 @@
 // Keeps a connection to the cloud, and runs a session on it. Nothing else in the gateway ever waits for this.
+import { statSync } from 'node:fs';
+import { formatDuration } from '../../shared/text/units.ts';
 import { encodeFrame } from '../../shared/wire/frame.ts';
 import type { Health } from '../../shared/wire/health.ts';
 import { sleep, type Timers } from '../clock/timers.ts';
 import type { CloudConfig } from '../config/load.ts';
-import { explainFailure, type OpenUplink } from './connect.ts';
+import { type Allowance, UNLIMITED } from './allowance.ts';
+import { Backoff, type Failure, USUAL_MAX_RETRY_MS } from './backoff.ts';
+import { explainFailure, isTokenRefused, MIN_KEEP_ALIVE_MS, type OpenUplink, Reconnect } from './connect.ts';
+import { IdleLimit } from './idle-limit.ts';
+import { cadenceOf, type PaceParts } from './pace.ts';
 import { Rejections } from './rejections.ts';
-import { Session, type UplinkContext } from './session.ts';
+import { type SendingStatus, Session, type UplinkContext } from './session.ts';
 import { UplinkTally } from './tally.ts';
 
 export type LinkStatus = Health['link'] & {
@@ -16,21 +22,39 @@ export type LinkStatus = Health['link'] & {
   parked_reason: string | null;
   conflicts: number;
   cloned: boolean;
+  /** While it is connected. */
+  sending?: SendingStatus;
 };
 
-const FIRST_RETRY_MS = 500;
-const MAX_RETRY_MS = 20_000;
 /** A connection that the cloud welcomed and that lasted this long was sound, and the next starts without a long wait. */
 const SOUND_AFTER_MS = 2000;
 /** So was one that a broker kept for this long with no word from the cloud. */
 const SOUND_UNWELCOMED_AFTER_MS = 10_000;
 const LAST_ACK_WAIT_MS = 1000;
+/** For readings that had been held, over a radio that has to wake first. */
+const LAST_SENDING_WAIT_MS = 5000;
+/** The broker is told this at the start, and a data budget may stretch the pauses later. */
+const BUDGETED_KEEP_ALIVE_MS = 1_200_000;
+
+function changeTimeOf(path: string | null): number | null {
+  try {
+    return path ? statSync(path).ctimeMs : null;
+  } catch {
+    return null;
+  }
+}
 
 export class Uplink {
+  private readonly context: UplinkContext & { allowance: Allowance };
   readonly #tally: UplinkTally;
   readonly #rejections = new Rejections();
   readonly #stopping = new AbortController();
+  readonly #backoff = new Backoff();
+  readonly #idleLimit: IdleLimit;
   readonly #running: Promise<void>;
+  /** Between two connections. */
+  #wait: { ending: AbortController; isOver(): boolean } | null = null;
+  #lostAfterPauseMs: number | null = null;
   #connection: { session: Session; end(reason: Error): void } | null = null;
   #problem: string | null = null;
   #isPumping = false;
@@ -39,12 +63,14 @@ export class Uplink {
   constructor(
     private readonly gateway: string,
     private readonly cloud: CloudConfig,
-    private readonly context: UplinkContext,
+    context: UplinkContext,
     private readonly machine: { timers: Timers; random(): number; openUplink: OpenUplink },
   ) {
+    this.context = { allowance: UNLIMITED, ...context };
     // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
     this.#lastId = 1 + Math.floor(machine.random() * 2 ** 22);
     this.#tally = new UplinkTally(context.monoMs);
+    this.#idleLimit = new IdleLimit(context.monoMs);
     this.#running = this.#keepConnected();
   }
 
@@ -65,6 +91,7 @@ export class Uplink {
   /** About once a second. */
   tick(): void {
     if (this.#connection?.session.isDead) this.#connection.end(new Error('the cloud stopped answering'));
+    if (this.#wait?.isOver()) this.#wait.ending.abort();
     if (!this.#connection) this.#tally.observeQueue(null);
     this.#connection?.session.tick();
     this.pump();
@@ -85,36 +112,87 @@ export class Uplink {
       parked_reason: parkedReason,
       conflicts,
       cloned: isCloned,
+      ...(session && { sending: session.sendingStatus() }),
     };
   }
 
-  /** Gives the last commit a moment to be acknowledged. Whatever is not stays in the outbox. */
+  /** Ends the wait for the next connection, for when its cause may have been mended. */
+  retryNow(): void {
+    this.#backoff.reset();
+    this.#wait?.ending.abort();
+  }
+
+  /** Sends what waits, and gives it a moment to be acknowledged. Whatever is not stays in the outbox. */
   async stop(): Promise<void> {
-    const deadlineMs = this.context.monoMs() + LAST_ACK_WAIT_MS;
-    while (this.isAcknowledged && this.context.outbox.catalogue.pending() > 0 && this.context.monoMs() < deadlineMs)
-      await sleep(this.machine.timers, 10);
+    const { monoMs, outbox } = this.context;
+    const session = this.#connection?.session;
+    const deadlineMs = monoMs() + (session?.finish() ? LAST_SENDING_WAIT_MS : LAST_ACK_WAIT_MS);
+    this.pump();
+    const isWorthWaiting = (): boolean => this.isAcknowledged && (!session?.isOutOfRoom || !!session.sender?.isWaitingForAck);
+    while (isWorthWaiting() && outbox.catalogue.pending() > 0 && monoMs() < deadlineMs) await sleep(this.machine.timers, 10);
     this.#stopping.abort();
+    this.#wait?.ending.abort();
     this.#connection?.end(new Error('stopping'));
     await this.#running;
   }
 
   async #keepConnected(): Promise<void> {
     const { signal } = this.#stopping;
-    for (let failures = 0; !signal.aborted; failures++) {
-      const { error, session } = await this.#runConnection();
+    while (!signal.aborted) {
+      const credentials = this.#credentialsStamp();
+      const { error, session, hadSocket } = await this.#runConnection();
       if (signal.aborted) return;
+      if (error instanceof Reconnect) continue;
       const problem = explainFailure(error);
       if (problem !== this.#problem || session) this.context.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
       this.#problem = problem;
-      const soundAfterMs = session?.wasWelcomed ? SOUND_AFTER_MS : SOUND_UNWELCOMED_AFTER_MS;
-      if (session && this.context.monoMs() - session.startedAtMs > soundAfterMs) failures = 0;
-      // Jitter keeps a fleet from coming back all in the same instant.
-      const waitMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** failures) * (0.5 + this.machine.random() / 2);
-      await sleep(this.machine.timers, waitMs, signal);
+      const isRefused = isTokenRefused(error);
+      const lastedMs = session ? this.context.monoMs() - session.startedAtMs : 0;
+      const isSound = !isRefused && lastedMs > (session?.wasWelcomed ? SOUND_AFTER_MS : SOUND_UNWELCOMED_AFTER_MS);
+      if (isSound) this.#backoff.wasSound(lastedMs, session?.sender?.rate.deliveredBytes ?? 0);
+      this.#lostAfterPauseMs = session?.wasWelcomed && !isRefused ? session.pauseMs : null;
+      // A site that has chosen to save data also spares the attempts that get no further than DNS and a SYN.
+      const isCostly = hadSocket || session !== null || cadenceOf(this.#pacing()).sendEveryMs > USUAL_MAX_RETRY_MS;
+      await this.#waitAfter(isRefused ? 'refused' : isCostly ? 'costly' : 'cheap', credentials);
     }
   }
 
-  async #runConnection(): Promise<{ error: unknown; session: Session | null }> {
+  async #waitAfter(failure: Failure, credentials: string): Promise<void> {
+    const { monoMs, allowance, outbox } = this.context;
+    // Jitter keeps a fleet from coming back all in the same instant.
+    const jitter = 0.5 + this.machine.random() / 2;
+    const backoffMs = this.#backoff.waitMsAfter(failure) * jitter;
+    const isAlarmQueued = (): boolean => outbox.newestAlarmSeq > outbox.current.acked;
+    const [startMs, alarmSeq] = [monoMs(), outbox.newestAlarmSeq];
+    const isOver = (): boolean =>
+      this.#credentialsStamp() !== credentials ||
+      (isAlarmQueued() && monoMs() - startMs >= backoffMs) ||
+      (failure !== 'refused' && outbox.newestAlarmSeq > alarmSeq && monoMs() - startMs >= USUAL_MAX_RETRY_MS * jitter);
+    this.#wait = { ending: new AbortController(), isOver };
+    const waitMs = Math.max(backoffMs, isAlarmQueued() ? 0 : allowance.reconnectAfterMs());
+    await sleep(this.machine.timers, waitMs, this.#wait.ending.signal);
+    this.#wait = null;
+  }
+
+  /** Changes when the token's or the CA's file does. */
+  #credentialsStamp(): string {
+    return [this.cloud.tokenFile, this.cloud.caFile].map(changeTimeOf).join();
+  }
+
+  #pacing(): Pick<PaceParts, 'allowance' | 'sendEveryMs'> {
+    return { allowance: this.context.allowance, sendEveryMs: this.cloud.sendEveryMs };
+  }
+
+  /** A connection that can be replaced at the first attempt was not lost to an outage. */
+  #learnFromLastConnection(): void {
+    if (this.#lostAfterPauseMs === null) return;
+    const limitMs = this.#idleLimit.lost(this.#lostAfterPauseMs, cadenceOf(this.#pacing()).aliveEveryMs);
+    this.#lostAfterPauseMs = null;
+    if (limitMs)
+      this.context.log.info(`The last connection ended while idle, so this one is used every ${formatDuration(limitMs)}`);
+  }
+
+  async #runConnection(): Promise<{ error: unknown; session: Session | null; hadSocket: boolean }> {
     const { gateway, cloud, context, machine } = this;
     const ending = new AbortController();
     const stop = (): void => ending.abort();
@@ -123,10 +201,25 @@ export class Uplink {
     const connection = Math.floor(machine.random() * 2 ** 32);
     const will = encodeFrame({ type: 'bye', epoch, id: 0, connection });
     let session: Session | null = null;
+    let hadSocket = false;
+    const onSocket = (): void => {
+      hadSocket = true;
+    };
+    const keepAliveMs = Math.max(
+      cloud.budget ? BUDGETED_KEEP_ALIVE_MS : MIN_KEEP_ALIVE_MS,
+      cadenceOf(this.#pacing()).aliveEveryMs,
+    );
     try {
-      const { publish, onFrame, closed } = await machine.openUplink({ gateway, cloud, epoch, will, signal: ending.signal });
-      const nextId = (): number => ++this.#lastId;
-      session = new Session({ ...context, tally: this.#tally, rejections: this.#rejections, connection, publish, nextId });
+      const options = { gateway, cloud, epoch, will, keepAliveMs, onSocket, signal: ending.signal };
+      const { publish, onFrame, closed, hasUnconfirmedBytes } = await machine.openUplink(options);
+      this.#learnFromLastConnection();
+      session = new Session({
+        ...context,
+        ...{ tally: this.#tally, rejections: this.#rejections, idleLimit: this.#idleLimit, sendEveryMs: cloud.sendEveryMs },
+        ...{ connection, publish, hasUnconfirmedBytes, maxIdleMs: keepAliveMs, ended: ending.signal },
+        random: () => machine.random(),
+        nextId: () => ++this.#lastId,
+      });
       this.#connection = { session, end: (reason) => ending.abort(reason) };
       onFrame((payload) => {
         session?.receive(payload);
@@ -134,9 +227,9 @@ export class Uplink {
       });
       context.log.info(`Connected to ${cloud.url}`);
       await closed;
-      return { error: ending.signal.reason ?? new Error('the connection was lost'), session };
+      return { error: ending.signal.reason ?? new Error('the connection was lost'), session, hadSocket };
     } catch (error) {
-      return { error, session };
+      return { error, session, hadSocket };
     } finally {
       this.#connection = null;
       context.calls.attach(null);

@@ -12,7 +12,11 @@ export const CAPABILITIES = [
 ] as const;
 
 /** What a cloud can do beyond 0.1.0, as its welcome announces it. */
-export const CLOUD_CAPABILITIES = ['calls'] as const;
+export const CLOUD_CAPABILITIES = [
+  'calls',
+  /** It takes signs of life in place of heartbeats that would say nothing new, and frames that ask for no ack. */
+  'quiet',
+] as const;
 
 export type Capability = (typeof CAPABILITIES)[number];
 

@@ -41,10 +41,11 @@ export const healthSchema = z.object({
   troubled_devices: z.array(z.object({ id: deviceIdSchema, state: plainText(16) })),
   /** Its file has no device. Left out otherwise, like the next. A 0.1.0 gateway sends neither. */
   has_no_devices: z.boolean().optional(),
-  /** Those that have skipped polls since the heartbeat before, because they could not keep up. */
+  /** Those that have skipped polls in the last minute, because they could not keep up. */
   overloaded_buses: z.array(plainText(64)).optional(),
 });
 
 export type Health = z.infer<typeof healthSchema>;
 
+/** Between a 0.1.0 peer and any other, and while there is a backlog. `cadence.ts` has the rest. */
 export const HEARTBEAT_EVERY_MS = 60_000;

@@ -3,6 +3,7 @@ import { MAX_SEQ } from '../codec/block.ts';
 import { epochIdSchema } from '../ids.ts';
 import { LOSS_REASONS } from '../records/events.ts';
 import { plainText } from '../records/layout.ts';
+import { cadenceSchema, type SignOfLife } from './cadence.ts';
 import { callSchema, nudgeSchema, replySchema } from './calls.ts';
 import { capabilitiesSchema } from './capabilities.ts';
 import { gatewayClocks, milliseconds, timeCheck, timelineSchema } from './clocks.ts';
@@ -47,7 +48,7 @@ const cardSchema = z.object({
   newestAcked: epochIdSchema.nullable(),
 });
 
-const signOfLife = { connection: count, monoMs: milliseconds, settingsVersion: count, ...gatewayClocks };
+const presence = { connection: count, monoMs: milliseconds, settingsVersion: count, ...gatewayClocks };
 
 /**
  * The fields of each message besides those of the frame. Order is part of the wire format: append only.
@@ -55,7 +56,7 @@ const signOfLife = { connection: count, monoMs: milliseconds, settingsVersion: c
  */
 export const BODY_SCHEMAS = {
   hello: z.object({
-    ...signOfLife,
+    ...presence,
     /** The epoch before the first one listed, which the gateway believes the cloud has whole. */
     after: epochIdSchema.nullable(),
     epochs: z.array(epochFactsSchema).min(1).max(MAX_EPOCHS_PER_MESSAGE),
@@ -76,7 +77,7 @@ export const BODY_SCHEMAS = {
   }),
   loss: z.object({ range, reason: z.enum(LOSS_REASONS) }),
   heartbeat: z.object({
-    ...signOfLife,
+    ...presence,
     health: healthSchema,
     /** Epochs that the cloud is waiting for and this gateway has never heard of. */
     disowned: z.array(epochIdSchema).max(MAX_EPOCHS_PER_MESSAGE),
@@ -87,6 +88,8 @@ export const BODY_SCHEMAS = {
     rules: z.unknown().optional(),
     /** After a change since the hello, until a heartbeat with them has been answered. */
     sections: sectionAnswersSchema.optional(),
+    /** To a cloud with the capability `quiet`. Without it, a heartbeat comes each minute. */
+    cadence: cadenceSchema.optional(),
   }),
   bye: z.object({ connection: count }),
   welcome: z.object({
@@ -108,6 +111,8 @@ export const BODY_SCHEMAS = {
     parked: z.object({ count, reason: z.string() }).optional(),
     /** The gateway is over its quota, and holds its backlog for this long. */
     waitMs: count.optional(),
+    /** After a sign of life: the cloud lacks the heartbeat that it names, or wants to compare clocks. */
+    wantsHeartbeat: z.boolean().optional(),
   }),
   nack: z.object({ reason: z.string() }),
   pong: z.object({ ...timeCheck, cloned: z.boolean() }),
@@ -121,6 +126,8 @@ export const BODY_SCHEMAS = {
   call: callSchema,
   reply: replySchema,
   nudge: nudgeSchema,
+  /** A sign of life with no batch to carry it. Its answer is an ack. */
+  alive: z.object({}),
 };
 
 export type MessageType = keyof typeof BODY_SCHEMAS;
@@ -134,15 +141,23 @@ interface FrameFields {
   id: number;
 }
 
+/** Only for a cloud with the capability `quiet`. */
+export interface QuietFields {
+  /** The cloud answers only if it has something to add. A later ack covers this frame too. */
+  isOneWay?: boolean;
+  life?: SignOfLife;
+}
+
 interface BinaryFields {
-  batch: { blocks: Buffer[] };
+  batch: { blocks: Buffer[] } & QuietFields;
+  alive: QuietFields;
   ack: { through: number };
   call: { blocks: Buffer[] };
   reply: { blocks: Buffer[] };
 }
 
 export type MessageOf<Type extends MessageType> = { type: Type } & FrameFields &
-  (Type extends 'greet' ? unknown : z.infer<(typeof BODY_SCHEMAS)[Type]>) &
+  (Type extends 'greet' | 'alive' ? unknown : z.infer<(typeof BODY_SCHEMAS)[Type]>) &
   (Type extends keyof BinaryFields ? BinaryFields[Type] : unknown);
 
 export type Message = { [Type in MessageType]: MessageOf<Type> }[MessageType];

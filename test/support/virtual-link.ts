@@ -11,6 +11,7 @@ import { givenClock } from '../../demo/given-clock.ts';
 import { GOOD_HEALTH } from '../../demo/good-health.ts';
 import { cutIntoBlocks } from '../../gateway/outbox/blocks.ts';
 import { CloudSettings } from '../../gateway/settings/settings.ts';
+import { UNLIMITED } from '../../gateway/uplink/allowance.ts';
 import { Calls } from '../../gateway/uplink/calls.ts';
 import { Uplink } from '../../gateway/uplink/uplink.ts';
 import { event, reading } from '../../scripts/rigs/scripted-gateway.ts';
@@ -139,6 +140,7 @@ export function virtualLink(gateway, db, options = {}) {
   const host = {
     ...{ outbox, clock, log, monoMs, backlogBytesPerSecond: () => null, stateKey: () => '' },
     calls: new Calls(monoMs),
+    allowance: UNLIMITED,
     ...{ ruleReport() {}, settings: { current: new CloudSettings() }, onWelcome() {} },
     health: () => ({ ...GOOD_HEALTH, outbox: { ...GOOD_HEALTH.outbox, accepted_seq: outbox.current.lastSeq } }),
   };

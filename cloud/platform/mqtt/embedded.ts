@@ -1,6 +1,7 @@
+import { hkdfSync } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import { createServer as createTlsServer } from 'node:tls';
+import { createServer as createTlsServer, type SecureContextOptions, type Server as TlsServer } from 'node:tls';
 import { Aedes, type AuthenticateError, type Client } from 'aedes';
 import { gatewayIdSchema } from '../../../shared/ids.ts';
 import { MAX_FRAME_BYTES } from '../../../shared/wire/frame.ts';
@@ -27,11 +28,26 @@ const HANDSHAKE_TIMEOUT_MS = 30_000;
 const SERVER_UNAVAILABLE = 3;
 const NOT_AUTHORIZED = 5;
 
+/** Longer than a gateway goes on resuming. */
+const SESSION_SECONDS = 2 * 86_400;
+
+/** Ticket keys come from the identity, so a session resumes on any replica and after a restart, but under no other certificate. */
+function secureContextOf({ cert, key }: TlsIdentity): SecureContextOptions {
+  const ticketKeys = Buffer.from(hkdfSync('sha256', key, cert, 'holdfast session tickets', 48));
+  return { cert, key, ticketKeys, sessionTimeout: SESSION_SECONDS, sessionIdContext: 'holdfast' };
+}
+
+export interface EmbeddedBroker extends Transport {
+  port: number;
+  /** For new connections. It does nothing without TLS. */
+  setIdentity(tls: TlsIdentity): void;
+}
+
 function refusal(returnCode: number): AuthenticateError {
   return Object.assign(new Error('refused'), { returnCode });
 }
 
-export async function startEmbeddedBroker(options: BrokerOptions): Promise<Transport & { port: number }> {
+export async function startEmbeddedBroker(options: BrokerOptions): Promise<EmbeddedBroker> {
   const gatewayOf = new WeakMap<Client, string>();
   const clientsOf = new Map<string, Client[]>();
   const sockets = new Set<Socket>();
@@ -100,7 +116,7 @@ export async function startEmbeddedBroker(options: BrokerOptions): Promise<Trans
   }
 
   const server = options.tls
-    ? createTlsServer({ ...options.tls, handshakeTimeout: HANDSHAKE_TIMEOUT_MS }, onConnection).on(
+    ? createTlsServer({ ...secureContextOf(options.tls), handshakeTimeout: HANDSHAKE_TIMEOUT_MS }, onConnection).on(
         'tlsClientError',
         (_, socket) => socket.destroy(),
       )
@@ -115,6 +131,9 @@ export async function startEmbeddedBroker(options: BrokerOptions): Promise<Trans
 
   return {
     port: (server.address() as { port: number }).port,
+    setIdentity(tls) {
+      if (options.tls) (server as TlsServer).setSecureContext(secureContextOf(tls));
+    },
     send(gateway, payload) {
       for (const client of clientsOf.get(gateway) ?? []) {
         if (client.conn.writableLength > MAX_UNSENT_BYTES) client.conn.destroy();

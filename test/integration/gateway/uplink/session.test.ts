@@ -4,7 +4,9 @@ import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { GOOD_HEALTH } from '../../../../demo/good-health.ts';
 import { CloudSettings } from '../../../../gateway/settings/settings.ts';
+import { UNLIMITED } from '../../../../gateway/uplink/allowance.ts';
 import { Calls } from '../../../../gateway/uplink/calls.ts';
+import { IdleLimit } from '../../../../gateway/uplink/idle-limit.ts';
 import { Rejections } from '../../../../gateway/uplink/rejections.ts';
 import { Session } from '../../../../gateway/uplink/session.ts';
 import { UplinkTally } from '../../../../gateway/uplink/tally.ts';
@@ -70,6 +72,13 @@ function connect(gateway, { bytesPerSecond = 1e7, tripMs = 300, backlogRate = nu
     backlogBytesPerSecond: () => backlogRate,
     settings: { current: new CloudSettings({ version: 0, maxPayloadBytes, devices: [] }) },
     calls: new Calls(gateway.monoMs),
+    ...{
+      allowance: UNLIMITED,
+      idleLimit: new IdleLimit(gateway.monoMs),
+      sendEveryMs: null,
+      maxIdleMs: 120_000,
+      random: () => 0.5,
+    },
     onWelcome() {},
     onCommand: (request) => link.onCommand(request),
     health: () => GOOD_HEALTH,
