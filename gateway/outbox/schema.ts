@@ -1,6 +1,7 @@
 // The store's tables, and the steps that bring an older store up to date.
 import Database from 'better-sqlite3';
 import { codeOf, messageOf, UsageError } from '../../shared/errors.ts';
+import { isOnTrial } from '../platform/install.ts';
 
 /** The smallest there is. A commit rewrites three or four pages, so this sets the wear on the card. */
 export const PAGE_BYTES = 512;
@@ -17,6 +18,7 @@ const FIRST_TABLES = ['blocks', 'notes', 'reserve'];
  * The first step turns format 1 into format 2, and so on; a new store takes them all. Append only, and only for a change that
  * the last release could not run on, since it ends the way back. A step keeps the columns of format 1 as they are: read-only
  * commands and stores that were set aside are read without being migrated. It must be small, as the card may be full.
+ * A release on trial takes no step, so the code must also run on a store that has not taken it.
  */
 export const MIGRATIONS: ((db: Database.Database) => void)[] = [];
 
@@ -71,10 +73,10 @@ function migrate(db: Database.Database, from: number): void {
   }
 }
 
-/** A writer also creates an empty store, and migrates an older one. */
+/** A writer also creates an empty store, and migrates an older one. A release on trial leaves the way back open. */
 export function checkSchema(db: Database.Database, format: number): void {
   const tables = db.prepare("select name from sqlite_schema where type = 'table'").pluck().all();
   if (tables.length === 0 && !db.readonly) createFormatOne(db, [BLOCKS, URGENT_BLOCKS, NOTES, RESERVE]);
   else if (format < 1 || FIRST_TABLES.some((table) => !tables.includes(table))) throw new StoreDamaged('it is not an outbox');
-  if (!db.readonly) migrate(db, tables.length === 0 ? 1 : format);
+  if (!db.readonly && !isOnTrial()) migrate(db, tables.length === 0 ? 1 : format);
 }

@@ -6,7 +6,7 @@ import { MAX_SEQ } from '../../shared/codec/block.ts';
 import { codeOf } from '../../shared/errors.ts';
 import { type Notes, type SealedNote, seal } from './notes.ts';
 import type { Position } from './position.ts';
-import { checkSchema, currentFormat, knownFormatOf, PAGE_BYTES, StoreDamaged } from './schema.ts';
+import { checkSchema, knownFormatOf, PAGE_BYTES, StoreDamaged } from './schema.ts';
 
 // The binding reads this as it opens its first database. A reader on a full disk needs a `file:` URI.
 process.env.SQLITE_USE_URI = '1';
@@ -189,7 +189,7 @@ export class Store {
     try {
       if (this.mode === 'write' && this.#connection && !this.isExclusive && this.checkpoint()) {
         // Any write now starts the WAL afresh, so that its old frames can never be replayed over the database.
-        this.#db.pragma(`user_version = ${currentFormat()}`);
+        this.#db.pragma(`user_version = ${knownFormatOf(this.#db, this.path)}`);
         reader = new Store(this.path, 'read');
       }
     } catch {

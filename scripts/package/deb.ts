@@ -2,7 +2,9 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { currentFormat } from '../../gateway/outbox/schema.ts';
 import { packagePath, VERSION } from '../../shared/package.ts';
+import { BUILD_FILE, type Build } from '../../shared/release/manifest.ts';
 import { GATEWAY_ENTRY, licencesOf } from './licences.ts';
 import { ARCHITECTURES, type Architecture, unpackRuntime } from './node-runtime.ts';
 
@@ -17,6 +19,7 @@ export interface DebOptions {
 
 const PROGRAM = 'usr/lib/holdfast';
 const DOCS = 'usr/share/doc/holdfast';
+const UNITS = ['holdfast.service', 'holdfast-update.path', 'holdfast-update.service'];
 
 /** Where each file or folder of the project goes. */
 function placements(): [from: string, to: string][] {
@@ -26,7 +29,7 @@ function placements(): [from: string, to: string][] {
     ...program.map((path): [string, string] => [path, `${PROGRAM}/${path}`]),
     ...['postinst', 'prerm', 'postrm'].map((name): [string, string] => [`scripts/package/debian/${name}`, `DEBIAN/${name}`]),
     ['scripts/package/debian/holdfast', 'usr/bin/holdfast'],
-    ['systemd/holdfast.service', 'lib/systemd/system/holdfast.service'],
+    ...UNITS.map((name): [string, string] => [`systemd/${name}`, `lib/systemd/system/${name}`]),
     ['systemd/holdfast.sysusers', 'usr/lib/sysusers.d/holdfast.conf'],
     ['systemd/holdfast.tmpfiles', 'usr/lib/tmpfiles.d/holdfast.conf'],
     ['docs', DOCS],
@@ -50,10 +53,10 @@ function fetchNativeModules(architecture: Architecture, folder: string): string 
   return modules;
 }
 
-function controlFile({ architecture, revision, maintainer }: DebOptions, root: string): string {
+function controlFile({ version, architecture }: Build, maintainer: string, root: string): string {
   const sizeKiB = Number.parseInt(execFileSync('du', ['-sk', '--apparent-size', root], { encoding: 'utf8' }), 10);
   return `Package: holdfast
-Version: ${VERSION.replace('-', '~')}-${revision}
+Version: ${version}
 Architecture: ${architecture}
 Maintainer: ${maintainer}
 Installed-Size: ${sizeKiB}
@@ -78,7 +81,9 @@ export async function buildDeb(options: DebOptions, workFolder: string): Promise
   for (const [from, to] of placements()) place(packagePath(from), to);
   rmSync(join(root, PROGRAM, 'bin/holdfast-cloud.js'));
   writeFileSync(join(root, DOCS, 'THIRD-PARTY-LICENSES.txt'), await licencesOf([GATEWAY_ENTRY]));
-  writeFileSync(join(root, 'DEBIAN/control'), controlFile(options, root));
+  const build: Build = { version: `${VERSION.replace('-', '~')}-${revision}`, architecture, outbox_format: currentFormat() };
+  writeFileSync(join(root, PROGRAM, BUILD_FILE), `${JSON.stringify(build)}\n`);
+  writeFileSync(join(root, 'DEBIAN/control'), controlFile(build, options.maintainer, root));
   // `dpkg --verify` then finds files that a failing card has damaged.
   execFileSync('sh', ['-c', 'find lib usr -type f -exec md5sum {} + > DEBIAN/md5sums'], { cwd: root });
   // Whatever the umask of the checkout was.
