@@ -14,6 +14,7 @@ import { addExportCommand } from './export.ts';
 import { addGatewayCommand } from './gateway.ts';
 import { addMigrateCommand } from './migrate.ts';
 import { addParkedCommand } from './parked.ts';
+import { addReleaseCommand } from './release.ts';
 import { addRetentionCommand } from './retention.ts';
 import { addRulesCommand } from './rules.ts';
 import { addServeCommand } from './serve.ts';
@@ -51,5 +52,6 @@ export function cloudProgram(): Command {
   addTemplateCommand(program);
   addDeliveryCommand(program);
   addDeviceCommandCommand(program);
+  addReleaseCommand(program);
   return program;
 }

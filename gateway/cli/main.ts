@@ -21,6 +21,7 @@ const COMMANDS: Record<string, () => Promise<{ addCommand(program: Command): voi
   command: () => import('./command.ts'),
   rules: () => import('./rules.ts'),
   outbox: () => import('./outbox.ts'),
+  update: () => import('./update.ts'),
 };
 
 const program = new Command('holdfast')
