@@ -16,6 +16,7 @@ import { addMigrateCommand } from './migrate.ts';
 import { addParkedCommand } from './parked.ts';
 import { addReleaseCommand } from './release.ts';
 import { addRetentionCommand } from './retention.ts';
+import { addRolloutCommand } from './rollout.ts';
 import { addRulesCommand } from './rules.ts';
 import { addServeCommand } from './serve.ts';
 import { addTemplateCommand } from './template.ts';
@@ -53,5 +54,6 @@ export function cloudProgram(): Command {
   addDeliveryCommand(program);
   addDeviceCommandCommand(program);
   addReleaseCommand(program);
+  addRolloutCommand(program);
   return program;
 }

@@ -12,6 +12,7 @@ import { VITALS } from '../parts/gateway-facts.tsx';
 import { Table } from '../parts/table.tsx';
 import { inWords, PROBLEMS, type Worded } from '../words.ts';
 import { Accounting } from './gateway-audit.tsx';
+import { Site } from './gateway-labels.tsx';
 import { Parked } from './gateway-parked.tsx';
 import { Losses } from './gateway-records.tsx';
 import { TokenButtons } from './gateway-tokens.tsx';
@@ -137,7 +138,6 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
       <Heading title={id} trail={[['Fleet', linkTo('')]]}>
         {live.data && (
           <div class="buttons">
-            {live.data.version && <span class="faint">Version {live.data.version}</span>}
             <a href={linkTo('admin', 'changes', { subject: id })}>Changes</a>
             <TokenButtons gateway={live.data} />
           </div>
@@ -161,6 +161,7 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
               ))}
             </dl>
             <Devices gateway={gateway} />
+            <Site gateway={gateway} />
             <Parked key={id} gateway={gateway} />
             <Losses gateway={gateway} query={query} />
             <Settings gateway={gateway} />
