@@ -12,9 +12,10 @@ RUN npm run prepare \
     && rm -r node_modules/better-sqlite3 node_modules/serialport node_modules/@serialport node_modules/@electric-sql \
        node_modules/modbus-serial node_modules/csv-parse node_modules/read-excel-file node_modules/fflate \
        dist/gateway* dist/demo* bin/holdfast.js \
-    && mkdir -p /image/cloud/platform/db \
+    && mkdir -p /image/cloud/platform/db /image/shared/profiles \
     && mv package.json LICENSE bin dist node_modules /image/ \
     && mv cloud/platform/db/migrations /image/cloud/platform/db/ \
+    && mv shared/profiles/catalogue /image/shared/profiles/ \
     && mv cloud/container /image/cloud/ \
     && chmod -R a+rX /image \
     && chmod +x /image/bin/holdfast-cloud.js

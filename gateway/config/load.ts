@@ -2,11 +2,12 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { cloudUrlSchema } from '../../shared/enrolment.ts';
 import { gatewayIdSchema } from '../../shared/ids.ts';
+import { filesIn } from '../../shared/site/files.ts';
+import { type OutboxConfig, readOutbox } from '../../shared/site/outbox.ts';
 import { type Permissions, permissionsSchema } from '../../shared/site/permissions.ts';
 import { type LocalRules, readRules } from '../../shared/site/rules.ts';
 import { type Sending, sendingKeys, sendingOf } from '../../shared/site/sending.ts';
 import { readSite, type SiteConfig } from '../../shared/site/site.ts';
-import { durationBetween, sizeSchema } from '../../shared/text/units.ts';
 import { dataDirOf, openConfig } from './file.ts';
 
 export interface CloudConfig extends Sending {
@@ -15,12 +16,7 @@ export interface CloudConfig extends Sending {
   caFile: string | null;
 }
 
-export interface OutboxConfig {
-  commitEveryMs: number;
-  maxBytes: number;
-  whenFull: 'stop' | 'thin' | 'drop_oldest';
-  keepAckedMs: number;
-}
+export type { OutboxConfig };
 
 export interface Config extends SiteConfig {
   path: string;
@@ -33,20 +29,11 @@ export interface Config extends SiteConfig {
   rules: LocalRules;
 }
 
-const DAY_MS = 86_400_000;
-
 const cloudSchema = z.strictObject({
   url: cloudUrlSchema,
   token_file: z.string().min(1),
   ca_file: z.string().min(1).optional(),
   ...sendingKeys,
-});
-
-const outboxSchema = z.strictObject({
-  commit_every: durationBetween(10, 600_000).prefault('1s'),
-  max_size: sizeSchema.refine((bytes) => bytes >= 2 ** 20, 'must be at least 1MiB').prefault('2GiB'),
-  when_full: z.enum(['stop', 'thin', 'drop_oldest']).default('stop'),
-  keep_acked: durationBetween(0, 3650 * DAY_MS).prefault('24h'),
 });
 
 const metricsSchema = z.strictObject({ host: z.string().default('127.0.0.1'), port: z.number().int().min(1).max(65_535) });
@@ -66,9 +53,9 @@ export function loadConfig(givenPath: string, file = openConfig(givenPath)): Con
   const dataDir = dataDirOf(file);
   const cloud = file.parse(['cloud'], cloudSchema.nullish());
   const remote = file.parse(['remote'], permissionsSchema.nullish()) ?? permissionsSchema.parse({});
-  const outbox = file.parse(['outbox'], outboxSchema.nullish()) ?? outboxSchema.parse({});
+  const outbox = readOutbox(file);
   const metrics = file.parse(['metrics'], metricsSchema.nullish()) ?? null;
-  const site = readSite(file, id, dirname(path));
+  const site = readSite(file, id, filesIn(dirname(path)));
   const rules = readRules(file, site.devices);
   file.throwIfInvalid();
   return {
@@ -84,12 +71,7 @@ export function loadConfig(givenPath: string, file = openConfig(givenPath)): Con
         }
       : null,
     remote,
-    outbox: {
-      commitEveryMs: outbox.commit_every,
-      maxBytes: outbox.max_size,
-      whenFull: outbox.when_full,
-      keepAckedMs: outbox.keep_acked,
-    },
+    outbox,
     metrics,
     ...site,
     rules,

@@ -2,8 +2,8 @@ import { Exception } from '../../shared/modbus/request.ts';
 import type { Point } from '../../shared/profiles/points.ts';
 import type { Profile } from '../../shared/profiles/profile.ts';
 import { SUNSPEC } from '../../shared/site/site.ts';
+import { type Header, pointsOf } from '../../shared/site/sunspec/model-points.ts';
 import { BASES, END_MODEL, MARKER } from '../sunspec/chain.ts';
-import { type Header, pointsOf } from '../sunspec/model-points.ts';
 import { SimulatedMeter } from './meter.ts';
 
 const BASE = BASES[0] as number;

@@ -2,11 +2,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Point } from '../../shared/profiles/points.ts';
 import { Quality } from '../../shared/records/quality.ts';
+import { pointsOf } from '../../shared/site/sunspec/model-points.ts';
+import { COMMON_MODEL, MODELS, PERCENT_OR_FRACTION } from '../../shared/site/sunspec/models.ts';
 import type { CounterWatch } from '../poll/counter-watch.ts';
 import { PointDecoder } from '../poll/point-decoder.ts';
 import { type KnownModel, type UnitMap, variablesOf } from './map.ts';
-import { pointsOf } from './model-points.ts';
-import { COMMON_MODEL, MODELS, PERCENT_OR_FRACTION } from './models.ts';
 import { asFraction, LARGEST_FRACTION } from './power-factor.ts';
 import { textIn } from './survey.ts';
 import { isMeasured } from './unit.ts';

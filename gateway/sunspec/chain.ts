@@ -2,7 +2,7 @@
 
 import { Exception, failure, type Reply, unitAnswered } from '../../shared/modbus/request.ts';
 import { Quality } from '../../shared/records/quality.ts';
-import { HEADER_REGISTERS, type Header } from './model-points.ts';
+import { HEADER_REGISTERS, type Header } from '../../shared/site/sunspec/model-points.ts';
 
 /** Reads holding registers. */
 export type Ask = (address: number, count: number) => Promise<Reply>;

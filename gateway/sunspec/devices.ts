@@ -3,10 +3,10 @@ import type { Log } from '../../shared/log.ts';
 import type { Point } from '../../shared/profiles/points.ts';
 import { withLayouts } from '../../shared/site/layouts.ts';
 import type { Device, SiteConfig } from '../../shared/site/site.ts';
+import { pointsOf } from '../../shared/site/sunspec/model-points.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { CreateReader } from '../poll/reader.ts';
 import { type UnitMap, variablesOf } from './map.ts';
-import { pointsOf } from './model-points.ts';
 import { SunSpecReader } from './reader.ts';
 import { SunSpecUnit } from './unit.ts';
 

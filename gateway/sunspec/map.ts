@@ -1,7 +1,7 @@
 // What is known of a unit, as it is saved. Points are gained and not lost, since a sleeping inverter shows few or none.
 import { MAX_POINTS } from '../../shared/records/layout.ts';
-import { type Header, pointsOf } from './model-points.ts';
-import { COMMON_MODEL } from './models.ts';
+import { type Header, pointsOf } from '../../shared/site/sunspec/model-points.ts';
+import { COMMON_MODEL } from '../../shared/site/sunspec/models.ts';
 import { type Named, namesOf } from './prefixes.ts';
 import type { SeenModel, Survey } from './survey.ts';
 

@@ -1,8 +1,6 @@
 // One unit may hold several inverters, meters and batteries. Each gets a prefix for its variables, and keeps it.
-import { COMMON_MODEL, MODELS, type ModelDefinition } from './models.ts';
+import { COMMON_MODEL, MODELS, type ModelDefinition } from '../../shared/site/sunspec/models.ts';
 import type { SeenModel } from './survey.ts';
-
-export const PREFIX_PATTERN = /^(?:INVERTER|METER|BATTERY)_[1-9]\d*_/;
 
 /** An inverter, meter or battery. */
 interface Part {

@@ -3,8 +3,8 @@
 import { failure, type Reply } from '../../shared/modbus/request.ts';
 import type { Point } from '../../shared/profiles/points.ts';
 import { Quality } from '../../shared/records/quality.ts';
+import { HEADER_REGISTERS, type Header } from '../../shared/site/sunspec/model-points.ts';
 import { type Ask, isRefusal } from './chain.ts';
-import { HEADER_REGISTERS, type Header } from './model-points.ts';
 
 export type Range = [start: number, end: number];
 

@@ -4,10 +4,10 @@ import { unpackText } from '../../shared/modbus/encodings.ts';
 import type { Reply } from '../../shared/modbus/request.ts';
 import type { Point } from '../../shared/profiles/points.ts';
 import { hasValue, Quality } from '../../shared/records/quality.ts';
+import { type Header, pointsOf } from '../../shared/site/sunspec/model-points.ts';
+import { MODELS } from '../../shared/site/sunspec/models.ts';
 import { PointDecoder } from '../poll/point-decoder.ts';
 import { type Ask, findMarker, walkChain } from './chain.ts';
-import { type Header, pointsOf } from './model-points.ts';
-import { MODELS } from './models.ts';
 import { MOVED, type ReadLimit, readModelAtAnyLength } from './read-model.ts';
 
 export interface SeenModel extends Header {

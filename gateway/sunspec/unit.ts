@@ -2,11 +2,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Reply, unitAnswered } from '../../shared/modbus/request.ts';
 import type { Point } from '../../shared/profiles/points.ts';
+import { pointsOf } from '../../shared/site/sunspec/model-points.ts';
+import { MODELS } from '../../shared/site/sunspec/models.ts';
 import { NEVER } from '../clock/timers.ts';
 import { type Ask, BASES, NO_MARKER } from './chain.ts';
 import { addVariables, type KnownModel, mapAfter, type UnitMap } from './map.ts';
-import { pointsOf } from './model-points.ts';
-import { MODELS } from './models.ts';
 import type { ReadLimit } from './read-model.ts';
 import { isSurvey, surveyUnit } from './survey.ts';
 

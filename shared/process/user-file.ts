@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { messageOf, UsageError } from '../errors.ts';
 
 /** A file that the user named. Failing to read it is wrong usage, not a failure of ours. */
@@ -12,4 +12,13 @@ export function readUserBytes(path: string, source: string | number = path): Buf
 
 export function readUserFile(path: string, source: string | number = path): string {
   return readUserBytes(path, source).toString();
+}
+
+/** With its links followed, where it exists. */
+export function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}
+
+export function namesIn(folder: string): string[] {
+  return readdirSync(folder);
 }

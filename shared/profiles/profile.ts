@@ -1,4 +1,3 @@
-import { readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import * as z from 'zod';
 import { readFields } from '../config/fields.ts';
@@ -6,7 +5,7 @@ import { YamlFile } from '../config/yaml-file.ts';
 import { UsageError } from '../errors.ts';
 import { MAX_READ_REGISTERS } from '../modbus/request.ts';
 import { packagePath } from '../package.ts';
-import { readUserFile } from '../process/user-file.ts';
+import { namesIn, readUserFile } from '../process/user-file.ts';
 import { scaleSchema } from '../records/layout.ts';
 import {
   addressSchema,
@@ -65,7 +64,7 @@ export interface Profile {
 }
 
 export function builtInProfileNames(): string[] {
-  return readdirSync(CATALOGUE)
+  return namesIn(CATALOGUE)
     .map((file) => basename(file, '.yaml'))
     .sort();
 }
@@ -93,8 +92,12 @@ export function parseProfile(path: string, text: string): Profile {
   };
 }
 
+export function isCustomProfile(reference: string): boolean {
+  return /\/|\.ya?ml$/i.test(reference);
+}
+
 function pathOf(reference: string, folder: string): string {
-  if (/\/|\.ya?ml$/i.test(reference)) return resolve(folder, reference);
+  if (isCustomProfile(reference)) return resolve(folder, reference);
   const names = builtInProfileNames();
   if (names.includes(reference)) return resolve(CATALOGUE, `${reference}.yaml`);
   const words = reference.toLowerCase().match(/[a-z]{3,}|\d{2,}/g) ?? [];

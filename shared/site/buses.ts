@@ -1,5 +1,3 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { resolve } from 'node:path';
 import * as z from 'zod';
 import { readFields } from '../config/fields.ts';
 import type { YamlFile } from '../config/yaml-file.ts';
@@ -18,7 +16,9 @@ import {
   SERIAL_KINDS,
   type Transport,
 } from '../modbus/transport.ts';
+import { realPathOf } from '../process/user-file.ts';
 import { pauseSchema, timeoutSchema, wholeNumber } from '../profiles/points.ts';
+import type { SiteFiles } from './files.ts';
 
 export interface Bus {
   name: string;
@@ -70,8 +70,8 @@ const busKeys = {
 type BusFields = Partial<z.infer<z.ZodObject<typeof busKeys>>>;
 
 /** Equal for two transports that lead to the same wire, whichever link names the port. */
-export function wireOf(transport: Transport): string {
-  if (isSerial(transport)) return existsSync(transport.path) ? realpathSync(transport.path) : transport.path;
+export function wireOf(transport: Transport, realPath = realPathOf): string {
+  if (isSerial(transport)) return realPath(transport.path);
   const host = transport.host.toLowerCase();
   return addressOf({ ...transport, host: host === 'localhost' ? '127.0.0.1' : host });
 }
@@ -82,10 +82,10 @@ function settingsOf(kind: Transport['kind'], { baud, parity, stop_bits, data_bit
   return { ...defaults, ...Object.fromEntries(given.filter(([, value]) => value !== undefined)) };
 }
 
-function transportOf(given: BusFields, folder: string): Transport | undefined {
+function transportOf(given: BusFields, files: SiteFiles): Transport | undefined {
   for (const kind of SERIAL_KINDS) {
     const path = given[kind];
-    if (path) return { kind, path: resolve(folder, path), settings: settingsOf(kind, given) };
+    if (path) return { kind, path: files.portPath(path), settings: settingsOf(kind, given) };
   }
   for (const kind of NETWORK_KINDS) {
     const endpoint = given[kind];
@@ -102,13 +102,13 @@ function* misplacedKeys(transport: Transport, given: BusFields): Generator<[stri
   if (given.transaction_id && kind !== 'tcp') yield ['transaction_id', 'is for tcp: no other frames have one'];
 }
 
-function readBus(file: YamlFile, name: string, folder: string): Bus | undefined {
+function readBus(file: YamlFile, name: string, files: SiteFiles): Bus | undefined {
   const path = ['buses', name];
   const given = readFields(file, path, busKeys);
   if (!given) return undefined;
   const kinds = KINDS.filter((kind) => file.valueAt([...path, kind]) !== undefined);
   if (kinds.length !== 1) file.report(path, 'needs exactly one of rtu, tcp, rtu_over_tcp, ascii and ascii_over_tcp');
-  const transport = transportOf(given, folder);
+  const transport = transportOf(given, files);
   if (!transport) return undefined;
   for (const [key, message] of misplacedKeys(transport, given)) file.report([...path, key], message);
   const quirks = pickQuirks(given);
@@ -117,18 +117,18 @@ function readBus(file: YamlFile, name: string, folder: string): Bus | undefined 
 }
 
 /** Every declared bus by name; undefined stands for one that is too faulty to use. */
-export function readBuses(file: YamlFile, folder: string): Map<string, Bus | undefined> {
+export function readBuses(file: YamlFile, files: SiteFiles): Map<string, Bus | undefined> {
   const declared = file.parse(['buses'], z.record(z.string(), z.unknown(), 'must map names to buses').nullish());
   const buses = new Map<string, Bus | undefined>();
   const owners = new Map<string, string>();
   for (const name of Object.keys(declared ?? {})) {
     for (const issue of deviceIdSchema.safeParse(name).error?.issues ?? [])
       file.report(['buses', name], `the name ${issue.message}`);
-    const bus = readBus(file, name, folder);
+    const bus = readBus(file, name, files);
     buses.set(name, bus);
     // Modbus TCP keeps connections apart. RTU has nothing to tell two masters' replies apart.
     if (!bus || bus.transport.kind === 'tcp') continue;
-    const wire = wireOf(bus.transport);
+    const wire = wireOf(bus.transport, files.realPath);
     const owner = owners.get(wire);
     if (owner)
       file.report(

@@ -4,7 +4,7 @@ import type { Group } from '../rules/definition.ts';
 import { readGroups } from '../rules/file.ts';
 import { findDevice, noSuchDevice } from './lookup.ts';
 import { mismatches } from './rule-checks.ts';
-import type { Device } from './site.ts';
+import type { Device, SiteConfig } from './site.ts';
 
 export interface LocalGroup {
   deviceId: string;
@@ -14,6 +14,10 @@ export interface LocalGroup {
 
 /** One entry for each group and device, in the order of the file. */
 export type LocalRules = LocalGroup[];
+
+export interface RuledSite extends SiteConfig {
+  rules: LocalRules;
+}
 
 /** A device that is in the file but has problems of its own is not in `devices`. Calling it unknown would mislead. */
 function isDeclared(file: YamlFile, name: string): boolean {

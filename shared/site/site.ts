@@ -17,13 +17,14 @@ import {
   unitSchema,
   withSentinels,
 } from '../profiles/points.ts';
-import { loadProfile, type Profile } from '../profiles/profile.ts';
+import type { Profile } from '../profiles/profile.ts';
 import { checkResolution, type ResolutionSources } from '../profiles/resolution.ts';
 import { type Layout, LEAST_POLLS_PER_RECORD, MAX_POINTS, ratioSchema } from '../records/layout.ts';
 import { formatDuration } from '../text/units.ts';
 import { type Bus, DEFAULT_TIMEOUT_MS, readBuses } from './buses.ts';
 import { readCommands, type WriteCommand } from './commands.ts';
 import { checkQuirks } from './device-quirks.ts';
+import type { SiteFiles } from './files.ts';
 import { type SlowGroup, withLayouts } from './layouts.ts';
 
 export type { Bus, WriteCommand };
@@ -87,11 +88,11 @@ interface SiteContext {
 }
 
 /** Loads each profile once, so that its problems are listed once however many devices use it. */
-function profileLoader(file: YamlFile, folder: string): SiteContext['profileAt'] {
+function profileLoader(file: YamlFile, files: SiteFiles): SiteContext['profileAt'] {
   const loaded = new Map<string, Profile | undefined>();
   return (path, reference) => {
     try {
-      if (!loaded.has(reference)) loaded.set(reference, loadProfile(reference, folder));
+      if (!loaded.has(reference)) loaded.set(reference, files.profile(reference));
     } catch (error) {
       if (error instanceof InvalidFile) {
         file.problems.push(...error.problems);
@@ -224,10 +225,10 @@ function readDevice(context: SiteContext, path: YamlPath): Device | undefined {
   });
 }
 
-/** Reads `buses` and `devices`. Problems are noted in `file`; paths are relative to `folder`. */
-export function readSite(file: YamlFile, gatewayId: string, folder: string): SiteConfig {
-  const buses = readBuses(file, folder);
-  const context = { file, gatewayId, buses, profileAt: profileLoader(file, folder) };
+/** Reads `buses` and `devices`. Problems are noted in `file`. */
+export function readSite(file: YamlFile, gatewayId: string, files: SiteFiles): SiteConfig {
+  const buses = readBuses(file, files);
+  const context = { file, gatewayId, buses, profileAt: profileLoader(file, files) };
   const declared = file.parse(['devices'], z.array(z.unknown(), 'must be a list of devices').max(MAX_DEVICES).nullish()) ?? [];
   const devices: Device[] = [];
   const names = new Set<unknown>();

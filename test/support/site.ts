@@ -3,13 +3,14 @@ import { createSite } from '../../gateway/poll/create-site.ts';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { qualityName } from '../../shared/records/quality.ts';
 import { scaledValue } from '../../shared/records/values.ts';
+import { filesIn } from '../../shared/site/files.ts';
 import { commandOf } from '../../shared/site/lookup.ts';
 import { readSite } from '../../shared/site/site.ts';
 
 /** `buses` and `devices`, as YAML text or as the object it stands for. */
 export function siteConfig(given, folder = '.') {
   const file = new YamlFile('gateway.yaml', typeof given === 'string' ? given : stringify(given));
-  const config = readSite(file, 'gw', folder);
+  const config = readSite(file, 'gw', filesIn(folder));
   file.throwIfInvalid();
   return config;
 }

@@ -5,13 +5,14 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { YamlFile } from '../../../../shared/config/yaml-file.ts';
 import { layoutSchema } from '../../../../shared/records/layout.ts';
+import { filesIn } from '../../../../shared/site/files.ts';
 import { readSite } from '../../../../shared/site/site.ts';
 import { testScope } from '../../../support/scope.ts';
 import { siteConfig } from '../../../support/site.ts';
 
 function read(text, folder = '.') {
   const file = new YamlFile('gateway.yaml', text);
-  const site = readSite(file, 'gw', folder);
+  const site = readSite(file, 'gw', filesIn(folder));
   const problems = file.problems
     .toSorted((a, b) => a.line - b.line)
     .map(({ file, line, message }) => `${file}:${line}: ${message}`);

@@ -1,6 +1,6 @@
 // Where SunSpec's models keep the values that we record. The offsets, types and codes are those of the SunSpec Alliance's
 // information models (github.com/sunspec/models, Apache-2.0). An offset counts from the model's id register.
-import type { StateTable } from '../../shared/records/states.ts';
+import type { StateTable } from '../../records/states.ts';
 
 export type RegisterKind = 'u16' | 'i16' | 'u32' | 'u64' | 'acc32' | 'f32' | 'text8' | 'text16';
 

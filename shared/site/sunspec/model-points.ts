@@ -1,6 +1,6 @@
 // Turns a model, at its place in a unit, into points.
-import { YamlFile } from '../../shared/config/yaml-file.ts';
-import { type Point, readPoints, spanOf } from '../../shared/profiles/points.ts';
+import { YamlFile } from '../../config/yaml-file.ts';
+import { type Point, readPoints, spanOf } from '../../profiles/points.ts';
 import { MODELS, type ModelDefinition, PERCENT_OR_FRACTION, type RegisterKind, type Row } from './models.ts';
 
 /** A model's first two registers, and where they are. */
