@@ -4,6 +4,7 @@ export type Query = Record<string, string | number | boolean | null | undefined>
 
 interface Sending {
   method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Sent as JSON, unless it is a Blob. */
   body?: object;
   token?: string;
   signal?: AbortSignal;
@@ -37,9 +38,10 @@ export function withQuery(path: string, query: Query): string {
 
 export async function request(path: string, { method, body, token, signal }: Sending = {}): Promise<Response> {
   const bearer = token ?? savedToken();
-  const headers = { authorization: `Bearer ${bearer}`, ...(body && { 'content-type': 'application/json' }) };
+  const [type, content] = body instanceof Blob ? [body.type, body] : ['application/json', JSON.stringify(body)];
+  const headers = { authorization: `Bearer ${bearer}`, ...(body && { 'content-type': type }) };
   const askedMs = Date.now();
-  const response = await fetch(`api/v1/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+  const response = await fetch(`api/v1/${path}`, { method, headers, body: content, signal }).catch(() => {
     throw new ApiError('The cloud is not answering.', 0);
   });
   const cloudMs = Date.parse(response.headers.get('date') ?? '');

@@ -6,6 +6,7 @@ import { fingerprintOf, publicKeyIn, type SignedManifest } from '../../../shared
 import { recordChange } from '../../platform/changes.ts';
 import type { Database, Sql, Transaction } from '../../platform/db/database.ts';
 import { Conflict, NotFound, withCliHint } from '../../platform/errors.ts';
+import { lockRollouts } from '../rollouts/advance.ts';
 import { ReleaseFile } from './release-file.ts';
 
 export const releaseSchema = z.object({
@@ -15,14 +16,20 @@ export const releaseSchema = z.object({
   signed_by: z.string().describe("The key's fingerprint, as `holdfast update status` shows those that a gateway trusts"),
   downgrade_from: z.array(z.string()).describe('The newer versions that it may replace'),
   trial_seconds: z.number(),
+  is_rolling: z.boolean().describe('Whether it has a rollout that can be halted'),
   added_by: z.string(),
   added_at: z.date(),
 });
 export type Release = z.infer<typeof releaseSchema>;
 
-type Row = Pick<Release, 'version' | 'architecture' | 'bytes' | 'added_by' | 'added_at'> & { manifest: string };
+type Row = Pick<Release, 'version' | 'architecture' | 'bytes' | 'is_rolling' | 'added_by' | 'added_at'> & { manifest: string };
 
-const COLUMNS = 'version, architecture, bytes, added_by, added_at, manifest';
+/** SQL for the keys of a version's rollouts that are under way. */
+export const rolloutsOfSql = (version: string): string =>
+  `select r.key from holdfast.rollouts r where r.kind = 'release' and r.payload ->> 'version' = ${version} and r.halted_at is null
+     and exists (select from holdfast.rollout_targets where rollout_key = r.key and state in ('waiting', 'offered', 'trying'))`;
+
+const COLUMNS = `version, architecture, bytes, added_by, added_at, manifest, exists (${rolloutsOfSql('releases.version')}) as is_rolling`;
 
 export function signerOf({ key }: Manifest): string {
   const publicKey = publicKeyIn(key);
@@ -108,11 +115,8 @@ export function addRelease(db: Database, source: AsyncIterable<Uint8Array>, acto
 /** For every architecture. Gateways that run it keep it. */
 export function removeRelease(db: Database, version: string, actor: string): Promise<void> {
   return db.transaction(async (tx) => {
-    const [offered] = await tx.query(
-      "select from holdfast.release_attempts where version = $1 and state in ('offered', 'downloading') limit 1",
-      [version],
-    );
-    if (offered)
+    await lockRollouts(tx);
+    if ((await tx.query(rolloutsOfSql('$1'), [version])).length > 0)
       throw withCliHint(new Conflict(`Release ${version} is being rolled out.`), `First: holdfast-cloud release halt ${version}`);
     const removed = await tx.query('delete from holdfast.releases where version = $1 and bytes is not null returning key', [
       version,

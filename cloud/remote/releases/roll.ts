@@ -7,7 +7,7 @@ import { haltRollout, startRollout } from '../rollouts/rollouts.ts';
 import type { RolloutDetail } from '../rollouts/status.ts';
 import { gatewayBuilds } from './builds.ts';
 import { architecturesOf, unfitness } from './kind.ts';
-import { missingRelease } from './releases.ts';
+import { missingRelease, rolloutsOfSql } from './releases.ts';
 
 /** The rollout is null on a dry run. */
 export function rollRelease(
@@ -17,6 +17,7 @@ export function rollRelease(
   actor: string,
 ): Promise<{ plan: Plan; rollout: RolloutDetail | null }> {
   return db.transaction(async (tx) => {
+    await lockRollouts(tx);
     const architectures = await architecturesOf(tx, version);
     if (architectures.length === 0) throw missingRelease(version);
     const targets = await chooseTargets(tx, 'update', request);
@@ -40,12 +41,7 @@ export function rollRelease(
 export function haltRelease(db: Database, version: string, actor: string): Promise<RolloutDetail[]> {
   return db.transaction(async (tx) => {
     await lockRollouts(tx);
-    const open = await tx.query<{ key: number }>(
-      `select distinct r.key from holdfast.rollouts r join holdfast.rollout_targets t on t.rollout_key = r.key
-       where r.kind = 'release' and r.payload ->> 'version' = $1 and r.halted_at is null
-         and t.state in ('waiting', 'offered', 'trying') order by 1`,
-      [version],
-    );
+    const open = await tx.query<{ key: number }>(`${rolloutsOfSql('$1')} order by 1`, [version]);
     if (open.length === 0) throw new Conflict(`No rollout of release ${version} is under way.`);
     const halted: RolloutDetail[] = [];
     for (const { key } of open) halted.push(await haltRollout(tx, key, actor));
