@@ -2,9 +2,10 @@
 import { firstFew } from '../../../shared/text/phrases.ts';
 import type { Status } from '../../status/status.ts';
 
-/** Those whose last poll was answered. */
+/** Those whose last poll was answered, in whole or in part. */
 export function answeringDevices({ devices }: Status): string[] {
-  return devices.filter(({ state }) => state === 'ok').map(({ name }) => name);
+  const answering = devices.filter(({ state, last_good_age_ms: ageMs }) => ['ok', 'partial'].includes(state) && ageMs !== null);
+  return answering.map(({ name }) => name);
 }
 
 /** What this run has not done yet, or null. `answering` names the devices that answered the version before. */
