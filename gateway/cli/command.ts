@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
+import { option } from '../../shared/process/checked-option.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { valueOptionSchema } from '../../shared/rules/command-schemas.ts';
 import { commandText } from '../../shared/rules/command-value.ts';
 import { type CommandBody, outcomeOf } from '../../shared/rules/events.ts';
 import { loadConfig } from '../config/load.ts';
 import { askDaemon, whenStopped } from '../platform/control-socket.ts';
-import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 function forPeople(result: CommandBody): string {

@@ -4,9 +4,9 @@ import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { packagePath } from '../../shared/package.ts';
+import { option } from '../../shared/process/checked-option.ts';
 import { examples } from '../../shared/process/command-line.ts';
 import { durationBetween } from '../../shared/text/units.ts';
-import { option } from './checked-option.ts';
 
 const PROGRAM = packagePath('dist/demo.js');
 const SHORTEST_MS = 1000;

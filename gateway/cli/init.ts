@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { gatewayIdSchema } from '../../shared/ids.ts';
+import { option } from '../../shared/process/checked-option.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { type StarterOptions, writeStarterFile } from '../commission/starter-file.ts';
-import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 export function addCommand(program: Command): void {

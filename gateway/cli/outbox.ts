@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import * as z from 'zod';
+import { option } from '../../shared/process/checked-option.ts';
 import { checkTimeRange, examples, printResult } from '../../shared/process/command-line.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import type { Ratios } from '../../shared/records/values.ts';
@@ -13,7 +14,6 @@ import { openReader, type Reader } from '../outbox/reader.ts';
 import { stateIn } from '../outbox/recorder.ts';
 import { type Verdict, verify } from '../outbox/verify.ts';
 import { CloudSettings } from '../settings/settings.ts';
-import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 type ExportOptions = CommonOptions & Selection & { format: ExportFormat };

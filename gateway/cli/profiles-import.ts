@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { ORDERS } from '../../shared/modbus/registers.ts';
 import { TABLES } from '../../shared/modbus/request.ts';
+import { listOf, option } from '../../shared/process/checked-option.ts';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { readUserBytes } from '../../shared/process/user-file.ts';
 import { readSheet, type Sheet } from '../../shared/text/spreadsheet.ts';
@@ -12,7 +13,6 @@ import { importRegisterTable } from '../profiles/import/import.ts';
 import { BASES, FACTOR_MEANINGS, type ImportOptions } from '../profiles/import/options.ts';
 import { typeSpelledAs } from '../profiles/import/types.ts';
 import { COLUMN_WORDS, type Column } from '../profiles/import/words.ts';
-import { listOf, option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 const HOLDS = [...(Object.keys(COLUMN_WORDS) as Column[]), 'ignore' as const];

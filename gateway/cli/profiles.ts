@@ -2,13 +2,13 @@ import type { Command } from 'commander';
 import * as z from 'zod';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { UsageError } from '../../shared/errors.ts';
+import { option } from '../../shared/process/checked-option.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { readUserFile } from '../../shared/process/user-file.ts';
 import { builtInProfileNames, loadProfile, type Profile } from '../../shared/profiles/profile.ts';
 import { FAMILIES, type Family } from '../../shared/profiles/variables.ts';
 import { SUNSPEC } from '../../shared/site/site.ts';
 import { formatTable } from '../../shared/text/table.ts';
-import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 import { addImportCommand } from './profiles-import.ts';
 

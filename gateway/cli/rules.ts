@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
+import { option } from '../../shared/process/checked-option.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { readUserFile } from '../../shared/process/user-file.ts';
 import { summarise } from '../../shared/rules/causes.ts';
@@ -8,7 +9,6 @@ import { DATE_ORDERS } from '../../shared/text/time.ts';
 import { loadConfig } from '../config/load.ts';
 import { type Replay, type ReplayOptions, replayRules } from '../rules/replay/replay.ts';
 import { checkedSunSpecFor } from '../sunspec/load.ts';
-import { option } from './checked-option.ts';
 import { type CommonOptions, gatewayCommand } from './options.ts';
 
 function forPeople({ polls, alarms, still_active }: Replay): string {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { PARITIES } from '../../shared/modbus/transport.ts';
+import { numeric, option } from '../../shared/process/checked-option.ts';
 import { examples, parsedBy } from '../../shared/process/command-line.ts';
 import { wholeNumber } from '../../shared/profiles/points.ts';
 import { baudSchema, dataBitsSchema, stopBitsSchema } from '../../shared/site/buses.ts';
@@ -8,7 +9,6 @@ import { formatTable } from '../../shared/text/table.ts';
 import { durationBetween } from '../../shared/text/units.ts';
 import { QUIRK_NAMES, type SimulatedQuirks, simulatedQuirkSchema } from '../simulate/quirks.ts';
 import { type Serving, type SimulateOptions, serveSimulation } from '../simulate/serve.ts';
-import { numeric, option } from './checked-option.ts';
 
 const portSchema = numeric(wholeNumber(0, 0xffff));
 

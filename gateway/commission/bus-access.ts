@@ -13,14 +13,21 @@ import type { DeviceReading, Readable } from '../poll/device-reader.ts';
 import { createReader } from '../poll/reader.ts';
 import type { Site } from '../poll/site.ts';
 
+export interface SiteCall extends ControlCall {
+  /** Changes how the site lends its buses for this call. */
+  share?(site: Site): Site;
+}
+
 export interface CommissionContext {
   site: Site;
   config: SiteConfig;
   ratiosOf(device: Device): Ratios;
-  call: ControlCall;
+  call: SiteCall;
   /** On top of the configuration's, as they are written. */
   quirks?: unknown;
   nowMs(): number;
+  /** Lets the process do its other work in the middle of a long computation. */
+  giveWay?(): Promise<void>;
 }
 
 export interface TracedFrame {

@@ -7,12 +7,13 @@ import type { CommissionContext } from './bus-access.ts';
 /** The technician's requests. Their code is loaded when one is first made, so a daemon does not carry it. */
 export function siteHandlers(site: Site, config: () => SiteConfig, ratiosOf: CommissionContext['ratiosOf']): ControlHandlers {
   const context = (params: unknown, call: CommissionContext['call']): CommissionContext => ({
-    site,
+    site: call.share?.(site) ?? site,
     config: config(),
     ratiosOf,
     call,
     quirks: (params as { quirks?: unknown } | undefined)?.quirks,
     nowMs: monotonicMs,
+    giveWay: () => new Promise((resolve) => setImmediate(resolve)),
   });
   return {
     read: async (params, call) => (await import('./read.ts')).readDevice(context(params, call), params),

@@ -8,6 +8,7 @@ export interface Batch {
   units: number[];
 }
 
+export const USUAL_TIMEOUT_MS = 300;
 export const COMMON_SETTINGS = COMMON_BAUD_RATES.flatMap((baud) =>
   PARITIES.map((parity): LineSettings => ({ baud, parity, stopBits: 1 })),
 );

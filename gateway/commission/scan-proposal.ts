@@ -87,7 +87,7 @@ function deviceEntry(found: FoundUnit, name: string, bus: Bus, every: string, qu
   // 1 is also the factory setting, and taking it on trust could be wrong by a factor of hundreds.
   if (ct_ratio === 1) lines.push('# ct_ratio: 1 # Needed: read it off the transformers (1000/5 A is 200). The meter says 1.');
   const block = lines.map((line, index) => `${index === 0 ? '-' : ' '} ${line}`);
-  return { name, block, flow: flow(Object.fromEntries(fields)) };
+  return { name, unit, profile, block, flow: flow(Object.fromEntries(fields)) };
 }
 
 function freeName(stem: string, bus: string, devices: Device[]): string {
@@ -148,6 +148,7 @@ export function propose(
   const every = comfortablePeriod(added, bus, existing);
   return {
     bus: bus.name,
+    address: addressOf(bus.transport),
     isNewBus,
     busKeys: (needsKeys ? { ...address, ...serialKeys(settings), ...(isNewBus && ofConnection) } : {}) as Additions['busKeys'],
     devices: added.map((unit) =>

@@ -19,11 +19,10 @@ import type { Access, Tracer } from '../modbus/line.ts';
 import { type Borrow, borrowerOf, busNamed, type CommissionContext, parseParams } from './bus-access.ts';
 import { identifyUnit } from './identify.ts';
 import { LONGEST_PAUSE_MS, measurePace } from './pace.ts';
-import { type Batch, Estimate, likeliestFirst, planScan } from './scan-plan.ts';
+import { type Batch, Estimate, likeliestFirst, planScan, USUAL_TIMEOUT_MS } from './scan-plan.ts';
 import { emptyResult, type FoundUnit, type ScanProgress, type ScanResult } from './scan-result.ts';
 
 const MAX_SETTINGS = 64;
-const USUAL_TIMEOUT_MS = 300;
 /** While the line settings are unknown, the next unit is asked this soon. A reply that comes later is still heard. */
 const QUICK_TIMEOUT_MS = 30;
 /** Fewer bytes than these are the glitch of a driver that switches direction. */
@@ -63,8 +62,13 @@ function mentions(bytes: Buffer, unit: number): boolean {
 /** Parsing it is slow, and keeping it would cost a daemon memory. */
 let parsedCatalogue: WeakRef<Profile[]> | undefined;
 
-function catalogue(): Profile[] {
-  const profiles = parsedCatalogue?.deref() ?? builtInProfileNames().map((name) => loadProfile(name));
+async function catalogue({ giveWay }: CommissionContext): Promise<Profile[]> {
+  const profiles = parsedCatalogue?.deref() ?? [];
+  for (const name of builtInProfileNames().slice(profiles.length)) {
+    profiles.push(loadProfile(name));
+    // Parsing them all at once would hold up polls and alarms.
+    if (giveWay) await giveWay();
+  }
   parsedCatalogue = new WeakRef(profiles);
   return profiles;
 }
@@ -111,8 +115,8 @@ class Scan {
     return this.#result;
   }
 
-  #catalogue(): Profile[] {
-    this.#profiles ??= [...catalogue()];
+  async #catalogue(): Promise<Profile[]> {
+    this.#profiles ??= [...(await catalogue(this.context))];
     return this.#profiles;
   }
 
@@ -261,7 +265,7 @@ class Scan {
     // A unit that ignores addresses it does not have costs a timeout for each.
     const timeoutMs = pace ? Math.min(this.#longTimeoutMs, Math.max(this.params.timeout, 3 * delayMs)) : this.#longTimeoutMs;
     const access = this.#access(settings, timeoutMs, pace ? pauseMs : USUAL_PAUSE_MS);
-    const identity = await identifyUnit(this.#borrow, request, access, this.#catalogue());
+    const identity = await identifyUnit(this.#borrow, request, access, await this.#catalogue());
     const line = isSerial(transport) ? this.#lineAt(settings) : null;
     return { unit, settings: line, ...identity, pause_ms: pauseMs, delay_ms: delayMs };
   }
@@ -299,7 +303,7 @@ class Scan {
     result.found.push(found);
     // Sites tend to have several devices of one model, so the next unit is asked about that one first.
     const isSame = (name: string): number => Number(found.basis === 'model register' && name === found.profiles[0]);
-    this.#catalogue().sort((a, b) => isSame(b.name) - isSame(a.name));
+    this.#profiles?.sort((a, b) => isSame(b.name) - isSame(a.name));
     this.#report();
   }
 

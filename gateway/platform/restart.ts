@@ -18,7 +18,7 @@ export function requestRestart(): void {
   onRequest?.();
 }
 
-/** The shipped unit starts a daemon that exits again. With no such supervisor, it must start again within its process. */
+/** Only a supervisor that says so is relied on to start the daemon again. A wrong guess would leave a remote site dead. */
 export function isSupervised(): boolean {
-  return process.env.NOTIFY_SOCKET !== undefined;
+  return process.env.HOLDFAST_SUPERVISED === '1';
 }

@@ -13,12 +13,12 @@ export function readSavedLog(dataDir: string): string[] {
   }
 }
 
-export function saveLogAtExit(log: Log, dataDir: string): void {
+export function saveLogAtExit(log: Log, dataDir: () => string): void {
   process.on('uncaughtExceptionMonitor', (error) => log.error(`Crashed: ${error?.stack ?? error}`));
   process.on('exit', () => {
-    const lines = [...readSavedLog(dataDir), ...(log.recent ?? [])].slice(-RECENT_LINES);
+    const lines = [...readSavedLog(dataDir()), ...(log.recent ?? [])].slice(-RECENT_LINES);
     try {
-      writeFileSync(pathIn(dataDir), `${lines.join('\n')}\n`, { mode: 0o640 });
+      writeFileSync(pathIn(dataDir()), `${lines.join('\n')}\n`, { mode: 0o640 });
     } catch {
       // A full or failing disk.
     }

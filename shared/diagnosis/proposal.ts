@@ -4,12 +4,23 @@ import { deviceIdSchema } from '../ids.ts';
 import { plainText } from '../records/layout.ts';
 import { addToSection, keyEntry, setKey } from './yaml-insert.ts';
 
+/** `block` and `flow` are its entry, in both of YAML's styles. */
+const deviceSchema = z.object({
+  name: deviceIdSchema,
+  unit: z.int(),
+  profile: plainText(128),
+  block: z.array(plainText(500)).max(32),
+  flow: plainText(1000),
+});
+
 export const additionsSchema = z.object({
   bus: deviceIdSchema,
+  /** Its port, or its host and port. */
+  address: plainText(300),
   isNewBus: z.boolean(),
   /** All of a new bus's keys, or those that change. */
   busKeys: z.record(plainText(32), z.union([plainText(256), z.number()])),
-  devices: z.array(z.object({ name: deviceIdSchema, block: z.array(plainText(500)).max(32), flow: plainText(1000) })).max(256),
+  devices: z.array(deviceSchema).max(256),
 });
 export type Additions = z.infer<typeof additionsSchema>;
 

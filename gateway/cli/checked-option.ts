@@ -1,1 +1,0 @@
-export * from '../../shared/process/checked-option.ts';
