@@ -8,6 +8,7 @@ import { AlarmsPage } from './pages/alarms.tsx';
 import { DevicePage } from './pages/device.tsx';
 import { FleetPage } from './pages/fleet.tsx';
 import { GatewayPage } from './pages/gateway.tsx';
+import { ReleasesPage } from './pages/releases.tsx';
 import { RolloutsPage } from './pages/rollouts.tsx';
 import { RulesPage } from './pages/rules.tsx';
 import { SignInPage } from './pages/sign-in.tsx';
@@ -40,6 +41,7 @@ const PAGES: PageEntry[] = [
   { page: 'alarms', tab: 'Alarms', View: AlarmsPage, TabBadge: AlarmCount },
   { page: 'rules', tab: 'Rules', View: RulesPage },
   { page: 'rollouts', tab: 'Rollouts', View: RolloutsPage },
+  { page: 'releases', tab: 'Rollouts', View: ReleasesPage },
   { page: 'admin', tab: 'Admin', View: AdminPage },
 ];
 const TABS = PAGES.filter((entry) => entry === PAGES.find(({ tab }) => tab === entry.tab));

@@ -129,7 +129,11 @@ export function RolloutsPage({ id, query }: Address): VNode {
   if (id) return <OneRollout id={id} query={query} />;
   return (
     <>
-      <Heading title="Rollouts" />
+      <Heading title="Rollouts">
+        <div class="buttons">
+          <a href={linkTo('releases')}>Releases and versions</a>
+        </div>
+      </Heading>
       <RolloutList query={query} />
     </>
   );
