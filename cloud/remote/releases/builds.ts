@@ -33,7 +33,7 @@ export async function gatewayBuilds(sql: Sql, keys: number[] | null = null): Pro
   // One that went back to 0.1.0 leaves its last state behind.
   const rows = await sql.query<Row>(
     `select g.id as gateway, case when g.capabilities ? 'calls' then g.remote_state -> 'update' end as told,
-       g.version as running, ${obstacleSql('update')} as obstacle, a.*
+       g.health ->> 'version' as running, ${obstacleSql('update')} as obstacle, a.*
      from holdfast.gateways g left join lateral (
        select version, state, detail, changed_at from holdfast.release_attempts
        where gateway_key = g.key and state <> 'withdrawn' order by key desc limit 1) a on true
