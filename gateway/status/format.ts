@@ -14,6 +14,13 @@ const LINK_STATES: Record<Status['link']['state'], string> = {
   stopped: 'the daemon is not running',
 };
 
+function sendingOf({ sending }: Status['link']): Cell[][] {
+  if (!sending?.every_ms) return [];
+  const next =
+    sending.next_in_ms === null ? 'but at once just now, on request' : `next within ${formatDuration(sending.next_in_ms)}`;
+  return [['Sending', joined(`every ${formatDuration(sending.every_ms)}`, next)]];
+}
+
 function summary({ id, version, epoch, link, outbox, clock, active_alarms, running }: Status): Cell[][] {
   const rows: Cell[][] = [
     ['Gateway', joined(`${id} (${version})`, epoch && `epoch ${epoch}`)],
@@ -25,10 +32,12 @@ function summary({ id, version, epoch, link, outbox, clock, active_alarms, runni
         link.resend_ratio >= 0.005 && `${percent(link.resend_ratio)} resent`,
       ),
     ],
+    ...sendingOf(link),
     [
       'Queue',
       joined(
         `${outbox.pending} records pending`,
+        outbox.pending > 0 && outbox.pending === link.sending?.waiting && 'none of them late',
         outbox.oldest_pending_age_ms !== null && `oldest from ${ago(outbox.oldest_pending_age_ms)}`,
         link.drain_seconds && `drained in about ${formatDuration(link.drain_seconds * 1000)}`,
         link.never_drains && 'never drains at this rate',

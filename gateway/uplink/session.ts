@@ -1,50 +1,27 @@
 // The protocol on one connection: hello, then records and heartbeats. The caller does the I/O and keeps the time.
-import type { Timeline } from '../../shared/clock/timeline.ts';
 import { Malformed } from '../../shared/codec/bits.ts';
 import { messageOf } from '../../shared/errors.ts';
-import type { RuleReport } from '../../shared/rules/report.ts';
-import {
-  type Cadence,
-  HEALTH_REFRESH_MS,
-  LIVE_TOPIC,
-  liveReplySchema,
-  SIGN_OF_LIFE_AFTER_MS,
-  type SignOfLife,
-  tagOf,
-} from '../../shared/wire/cadence.ts';
+import { LIVE_TOPIC, liveReplySchema, type SignOfLife } from '../../shared/wire/cadence.ts';
 import { CAPABILITIES } from '../../shared/wire/capabilities.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
-import { HEARTBEAT_EVERY_MS, type Health } from '../../shared/wire/health.ts';
-import {
-  type Ledger,
-  MAX_EPOCHS_PER_MESSAGE,
-  type Message,
-  type MessageOf,
-  type QuietFields,
-} from '../../shared/wire/messages.ts';
-import type { CommandRequest, SectionAnswers } from '../../shared/wire/settings.ts';
-import type { Clock } from '../clock/clock.ts';
-import { timelineOf } from '../clock/true-time.ts';
+import { HEARTBEAT_EVERY_MS } from '../../shared/wire/health.ts';
+import type { Ledger, Message, MessageOf, QuietFields } from '../../shared/wire/messages.ts';
+import type { CommandRequest } from '../../shared/wire/settings.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
-import type { SettingsReceiver } from '../settings/receiver.ts';
 import type { Allowance } from './allowance.ts';
 import type { Calls } from './calls.ts';
 import { Greeting, type Page } from './greeting.ts';
-import { hasHealthChanged } from './health-change.ts';
+import { Heartbeats, type Reported } from './heartbeats.ts';
 import { Liveness, type LivenessParts } from './liveness.ts';
 import { cadenceOf, Pace, type PaceParts } from './pace.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
 /** What the uplink needs from the rest of the gateway. */
-export interface UplinkContext extends Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond' | 'onLoss'> {
-  clock: Clock;
+export interface UplinkContext
+  extends Reported,
+    Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond' | 'onLoss'> {
   calls: Calls;
   allowance?: Allowance;
-  settings: Pick<SettingsReceiver, 'current' | 'receive'>;
-  health(): Health;
-  /** Changes whenever the cloud should hear from us before the next heartbeat is due. */
-  stateKey(): string;
-  ruleReport(full: boolean): RuleReport | undefined;
   /** Before any settings are taken on a connection. */
   onWelcome(welcome: MessageOf<'welcome'>): void;
   onCommand(request: CommandRequest): void;
@@ -71,9 +48,6 @@ export interface SendingStatus {
 }
 
 const HELLO_AGAIN_MS = 8000;
-/** While a heartbeat is unanswered or a backlog drains. */
-const BUSY_HEARTBEAT_EVERY_MS = 5000;
-const MIN_HEARTBEAT_GAP_MS = 2000;
 const ALIVE_AGAIN_MS = 15_000;
 
 export class Session {
@@ -89,32 +63,11 @@ export class Session {
   #earlyLedgers = new Map<Epoch, Ledger>();
   #helloId = 0;
   #helloAtMs = 0;
-  #heartbeatId = 0;
-  #heartbeatAtMs = 0;
-  #reportedStateKey = '';
-  #hasReportedBacklog = false;
-  #isRuleReportWhole = false;
-  /** How many of the greeting's disowned epochs the last heartbeat named, and the last answered one. */
-  #disownedSent = 0;
-  #disownedAnswered = 0;
-  #timelineSent: Timeline | undefined;
-  #answeredRevision: number | undefined;
-  /** The answers about settings that the last heartbeat carried, and those that the cloud is known to have. */
-  #sectionsSent: SectionAnswers | undefined;
-  #sectionsHeard: SectionAnswers | undefined;
   readonly #pace: Pace;
   readonly #liveness: Liveness;
-  /** Whether the cloud has the capability `quiet`. */
-  #isQuiet = false;
-  #healthSent: Health | null = null;
-  #cadenceSent: Cadence | undefined;
-  #heartbeatTag = 0;
-  #isHeartbeatWanted = false;
+  readonly #heartbeats: Heartbeats;
   #beatsAfterBatch = false;
-  /** Taken from the rules for the heartbeat that is about to go. */
-  #changedRules: RuleReport | undefined;
-  /** The last heartbeat or sign of life; and the last of those or of the running epoch's batches. */
-  #signedAtMs = 0;
+  /** When the cloud was last shown that this run is alive: by a heartbeat, an `alive` or a batch. */
   #heardOfAtMs = 0;
   /** The last `alive`, until it is answered. */
   #alive: { id: number; atMs: number; isOneWay: boolean; ackedWhenSent: number } | null = null;
@@ -125,13 +78,25 @@ export class Session {
     this.startedAtMs = parts.monoMs();
     this.#pace = new Pace(parts);
     this.#liveness = new Liveness(parts);
-    this.#sectionsHeard = parts.settings.current.answers;
+    this.#heartbeats = new Heartbeats(parts, {
+      pace: this.#pace,
+      isAcknowledged: () => this.isAcknowledged,
+      isBehind: () => this.isBehind,
+      isDraining: () => this.#isDraining(),
+      disowned: () => this.#greeting.disowned,
+    });
     this.#greeting = new Greeting(parts.outbox);
     this.#sayHello(this.#greeting.firstPage());
   }
 
   get isAcknowledged(): boolean {
     return this.sender !== null && !this.sender.rate.isStalled;
+  }
+
+  /** Whether more awaits an ack than the newest commit and what waits by design. */
+  get isBehind(): boolean {
+    const { catalogue, newestCommitSeq } = this.parts.outbox;
+    return catalogue.pending() > this.#usualCount(newestCommitSeq);
   }
 
   get isDead(): boolean {
@@ -180,15 +145,15 @@ export class Session {
     this.#listMore(true);
     this.parts.calls.tick();
     if (this.sender.isWaitingForAck) this.#liveness.awaitAnswer();
-    if (!this.#isBeatDue(nowMs)) {
+    if (!this.#heartbeats.isDue(nowMs)) {
       this.#keepAlive(nowMs);
       return;
     }
     // The readings that show a change of state go in the same packet.
-    if (this.parts.stateKey() !== this.#reportedStateKey) this.#pace.release();
-    const lastBeatAtMs = this.#heartbeatAtMs;
+    if (this.#heartbeats.hasStateChanged) this.#pace.release();
+    const lastBeatAtMs = this.#heartbeats.sentAtMs;
     this.pump();
-    if (this.#heartbeatAtMs === lastBeatAtMs) this.#beat();
+    if (this.#heartbeats.sentAtMs === lastBeatAtMs) this.#beat();
   }
 
   /** Before a stop: sends what waits, and asks for its ack. Returns whether any readings had been waiting by design. */
@@ -228,11 +193,11 @@ export class Session {
       if (isForThisRun) this.#ponged(message);
     } else if (message.type === 'greet') {
       const isForPage = this.sender !== null && this.#isHelloOpen && message.id === this.#helloId;
-      const isForSign = message.id === this.#heartbeatId || message.id === this.#alive?.id;
+      const isForSign = message.id === this.#heartbeats.openId || message.id === this.#alive?.id;
       if (message.id === 0 || isForPage || isForSign || this.sender?.expects(message.id)) this.#greetAgain();
     } else if (message.type === 'settings' || message.type === 'sections') {
-      // What the cloud believes of them may be out of date, even if this changes nothing.
-      if (message.type === 'sections') this.#sectionsHeard = this.#sectionsSent = undefined;
+      // Even if this changes nothing.
+      if (message.type === 'sections') this.#heartbeats.doubtSections();
       if (this.wasWelcomed) settings.receive(message);
     } else if (message.type === 'command') {
       if ((message.connection ?? this.parts.connection) === this.parts.connection) onCommand(message.request);
@@ -248,62 +213,10 @@ export class Session {
     return Math.max(0, lastSeq - Math.max(acked, first - 1));
   }
 
-  /** Whether more awaits an ack than the newest commit and what waits by design. */
-  #isBehind(): boolean {
-    const { catalogue, newestCommitSeq } = this.parts.outbox;
-    return catalogue.pending() > this.#usualCount(newestCommitSeq);
-  }
-
-  /** The cloud knows the cadence, so readings that keep to it are not reported as a queue. */
-  #health(): Health {
-    const { current, newestPressingSeq } = this.parts.outbox;
-    const health = this.parts.health();
-    const isUsual = (this.#isQuiet || this.#pace.isHolding) && !this.#isBehind() && newestPressingSeq <= current.acked;
-    const accepted_seq = Math.min(health.outbox.accepted_seq, this.#pace.releasedSeq);
-    return { ...health, outbox: { ...health.outbox, accepted_seq, ...(isUsual && { pending: 0, oldest_pending_age_ms: null }) } };
-  }
-
-  #isBeatDue(nowMs: number): boolean {
-    const { stateKey, allowance } = this.parts;
-    const sinceMs = nowMs - this.#heartbeatAtMs;
-    if (sinceMs < MIN_HEARTBEAT_GAP_MS) return false;
-    const isUnanswered = this.#heartbeatId !== 0 && this.isAcknowledged;
-    if (sinceMs >= BUSY_HEARTBEAT_EVERY_MS && (isUnanswered || this.#isDraining())) return true;
-    // The cloud must know of a longer wait before it is kept.
-    const { sendEveryMs, aliveEveryMs } = cadenceOf(this.parts);
-    if (this.#isQuiet && (sendEveryMs !== this.#cadenceSent?.sendEveryMs || aliveEveryMs !== this.#cadenceSent.aliveEveryMs))
-      return true;
-    if (sinceMs < allowance.keepAliveMs()) return false;
-    const isBusy = this.#heartbeatId !== 0 || (!this.#pace.isRationed && this.#isBehind());
-    if (sinceMs >= HEARTBEAT_EVERY_MS && (!this.#isQuiet || isBusy)) return true;
-    const hasCaughtUp = this.#hasReportedBacklog && !this.#isBehind();
-    const hasDisowned = this.#greeting.disowned.size > this.#disownedSent;
-    return hasCaughtUp || hasDisowned || this.#isHeartbeatWanted || stateKey() !== this.#reportedStateKey;
-  }
-
-  /** Null when the last heartbeat no longer holds, and a new one has to go instead. */
-  #signOfLife(): SignOfLife | null {
-    const { clock, settings, monoMs, ruleReport, stateKey } = this.parts;
-    const health = this.#health();
-    const isOld = monoMs() - this.#heartbeatAtMs >= HEALTH_REFRESH_MS;
-    // Only a pong tells the time.
-    const needsTime = health.clock.state === 'unsynced' || health.clock.doubt !== undefined;
-    const isUnheard = this.#heartbeatId !== 0 || this.#isHeartbeatWanted || settings.current.answers !== this.#sectionsHeard;
-    const hasChanged = stateKey() !== this.#reportedStateKey || !this.#healthSent || hasHealthChanged(this.#healthSent, health);
-    if (isOld || needsTime || isUnheard || hasChanged) return null;
-    const rules = ruleReport(false);
-    if (rules?.length) {
-      this.#changedRules = rules;
-      return null;
-    }
-    this.#signedAtMs = monoMs();
-    return { monoMs: Math.floor(this.#signedAtMs), heartbeatTag: this.#heartbeatTag };
-  }
-
   #quietFields(mayBeOneWay: boolean): QuietFields | null {
-    if (!this.#isQuiet) return null;
+    if (!this.#heartbeats.isQuiet) return null;
     this.#heardOfAtMs = this.parts.monoMs();
-    const life = this.#heardOfAtMs - this.#signedAtMs >= SIGN_OF_LIFE_AFTER_MS ? this.#signOfLife() : undefined;
+    const life = this.#heartbeats.isSignOfLifeDue ? this.#heartbeats.signOfLife() : undefined;
     this.#beatsAfterBatch = life === null;
     const isOneWay = mayBeOneWay && !this.#liveness.wantsAnswer && !this.#isEnding;
     if (isOneWay) this.#liveness.sentOneWay();
@@ -318,7 +231,7 @@ export class Session {
       this.#sayAlive(true);
       return;
     }
-    const wantedMs = this.#cadenceSent?.aliveEveryMs ?? HEARTBEAT_EVERY_MS;
+    const wantedMs = this.#heartbeats.cadence?.aliveEveryMs ?? HEARTBEAT_EVERY_MS;
     const everyMs = Math.min(maxIdleMs, Math.max(allowance.keepAliveMs(), idleLimit.within(wantedMs)));
     if (nowMs - this.#heardOfAtMs < everyMs) return;
     this.#pace.releaseIfNearlyDue();
@@ -327,7 +240,7 @@ export class Session {
   }
 
   #sayAlive(wantsAck: boolean): void {
-    const life = this.#isQuiet ? this.#signOfLife() : null;
+    const life = this.#heartbeats.signOfLife();
     if (!life) this.#beat();
     // A pong acknowledges no records.
     if (life || this.sender?.oneWayFromSeq) this.#publishAlive(wantsAck, life ?? undefined);
@@ -346,7 +259,7 @@ export class Session {
   #acknowledged(ack: MessageOf<'ack'>, isForThisRun: boolean): void {
     const alive = isForThisRun && ack.id === this.#alive?.id ? this.#alive : null;
     if (alive) this.#alive = null;
-    if (isForThisRun && ack.wantsHeartbeat) this.#isHeartbeatWanted = true;
+    if (isForThisRun && ack.wantsHeartbeat) this.#heartbeats.want();
     const isInStep = alive
       ? this.sender?.takeThrough(ack, this.parts.outbox.current, alive.ackedWhenSent)
       : this.sender?.acknowledge(ack);
@@ -361,8 +274,7 @@ export class Session {
 
   #greetAgain(): void {
     this.sender = this.#alive = null;
-    this.#heartbeatId = 0;
-    this.#disownedSent = this.#disownedAnswered = 0;
+    this.#heartbeats.startOver();
     this.#earlyLedgers.clear();
     this.#greeting = new Greeting(this.parts.outbox);
     this.#sayHello(this.#greeting.firstPage());
@@ -400,7 +312,7 @@ export class Session {
       this.#listMore(false);
       return;
     }
-    this.#isQuiet = welcome.capabilities?.includes('quiet') ?? false;
+    this.#heartbeats.isQuiet = welcome.capabilities?.includes('quiet') ?? false;
     this.#pace.release();
     this.sender = new Sender(
       {
@@ -414,7 +326,6 @@ export class Session {
     );
     this.sender.learn(this.#earlyLedgers);
     this.#earlyLedgers.clear();
-    this.#isRuleReportWhole = false;
     this.#beat();
     if (welcome.capabilities?.includes('calls')) this.#takeCalls();
   }
@@ -425,7 +336,7 @@ export class Session {
     calls.attach({
       nextId,
       send: (call) => this.#publish(encodeFrame({ ...call, epoch: outbox.current.id })),
-      hasBacklog: () => this.#isBehind(),
+      hasBacklog: () => this.isBehind,
       bytesPerSecond: () => this.sender?.rate.measuredBytesPerSecond ?? null,
     });
   }
@@ -445,37 +356,12 @@ export class Session {
   }
 
   #beat(): void {
-    const { nextId, monoMs, stateKey, ruleReport, clock, settings } = this.parts;
-    // Changes are reported once, so after a heartbeat that went unanswered the cloud needs everything again.
-    const rules =
-      this.#changedRules ?? ruleReport(!this.#isRuleReportWhole || this.#heartbeatId !== 0 || this.#isHeartbeatWanted);
-    this.#changedRules = undefined;
-    this.#isHeartbeatWanted = this.#beatsAfterBatch = false;
-    const isFirst = !this.#isRuleReportWhole;
-    this.#isRuleReportWhole = true;
-    this.#heartbeatId = nextId();
-    this.#heartbeatTag = tagOf(this.#heartbeatId);
-    this.#heartbeatAtMs = this.#signedAtMs = this.#heardOfAtMs = monoMs();
-    this.#healthSent = this.#health();
-    this.#cadenceSent = this.#isQuiet ? cadenceOf(this.parts) : undefined;
-    this.#reportedStateKey = stateKey();
-    this.#hasReportedBacklog = this.#isBehind() && (this.#hasReportedBacklog || isFirst);
-    this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
-    this.#sectionsSent = settings.current.answers === this.#sectionsHeard ? undefined : settings.current.answers;
-    const disowned = [...this.#greeting.disowned].slice(this.#disownedAnswered, this.#disownedAnswered + MAX_EPOCHS_PER_MESSAGE);
-    this.#disownedSent = this.#disownedAnswered + disowned.length;
-    if (disowned.length > 0) this.parts.onLoss?.();
-    this.#ask({
-      type: 'heartbeat',
-      ...this.#presence(this.#heartbeatId),
-      health: this.#healthSent,
-      cadence: this.#cadenceSent,
-      disowned,
-      trueOffsetMs: null,
-      timeline: this.#timelineSent,
-      rules,
-      sections: this.#sectionsSent,
-    });
+    const id = this.parts.nextId();
+    const contents = this.#heartbeats.next(id);
+    this.#beatsAfterBatch = false;
+    this.#heardOfAtMs = this.parts.monoMs();
+    if (contents.disowned.length > 0) this.parts.onLoss?.();
+    this.#ask({ type: 'heartbeat', ...this.#presence(id), ...contents });
   }
 
   #ponged(pong: MessageOf<'pong'>): void {
@@ -485,11 +371,7 @@ export class Session {
     if (cloned && !tally.isCloned)
       log.error('Another gateway is running under this id. Give one of them an id and a token of its own.');
     if (cloned) tally.cloneReported();
-    if (id !== this.#heartbeatId) return;
-    this.#heartbeatId = 0;
-    this.#answeredRevision = this.#timelineSent?.revision ?? this.#answeredRevision;
-    this.#disownedAnswered = this.#disownedSent;
-    if (this.#sectionsSent !== undefined) this.#sectionsHeard = this.#sectionsSent;
+    this.#heartbeats.answered(id);
   }
 
   #presence(id: number): Pick<MessageOf<'hello'>, 'epoch' | 'id' | 'connection' | 'monoMs' | 'settingsVersion' | 'clocks'> {

@@ -78,6 +78,11 @@ export class Uplink {
     return this.#connection?.session.isAcknowledged ?? false;
   }
 
+  /** Whether the cloud has acknowledged all but the newest commit and the readings that wait by design. */
+  get isCaughtUp(): boolean {
+    return this.isAcknowledged && !this.#connection?.session.isBehind;
+  }
+
   /** Sends what may go, one frame for each turn of the event loop. */
   pump(): void {
     if (this.#isPumping || !this.#connection?.session.pump()) return;
