@@ -6,7 +6,8 @@ import type { Clock } from '../platform/clock/clock.ts';
 type Question = MessageOf<'hello'> | MessageOf<'heartbeat'>;
 
 export function hearClocks(clock: Clock, gateway: string, message: Question): void {
-  if (message.clocks) clock.hear(gateway, message.clocks.systemMs, message.clocks.firmMs);
+  const everyMs = message.type === 'heartbeat' ? message.cadence?.aliveEveryMs : undefined;
+  if (message.clocks) clock.hear(gateway, message.clocks.systemMs, message.clocks.firmMs, everyMs);
   // A 0.1.0 gateway tells what its system clock shows only in this roundabout way.
   else if (message.type === 'heartbeat' && message.trueOffsetMs !== null && message.health.clock.error_ms !== null)
     clock.hear(gateway, message.monoMs + message.trueOffsetMs + message.health.clock.error_ms, null);

@@ -9,14 +9,14 @@ import { learnTrueTime } from './true-time.ts';
 type Welcome = Comparison & Pick<MessageOf<'welcome'>, 'installation' | 'hasSettings'>;
 
 /** `holdfast.gateways.last_heartbeat`. The offsets are each clock's time less the gateway's monotonic time. */
-export interface LastHeartbeat extends Pick<MessageOf<'heartbeat'>, 'epoch' | 'id' | 'connection'> {
+export interface LastHeartbeat extends Pick<MessageOf<'heartbeat'>, 'epoch' | 'id' | 'connection' | 'cadence'> {
   offsets: { system: number | null; firm: number | null; cloud: number };
 }
 
-function lastHeartbeatOf({ epoch, id, connection, monoMs, clocks }: MessageOf<'heartbeat'>, now: Date): LastHeartbeat {
+function lastHeartbeatOf({ epoch, id, connection, monoMs, clocks, cadence }: MessageOf<'heartbeat'>, now: Date): LastHeartbeat {
   const offsetOf = (shownMs?: number | null): number | null => (typeof shownMs === 'number' ? shownMs - monoMs : null);
   const offsets = { system: offsetOf(clocks?.systemMs), firm: offsetOf(clocks?.firmMs), cloud: now.getTime() - monoMs };
-  return { epoch, id, connection, offsets };
+  return { epoch, id, connection, cadence, offsets };
 }
 
 /** Allows for a hello that was held up on its way. */
@@ -132,7 +132,8 @@ export async function receiveHeartbeat(
   }
   const clones = await tx.query(
     `with mine as (
-       update holdfast.epochs set accepted_seq = greatest(accepted_seq, $3), promised_send_every_ms = $5, promised_alive_every_ms = $6
+       update holdfast.epochs set accepted_seq = greatest(accepted_seq, $3), promised_send_every_ms = $5, promised_alive_every_ms = $6,
+         longest_hold_ms = greatest(longest_hold_ms, $5)
        where key = $2 returning first_alive_at, last_alive_at
      ), clone as (
        select max(least(mine.last_alive_at, holdfast.alive_until(other))) as seen_at from mine, holdfast.epochs other

@@ -41,7 +41,7 @@ export async function receiveSignOfLife(
   if (last?.epoch !== epochId || tagOf(last.id) !== heartbeatTag || last.connection !== row?.connection) return outcome;
   // A step of the gateway's clock would have brought a heartbeat, so it still is a witness to the time.
   const { system, firm, cloud } = last.offsets;
-  clock.hear(gateway, system === null ? null : monoMs + system, firm === null ? null : monoMs + firm);
+  clock.hear(gateway, system === null ? null : monoMs + system, firm === null ? null : monoMs + firm, last.cadence?.aliveEveryMs);
   const hasStepped = Math.abs(now.getTime() - monoMs - cloud) > AGREE_WITHIN_MS;
   return { ...outcome, wantsHeartbeat: hasStepped || clock.assurance === 'none' };
 }

@@ -67,7 +67,7 @@ export const CLOCKS: Record<NonNullable<Gateway['clock']>, Worded> = {
 };
 
 export const STATES: Record<Segment['state'], readonly [words: string, meaning: string]> = {
-  measured: ['Measured', 'Measured, and stored within two minutes.'],
+  measured: ['Measured', 'Measured, and stored within two minutes of when it was due to be sent.'],
   filled_in: ['Filled in later', 'Measured during an outage, and stored afterwards. Nothing is missing.'],
   no_value: ['No value', 'The meter answered, but this variable was missing, flagged, or had no CT ratio.'],
   not_answering: ['Meter not answering', 'The gateway asked, and got no usable answer.'],

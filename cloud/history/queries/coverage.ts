@@ -1,7 +1,7 @@
 // Why a chart looks as it does: for each moment of a range, whether it was measured, and if not, why not.
 import * as z from 'zod';
 import type { Sql } from '../../platform/db/database.ts';
-import { linkStateOf, type Presence, presenceSql } from '../../platform/link-state.ts';
+import { lateAfterMs, linkStateOf, type Presence, presenceSql } from '../../platform/link-state.ts';
 import { deviceKeyOf } from '../../platform/lookup.ts';
 import { formatHours, staleHours } from '../rollups/stale.ts';
 import { HOUR_MS } from '../rollups/summarise.ts';
@@ -183,7 +183,7 @@ export async function coverageOf(
     fromMs,
     toMs,
     now,
-    waiting === 'on_its_way' ? new Date(now.getTime() - device.silent_after_ms) : null,
+    waiting === 'on_its_way' ? new Date(now.getTime() - lateAfterMs(device)) : null,
   ]);
   const [startMs, endMs] = [Math.floor((fromMs - device.reachMs) / HOUR_MS) * HOUR_MS, toMs + device.reachMs];
   const polled = formatHours(await staleHours(sql, deviceKey), startMs, endMs);

@@ -13,8 +13,8 @@ export interface Clock {
   readonly isContradicted: boolean;
   /** It is certainly this late. Whatever deletes by age goes by this, and deletes nothing while it is null. */
   earliestMs(): number | null;
-  /** What a gateway's system clock showed a moment ago, and the time that it was sure of. */
-  hear(gateway: string, systemMs: number | null, firmMs: number | null): void;
+  /** What a gateway's system clock showed a moment ago, and the time that it was sure of. It speaks again within `everyMs`. */
+  hear(gateway: string, systemMs: number | null, firmMs: number | null, everyMs?: number): void;
 }
 
 export interface ClockSources {
@@ -97,10 +97,10 @@ export class CloudClock implements Clock {
     return statusOf(this.#current(), this.sources.monoMs());
   }
 
-  hear(gateway: string, systemMs: number | null, firmMs: number | null): void {
+  hear(gateway: string, systemMs: number | null, firmMs: number | null, everyMs?: number): void {
     const monoMs = this.sources.monoMs();
     const offsetOf = (shownMs: number | null): number | null => (shownMs === null ? null : shownMs - monoMs);
-    this.#current().hear(gateway, { system: offsetOf(systemMs), firm: offsetOf(firmMs) }, monoMs);
+    this.#current().hear(gateway, { system: offsetOf(systemMs), firm: offsetOf(firmMs), everyMs }, monoMs);
   }
 
   /** Reads the database's clock, tells the operator of a change, and leaves the verdict for the next start and the CLI. */

@@ -30,6 +30,8 @@ export interface Readings {
 export interface Witness {
   system: number | null;
   firm: number | null;
+  /** How often it is heard, if it has said so. Its word stands until it has missed a turn. */
+  everyMs?: number;
 }
 
 const isNear = (a: number, b: number, withinMs = AGREE_WITHIN_MS): boolean => Math.abs(a - b) <= withinMs;
@@ -144,8 +146,8 @@ export class TimeJudge {
       .filter((offsetMs, index, all) => all.findIndex((other) => isNear(other, offsetMs)) === index)
       .map((offsetMs) => ({ offsetMs, votes: 0 }));
     let opposed = 0;
-    for (const [gateway, { system, firm, atMs }] of this.#witnesses) {
-      if (monoMs - atMs > WITNESS_LASTS_MS) {
+    for (const [gateway, { system, firm, everyMs = 0, atMs }] of this.#witnesses) {
+      if (monoMs - atMs > Math.max(WITNESS_LASTS_MS, 2 * everyMs)) {
         this.#witnesses.delete(gateway);
         continue;
       }
