@@ -40,5 +40,5 @@ export function tagOf(heartbeatId: number): number {
 
 /** The call by which a gateway learns that an operator wants its readings at once, and for how long. */
 export const LIVE_TOPIC = 'live';
-export const MAX_LIVE_MS = 1_800_000;
+export const [MIN_LIVE_MS, DEFAULT_LIVE_MS, MAX_LIVE_MS] = [10_000, 300_000, 1_800_000];
 export const liveReplySchema = z.object({ forMs: z.number().min(0).max(MAX_LIVE_MS) });

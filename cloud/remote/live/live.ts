@@ -9,8 +9,6 @@ import { LINK_STATES, linkStateOf, type Presence, presenceSql } from '../../plat
 import { deviceKeyOf } from '../../platform/lookup.ts';
 import { wakeGateways } from '../calls.ts';
 
-export const DEFAULT_LIVE_MS = 300_000;
-
 export const liveSchema = z.object({
   gateway_id: z.string().describe('All of its devices go live together'),
   link: z.enum(LINK_STATES),

@@ -1,14 +1,14 @@
 import * as z from 'zod';
 import { deviceIdSchema } from '../../../shared/ids.ts';
-import { LIVE_TOPIC, MAX_LIVE_MS } from '../../../shared/wire/cadence.ts';
+import { DEFAULT_LIVE_MS, LIVE_TOPIC, MAX_LIVE_MS, MIN_LIVE_MS } from '../../../shared/wire/cadence.ts';
 import type { CloudContext } from '../../platform/feature.ts';
 import { routesTagged } from '../../platform/http/routes.ts';
 import type { Calls } from '../calls.ts';
-import { DEFAULT_LIVE_MS, isLiveSql, liveOf, liveSchema, setLive } from './live.ts';
+import { isLiveSql, liveOf, liveSchema, setLive } from './live.ts';
 
 const route = routesTagged('devices');
 const schemas = { params: z.object({ id: deviceIdSchema }), response: { 200: liveSchema } };
-const body = z.strictObject({ for_ms: z.int().min(10_000).max(MAX_LIVE_MS).default(DEFAULT_LIVE_MS) });
+const body = z.strictObject({ for_ms: z.int().min(MIN_LIVE_MS).max(MAX_LIVE_MS).default(DEFAULT_LIVE_MS) });
 
 export function startLive({ api, db, clock }: CloudContext, calls: Calls): void {
   // A new connection is told again. One that is told of a request that is over goes back to its cadence.

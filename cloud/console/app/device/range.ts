@@ -30,11 +30,11 @@ export interface Range {
   span(): Span;
 }
 
-/** By default, the shortest preset from 15 minutes up that holds a fair number of polls. */
-export function rangeOf({ from = '', to = '', range = '' }: Address['query'], everyMs: number): Range {
+/** By default, the shortest preset from 15 minutes up that holds a fair number of polls, and `leastMs`. */
+export function rangeOf({ from = '', to = '', range = '' }: Address['query'], everyMs: number, leastMs = 0): Range {
   const [fromMs, toMs] = [Date.parse(from), Date.parse(to)];
   if (fromMs < toMs) return { preset: null, key: `${fromMs}-${toMs}`, span: () => ({ fromMs, toMs }) };
-  const wantedMs = Math.max(15 * MINUTE_MS, USUAL_POLLS_SHOWN * everyMs);
+  const wantedMs = Math.max(15 * MINUTE_MS, USUAL_POLLS_SHOWN * everyMs, leastMs);
   const preset = PRESETS.has(range) ? range : ([...PRESETS].find(([, ms]) => ms >= wantedMs)?.[0] ?? '30d');
   return { preset, key: preset, span: () => ({ fromMs: nowMs() - (PRESETS.get(preset) as number), toMs: nowMs() }) };
 }
