@@ -5,7 +5,7 @@ import { type Alias, isAlias, isMap, isNode, isPair, isScalar, isSeq, type Node,
 /** Whatever validates the values visits an alias's at each use, so those count too. */
 const MAX_ALIASED_VALUES = 2_000_000;
 // `id: 0123` and `name: 1e3` are names, although YAML would read them as numbers.
-const TEXT_KEYS = new Set(['id', 'name', 'device', 'bus', 'variable', 'command', 'template', 'description']);
+export const TEXT_KEYS = new Set(['id', 'name', 'device', 'bus', 'variable', 'command', 'template', 'description']);
 
 type Mapping = Record<string, unknown>;
 

@@ -12,6 +12,7 @@ import { ReleasesPage } from './pages/releases.tsx';
 import { RolloutsPage } from './pages/rollouts.tsx';
 import { RulesPage } from './pages/rules.tsx';
 import { SignInPage } from './pages/sign-in.tsx';
+import { SiteTemplatePage } from './pages/site-templates.tsx';
 import { Empty, Failure, Heading } from './parts/basics.tsx';
 import { CallerContext } from './parts/caller.ts';
 import { ClockNotice } from './parts/clock-notice.tsx';
@@ -41,6 +42,7 @@ const PAGES: PageEntry[] = [
   { page: 'alarms', tab: 'Alarms', View: AlarmsPage, TabBadge: AlarmCount },
   { page: 'rules', tab: 'Rules', View: RulesPage },
   { page: 'rollouts', tab: 'Rollouts', View: RolloutsPage },
+  { page: 'site-templates', tab: 'Rollouts', View: SiteTemplatePage },
   { page: 'releases', tab: 'Rollouts', View: ReleasesPage },
   { page: 'admin', tab: 'Admin', View: AdminPage },
 ];

@@ -1,6 +1,7 @@
 import type { CloudContext } from '../../platform/feature.ts';
 import { onNotice } from '../../platform/notices.ts';
 import { startPeriodicWorker } from '../../platform/workers/periodic.ts';
+import { addTemplateRoutes } from '../templates/routes.ts';
 import { advance } from './advance.ts';
 import { addRolloutRoutes } from './routes.ts';
 
@@ -11,6 +12,7 @@ const IDLE_EVERY_MS = 5000;
 export function startRollouts(context: CloudContext): void {
   const { db, workers } = context;
   addRolloutRoutes(context);
+  addTemplateRoutes(context);
   let isIdle = true;
   const worker = startPeriodicWorker('advance a rollout', workers, async (items) => {
     const open = await db.query<{ id: string; isUnderWay: boolean }>(

@@ -5,6 +5,7 @@ import type { GatewayDetail } from '../answers.ts';
 import { ask, ofGateway } from '../api.ts';
 import { DialogButton } from '../parts/dialog.tsx';
 import { Field, Secret } from '../parts/fields.tsx';
+import { LabelFields, labelsIn } from './gateway-labels.tsx';
 
 type Credentials = Record<'id' | 'url' | 'enroll', string>;
 
@@ -27,7 +28,9 @@ export function AddGateway(): VNode {
       label="Add a gateway…"
       title="Add a gateway"
       verb="Add"
-      onConfirm={({ id }) => ask<Credentials>('gateways', { method: 'POST', body: { id: id?.trim() } })}
+      onConfirm={(fields) =>
+        ask<Credentials>('gateways', { method: 'POST', body: { id: fields.id?.trim(), ...labelsIn(fields) } })
+      }
       showResult={showEnrolment}
     >
       <Field
@@ -38,6 +41,7 @@ export function AddGateway(): VNode {
         placeholder="pump-07"
         hint="Letters, digits, _ or -. The ids of its devices start with it."
       />
+      <LabelFields />
     </DialogButton>
   );
 }

@@ -14,6 +14,7 @@ import { CursorPager, Pager, pageOf } from '../parts/pager.tsx';
 import { Table } from '../parts/table.tsx';
 import { TARGET_WORDS, Targets } from '../rollouts/targets.tsx';
 import type { Worded } from '../words.ts';
+import { TemplateList } from './site-templates.tsx';
 
 type Rollout = Json<status.Rollout>;
 
@@ -134,6 +135,7 @@ export function RolloutsPage({ id, query }: Address): VNode {
           <a href={linkTo('releases')}>Releases and versions</a>
         </div>
       </Heading>
+      {!query.gateway && <TemplateList />}
       <RolloutList query={query} />
     </>
   );

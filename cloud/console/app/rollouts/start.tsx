@@ -15,6 +15,8 @@ import { Targets } from './targets.tsx';
 
 interface Started {
   plan: Plan;
+  /** Why it would not start. */
+  refusal?: string | null;
   /** Null after a dry run. */
   rollout: { id: number } | null;
 }
@@ -25,17 +27,23 @@ interface Props<Answer> {
   path: string;
   /** More of its body. */
   body?: object;
+  /** Chosen at first. */
+  tags?: string[];
   /** Its body's yes-or-no options: each key, with its label. */
   flags?: Record<string, string>;
   /** What the kind adds to a dry run. */
   showPlan?(answer: Answer): ComponentChildren;
+  /** Before the rollout's page opens. */
+  onStarted?(): void;
   onClose(): void;
 }
 
 /** It starts only what its last dry run showed. */
-export function StartDialog<Answer extends Started>({ title, path, body, flags = {}, showPlan, onClose }: Props<Answer>): VNode {
-  const tags = useTags().map(({ tag, gateways }) => [tag, `${tag} (${gateways})`] as const);
-  const [typed, setTyped] = useState({ tag: '', gateways: '', stages: DEFAULT_STAGES, failures: '0' });
+export function StartDialog<Answer extends Started>(props: Props<Answer>): VNode {
+  const { title, path, body, tags: usual = [], flags = {}, showPlan, onStarted, onClose } = props;
+  const tags = useTags().map(({ tag, gateways }): [string, string] => [tag, `${tag} (${gateways})`]);
+  if (usual.length > 0 && !tags.some(([tag]) => tag === usual.join())) tags.unshift([usual.join(), usual.join(', ')]);
+  const [typed, setTyped] = useState({ tag: usual.join(), gateways: '', stages: DEFAULT_STAGES, failures: '0' });
   const [chosenFlags, setFlags] = useState<Record<string, boolean>>({});
   const [shown, setShown] = useState<string>();
   const request = {
@@ -54,8 +62,12 @@ export function StartDialog<Answer extends Started>({ title, path, body, flags =
       {...{ title, onClose }}
       verb="Start the rollout"
       isWide
-      isReady={dryRun.data !== undefined && dryRun.data.plan.stages.length > 0}
-      onConfirm={async () => location.assign(linkTo('rollouts', String((await send(false)).rollout?.id ?? '')))}
+      isReady={dryRun.data !== undefined && dryRun.data.plan.stages.length > 0 && !dryRun.data.refusal}
+      onConfirm={async () => {
+        const { rollout } = await send(false);
+        onStarted?.();
+        location.assign(linkTo('rollouts', String(rollout?.id ?? '')));
+      }}
     >
       <div class="fields">
         <Select label="Tag" options={[['', 'None'], ...tags]} {...bound('tag')} />
@@ -76,7 +88,7 @@ export function StartDialog<Answer extends Started>({ title, path, body, flags =
             <div class="stack">
               {showPlan?.(answer)}
               <Targets targets={answer.plan.targets} />
-              <p>{describePace(answer.plan)}</p>
+              <p>{answer.refusal ?? describePace(answer.plan)}</p>
             </div>
           )}
         </Loaded>

@@ -42,3 +42,27 @@ alter table holdfast.fleet_rules
   add column tags text[] not null default '{}',
   add column profiles text[] not null default '{}';
 alter table holdfast.rule_assignments add column is_named boolean not null default true;
+
+-- Every revision of each site template, with each site's values for it.
+create table holdfast.site_templates (
+  name text not null,
+  revision integer not null,
+  text text not null,
+  profiles jsonb not null,
+  site_values jsonb not null,
+  -- Where it goes when it is applied without naming gateways.
+  tags text[] not null,
+  created_by text not null,
+  created_at timestamptz not null default holdfast.now(),
+  primary key (name, revision)
+);
+
+-- The versions of a gateway's configuration that a template made.
+create table holdfast.site_template_uses (
+  gateway_key integer not null references holdfast.gateways,
+  version integer not null,
+  name text not null,
+  revision integer not null,
+  primary key (gateway_key, version),
+  foreign key (name, revision) references holdfast.site_templates on delete cascade
+);
