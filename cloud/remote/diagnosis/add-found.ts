@@ -1,0 +1,60 @@
+// Adds what a scan found to the gateway's configuration, as a new version.
+import * as z from 'zod';
+import { type Additions, isEmpty, withProposal } from '../../../shared/diagnosis/proposal.ts';
+import { UsageError } from '../../../shared/errors.ts';
+import { deviceIdSchema } from '../../../shared/ids.ts';
+import { addressOf, isSerial } from '../../../shared/modbus/transport.ts';
+import type { SiteConfig } from '../../../shared/site/site.ts';
+import type { Transaction } from '../../platform/db/database.ts';
+import { Conflict } from '../../platform/errors.ts';
+import { siteOf } from '../config/review.ts';
+import { type SetResult, setVersion } from '../config/set.ts';
+import { currentVersion } from '../config/versions.ts';
+import { requirePermission } from '../state.ts';
+import { findStored } from './requests.ts';
+
+export const choiceSchema = z.strictObject({
+  devices: z
+    .array(deviceIdSchema)
+    .min(1)
+    .max(256)
+    .optional()
+    .describe('The names that the scan proposes. Without it, all of them'),
+});
+
+export interface Added extends SetResult {
+  added: string[];
+}
+
+/** The configuration may have changed since the scan, and perhaps by an earlier addition from it. */
+function stillToAdd(additions: Additions, site: SiteConfig, names: string[] | undefined): Additions {
+  const bus = site.buses.find(({ name }) => name === additions.bus);
+  // Only the gateway can tell whether two paths are one port.
+  const isSameBus = bus && (addressOf(bus.transport) === additions.address || (!additions.isNewBus && isSerial(bus.transport)));
+  if (bus ? !isSameBus : !additions.isNewBus) throw new Conflict(`Bus ${additions.bus} has changed since this scan. Scan again.`);
+  const existing = site.devices.filter((device) => device.bus === additions.bus);
+  const devices = additions.devices.filter(
+    ({ name, unit }) => (names?.includes(name) ?? true) && !existing.some((device) => device.unit === unit),
+  );
+  const taken = devices.find(({ name }) => site.devices.some((device) => device.name === name));
+  if (taken) throw new Conflict(`Another device has been named ${taken.name} since this scan. Scan again.`);
+  const keepsKeys = bus && (additions.isNewBus || existing.length > 0);
+  return { ...additions, isNewBus: !bus, busKeys: keepsKeys ? {} : additions.busKeys, devices };
+}
+
+export async function addFound(tx: Transaction, gateway: string, id: number, author: string, names?: string[]): Promise<Added> {
+  const { additions } = await findStored(tx, gateway, id);
+  if (!additions) throw new Conflict(`Request ${id} has found nothing that could be added.`);
+  const proposed = additions.devices.map(({ name }) => name);
+  const unknown = names?.find((name) => !proposed.includes(name));
+  if (unknown) throw new UsageError(`The scan proposes no ${unknown}. It proposes: ${proposed.join(', ') || 'no device'}.`);
+  const current = await currentVersion(tx, await requirePermission(tx, gateway, 'configure'));
+  const site = current && siteOf(current, gateway);
+  if (!site) throw new Conflict(`This cloud has no copy of the configuration of ${gateway} that it can read.`);
+  const left = stillToAdd(additions, site, names);
+  if (isEmpty(left)) throw new Conflict('That is in the configuration already.');
+  const added = left.devices.map(({ name }) => name);
+  const note = `adds ${added.join(', ') || `bus ${left.bus}`}, found by scan ${id}`.slice(0, 200);
+  const text = withProposal(current.text, left);
+  return { added, ...(await setVersion(tx, gateway, { text, basedOn: current.version, isWhole: true, author, note })) };
+}
