@@ -10,7 +10,7 @@ const GUEST_PATH = 'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin';
 export async function bootGuest(sandbox, folder) {
   const tree = await debianTree();
   const [upper, work, root] = ['upper', 'work', 'root'].map((name) => join(folder, name));
-  for (const path of [upper, work, root]) mkdirSync(path);
+  for (const path of [upper, work, root]) mkdirSync(path, { recursive: true });
   await sandbox.mustRun('mount', '-t', 'overlay', 'overlay', '-o', `lowerdir=${tree},upperdir=${upper},workdir=${work}`, root);
 
   // systemd takes over the cgroup that it starts in.
