@@ -19,6 +19,7 @@ import { addRetentionCommand } from './retention.ts';
 import { addRolloutCommand } from './rollout.ts';
 import { addRulesCommand } from './rules.ts';
 import { addServeCommand } from './serve.ts';
+import { addSiteTemplateCommand } from './site-template.ts';
 import { addTemplateCommand } from './template.ts';
 import { addTokenCommand } from './token.ts';
 
@@ -54,6 +55,7 @@ export function cloudProgram(): Command {
   addDeliveryCommand(program);
   addDeviceCommandCommand(program);
   addReleaseCommand(program);
+  addSiteTemplateCommand(program);
   addRolloutCommand(program);
   return program;
 }
