@@ -15,6 +15,7 @@ import { addGatewayCommand } from './gateway.ts';
 import { addMigrateCommand } from './migrate.ts';
 import { addParkedCommand } from './parked.ts';
 import { addReleaseCommand } from './release.ts';
+import { addRemoteCommand } from './remote.ts';
 import { addRetentionCommand } from './retention.ts';
 import { addRolloutCommand } from './rollout.ts';
 import { addRulesCommand } from './rules.ts';
@@ -40,6 +41,7 @@ export function cloudProgram(): Command {
   addServeCommand(program);
   addMigrateCommand(program);
   addGatewayCommand(program);
+  addRemoteCommand(program);
   addDeviceCommand(program);
   addParkedCommand(program);
   addTokenCommand(program);

@@ -11,6 +11,7 @@ import { DialogButton } from '../parts/dialog.tsx';
 import { VITALS } from '../parts/gateway-facts.tsx';
 import { Table } from '../parts/table.tsx';
 import { inWords, PROBLEMS, type Worded } from '../words.ts';
+import { DiagnosisLink } from './diagnosis.tsx';
 import { Accounting } from './gateway-audit.tsx';
 import { Site } from './gateway-labels.tsx';
 import { Parked } from './gateway-parked.tsx';
@@ -138,6 +139,7 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
       <Heading title={id} trail={[['Fleet', linkTo('')]]}>
         {live.data && (
           <div class="buttons">
+            <DiagnosisLink gateway={id} />
             <a href={linkTo('admin', 'changes', { subject: id })}>Changes</a>
             <TokenButtons gateway={live.data} />
           </div>
