@@ -17,6 +17,12 @@ export interface Settings {
   /** Of outage, for the scenarios with a backlog. */
   hours: number;
   soakMinutes: number;
+  /** How long billed bytes are counted. Sites that need longer for two of their cycles are left out. */
+  billedMinutes: number;
+  /** A regular expression for the billed sites' names. */
+  sites?: string;
+  /** A folder for a packet capture of each billed link. */
+  capture?: string;
   /** Stored in the cloud, for the queries. */
   millionValues: number;
   progress(step: string): void;
@@ -45,7 +51,8 @@ export function formatFigures(figures: Figure[]): string {
   const rows = figures.map((figure) => {
     const { what, holdfast, peers = {}, atMost, atLeast } = figure;
     const ratios = ratiosOf(figure);
-    const bound = atMost === undefined ? atLeast !== undefined && `>= ${rounded(atLeast)}` : `<= ${rounded(atMost)}`;
+    const bounds = [atLeast !== undefined && `>= ${rounded(atLeast)}`, atMost !== undefined && `<= ${rounded(atMost)}`];
+    const bound = bounds.filter(Boolean).join(', ');
     const others = Object.entries(peers).map(
       ([peer, value]) => `${peer} ${rounded(value)} (${rounded(ratios[peer] as number)}x)`,
     );

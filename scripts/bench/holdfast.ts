@@ -10,6 +10,7 @@ export interface Cloud {
   rig: CloudRig;
   /** With TLS, the CA that gateways trust. */
   caFile?: string;
+  host?: string;
 }
 
 /** PostgreSQL with its default settings, and `holdfast-cloud serve` with its own. */
@@ -18,12 +19,13 @@ export async function startCloud(scope: Scope): Promise<Cloud> {
   return { postgres, rig: await CloudRig.start(scope, { DATABASE_URL: postgres.url }) };
 }
 
-export async function startTlsCloud(scope: Scope): Promise<Cloud> {
+export async function startTlsCloud(scope: Scope, host = '127.0.0.1'): Promise<Cloud> {
   const postgres = await startPostgres(scope);
-  const rig = await CloudRig.start(scope, { DATABASE_URL: postgres.url }, ['--tls', 'always']);
+  const args = ['--tls', 'always', '--host', host, '--public-url', `mqtts://${host}`];
+  const rig = await CloudRig.start(scope, { DATABASE_URL: postgres.url }, args);
   const caFile = join(scope.folder(), 'ca.pem');
   writeFileSync(caFile, (await rig.cli('gateway', 'ca')).stdout);
-  return { postgres, rig, caFile };
+  return { postgres, rig, caFile, host };
 }
 
 export function wireBytes({ bytes }: Link): number {
@@ -32,9 +34,9 @@ export function wireBytes({ bytes }: Link): number {
 
 let gateways = 0;
 
-/** Registered and configured, but not started. It connects to `port`: the cloud's own, or a link's. */
-export async function addGateway(scope: Scope, cloud: Cloud, port: number, config: object): Promise<GatewayRig> {
+/** Registered and configured, but not started. It connects to `port`: the cloud's own, or a link's. `keys` go under `cloud`. */
+export async function addGateway(scope: Scope, cloud: Cloud, port: number, config: object, keys = {}): Promise<GatewayRig> {
   const id = `site-${++gateways}`;
-  const tls = cloud.caFile ? { url: `mqtts://127.0.0.1:${port}`, ca_file: cloud.caFile } : {};
-  return new GatewayRig(scope, { id, cloud: { port, token: await cloud.rig.addGateway(id), ...tls }, config });
+  const tls = cloud.caFile ? { url: `mqtts://${cloud.host}:${port}`, ca_file: cloud.caFile } : {};
+  return new GatewayRig(scope, { id, cloud: { port, token: await cloud.rig.addGateway(id), ...tls, ...keys }, config });
 }

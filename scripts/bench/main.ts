@@ -9,6 +9,7 @@ import { mustRun, Scope } from '../rigs/processes.ts';
 import { type Figure, formatFigures, isMet, ratiosOf, type Settings } from './figure.ts';
 import { peerVersions } from './peers/install.ts';
 import { backlog } from './scenarios/backlog.ts';
+import { billed, billedOthers } from './scenarios/billed.ts';
 import { bus } from './scenarios/bus.ts';
 import { flatOut } from './scenarios/flat-out.ts';
 import { fleet } from './scenarios/fleet.ts';
@@ -22,6 +23,8 @@ const SCENARIOS: Record<string, (scope: Scope, settings: Settings) => Promise<Fi
   live,
   'flat-out': flatOut,
   backlog,
+  billed,
+  'billed-others': billedOthers,
   bus,
   'slow-link': slowLink,
   'other-sites': otherSites,
@@ -65,6 +68,9 @@ await runProgram(
     .option('--seconds <n>', 'how long a steady load is measured', positive, 120)
     .option('--hours <n>', 'hours of outage in a backlog', positive, 48)
     .option('--soak-minutes <n>', 'length of the soak', positive, 20)
+    .option('--billed-minutes <n>', 'how long billed bytes are counted; under 30 leaves out the slower sites', positive, 30)
+    .option('--sites <pattern>', 'only the billed sites whose names match')
+    .option('--capture <folder>', 'write the packets of each billed link there, with tcpdump')
     .option('--million-values <n>', 'stored in the cloud for the queries', positive, 100)
     .option('--out <file>', 'where the JSON goes', 'build/bench.json')
     .option('--json', 'print the JSON instead of tables')

@@ -16,36 +16,44 @@ export const VALUES_PER_POLL = VARIABLES.length;
 export const VALUES_PER_SECOND = DEVICES * VALUES_PER_POLL;
 
 export interface Meters {
+  host?: string;
   port: number;
   profile: string;
 }
 
-/** `holdfast simulate` in a process of its own. The default profile is the workload's. */
-export async function startMeters(scope: Scope, count = DEVICES, builtInProfile?: string): Promise<Meters> {
-  const profile = builtInProfile ?? join(scope.folder(), 'meter.yaml');
+/** The workload's profile, in a file. `resolutions` are in the order of its variables. */
+export function writeProfile(scope: Scope, resolutions: number[] = []): string {
+  const profile = join(scope.folder(), 'meter.yaml');
   const points = VARIABLES.map((name, index) => ({
     name,
     table: 'input',
     address: 2 * index,
     type: 'f32',
     counter: name.startsWith('E_'),
+    resolution: resolutions[index],
   }));
-  if (!builtInProfile) writeFileSync(profile, stringify({ description: 'Twelve floats in one block', points }));
+  writeFileSync(profile, stringify({ description: 'Twelve floats in one block', points }));
+  return profile;
+}
+
+/** `holdfast simulate` in a process of its own. The default profile is the workload's. */
+export async function startMeters(scope: Scope, count = DEVICES, builtInProfile?: string, host = '127.0.0.1'): Promise<Meters> {
+  const profile = builtInProfile ?? writeProfile(scope);
   const port = await freePort();
-  const args = ['simulate', `1-${count}=${profile}`, '--tcp', String(port), '--json'];
+  const args = ['simulate', `1-${count}=${profile}`, '--tcp', String(port), '--host', host, '--json'];
   await untilPrinted(scope.start(HOLDFAST, args), String(port));
-  return { port, profile };
+  return { host, port, profile };
 }
 
 /** Each device has a connection of its own, as separate meters would. */
 export function pollingOf(
-  { port, profile }: Meters,
+  { host = '127.0.0.1', port, profile }: Meters,
   count = DEVICES,
   every = '1s',
 ): { buses: object; devices: { name: string }[] } {
   const names = Array.from({ length: count }, (_, index) => `m${index + 1}`);
   return {
-    buses: Object.fromEntries(names.map((name) => [name, { tcp: `127.0.0.1:${port}` }])),
+    buses: Object.fromEntries(names.map((name) => [name, { tcp: `${host}:${port}` }])),
     devices: names.map((name, index) => ({ name, bus: name, unit: index + 1, every, profile })),
   };
 }

@@ -12,10 +12,10 @@ export interface Broker {
   process: Running;
 }
 
-async function startBroker(scope: Scope, settings: string[]): Promise<Broker> {
+export async function startBroker(scope: Scope, settings: string[], host = '127.0.0.1'): Promise<Broker> {
   const port = await freePort();
   const file = join(scope.folder(), 'mosquitto.conf');
-  const common = [`listener ${port} 127.0.0.1`, 'allow_anonymous true', `user ${userInfo().username}`, 'max_queued_messages 0'];
+  const common = [`listener ${port} ${host}`, 'allow_anonymous true', `user ${userInfo().username}`, 'max_queued_messages 0'];
   writeFileSync(file, [...common, 'set_tcp_nodelay true', ...settings].join('\n'));
   const process = scope.start(MOSQUITTO, ['-c', file]);
   await untilPrinted(process, 'running', 600_000);
