@@ -48,3 +48,8 @@ export function briefNumber(value: number): number {
   }
   return Number(value.toPrecision(15));
 }
+
+/** In powers of ten, as carriers count. */
+export function formatDataSize(bytes: number): string {
+  return inLargestUnit(Math.round(bytes), BYTES_PER, ['GB', 'MB', 'kB', 'B']);
+}
