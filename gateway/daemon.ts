@@ -243,7 +243,7 @@ export class Daemon {
     if (!this.#uplink?.isAcknowledged) return false;
     const outbox = outboxStatus(this.#recorder, this.#clock);
     const waitedMs = (outbox.oldest_pending_age_ms ?? 0) - this.#config.outbox.commitEveryMs;
-    return !outbox.problem && waitedMs < LIVE_WITHIN_MS;
+    return !outbox.problem && (waitedMs < LIVE_WITHIN_MS || this.#uplink.isCaughtUp);
   }
 
   #uplinkContext(outbox: Outbox): UplinkContext {

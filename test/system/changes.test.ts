@@ -93,6 +93,10 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     );
     await step('ratio', [`DELETE devices/{id}/ratios?${new URLSearchParams(ct)}`, [device]], ['device unset-ratio', ...entry]);
 
+    await gateway.heartbeat({ cadence: { sendEveryMs: 900_000, aliveEveryMs: 285_000 } });
+    await step('device', ['PUT devices/{id}/live', [device], {}], ['device live', device, '--no-wait']);
+    await step('device', ['DELETE devices/{id}/live', [device]], ['device live', device, '--end']);
+
     await gateway.send([site.list('commands', [{ device, name: 'stop', idempotent: true }])]);
     await gateway.send([...['Dry run', 'Flood', 'Heat'].map((name) => site.alarm('trigger', { name }))]);
     const [first, second, third] = (await site.inbox()).map((alarm) => alarm.id);
