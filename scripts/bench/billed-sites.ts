@@ -145,7 +145,7 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
   const days = (performance.now() - refusedAtMs) / 86_400_000;
   // Its waits are still growing, so a real day costs less.
   figures.push({ what: 'A refused token: MB a day, at the pace of this run', holdfast: refusedSim.ipBytes() / 1e6 / days });
-  return [...figures, await ofOwnCount(refused, refusedSim)];
+  return [...figures, await ofOwnCount(refused, refusedSim)].filter(({ holdfast }) => !Number.isNaN(holdfast));
 }
 
 function percentOff(value: number, truth: number): number {
