@@ -1,5 +1,6 @@
 import { type Cell, formatTable } from '../../shared/text/table.ts';
 import { formatDuration, formatSize } from '../../shared/text/units.ts';
+import { describeUse } from '../../shared/wire/data-use.ts';
 import type { Status } from './status.ts';
 
 const percent = (share: number): string => `${Math.round(share * 100)}%`;
@@ -21,7 +22,7 @@ function sendingOf({ sending }: Status['link']): Cell[][] {
   return [['Sending', joined(`every ${formatDuration(sending.every_ms)}`, next)]];
 }
 
-function summary({ id, version, epoch, link, outbox, clock, active_alarms, running }: Status): Cell[][] {
+function summary({ id, version, epoch, link, outbox, clock, active_alarms, running, data }: Status): Cell[][] {
   const rows: Cell[][] = [
     ['Gateway', joined(`${id} (${version})`, epoch && `epoch ${epoch}`)],
     [
@@ -33,6 +34,7 @@ function summary({ id, version, epoch, link, outbox, clock, active_alarms, runni
       ),
     ],
     ...sendingOf(link),
+    ...(data ? [['Data', describeUse(data)]] : []),
     [
       'Queue',
       joined(

@@ -32,6 +32,8 @@ export interface Status {
   link: LinkStatus;
   outbox: OutboxStatus;
   clock: Health['clock'];
+  /** Absent where there is no cloud, or nothing has been counted. */
+  data?: Health['data'];
   active_alarms: number;
   buses: BusStatus[];
   devices: (DeviceStatus & Calibration & { texts?: Record<string, string | null> })[];
@@ -47,7 +49,7 @@ export function idleLink(state: LinkStatus['state']): LinkStatus {
   return { state, problem: null, ...traffic, parked: 0, parked_reason: null, conflicts: 0, cloned: false };
 }
 
-export function healthOf({ version, link, outbox, clock, active_alarms, buses, devices }: Status): Health {
+export function healthOf({ version, link, outbox, clock, active_alarms, buses, devices, data }: Status): Health {
   const { last_ack_age_ms, resend_ratio, bytes_per_second, drain_seconds, never_drains } = link;
   const { problem: _, damage: __, ...fill } = outbox;
   const overloaded = buses.filter(({ overloaded_age_ms: ageMs }) => ageMs !== null && ageMs < HEARTBEAT_EVERY_MS);
@@ -56,6 +58,7 @@ export function healthOf({ version, link, outbox, clock, active_alarms, buses, d
     link: { last_ack_age_ms, resend_ratio, bytes_per_second, drain_seconds, never_drains },
     outbox: fill,
     clock,
+    data,
     active_alarms,
     troubled_devices: devices
       .filter(({ state }) => state !== 'ok' && state !== 'starting')

@@ -6,10 +6,11 @@ const LOW_SPACE_HOURS = 24;
 /** More room than this is plenty, however much. */
 const PLENTY_HOURS = 720;
 
-function statesOf({ link, outbox, clock, ...rest }: Health): string {
+function statesOf({ link, outbox, clock, data, ...rest }: Health): string {
   const isLow = (outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS;
   const { full, keep_one_in, pending, refused_polls } = outbox;
-  return JSON.stringify([rest, link.never_drains, full, keep_one_in, pending > 0, isLow, refused_polls, clock.state]);
+  const plan = [data?.renews_on, data?.budget];
+  return JSON.stringify([rest, plan, link.never_drains, full, keep_one_in, pending > 0, isLow, refused_polls, clock.state]);
 }
 
 /** Each gauge, with the share and the amount by which it must move. */
@@ -19,6 +20,7 @@ const GAUGES: [read: (health: Health) => number | null, share: number, amount: n
   [({ outbox }) => outbox.oldest_pending_age_ms, 0.5, 60_000],
   [({ link }) => link.resend_ratio, 0.5, 0.05],
   [({ clock }) => clock.error_ms, 0.25, 1000],
+  [({ data }) => data?.used_bytes ?? null, 0.1, 250_000],
 ];
 
 export function hasHealthChanged(before: Health, now: Health): boolean {

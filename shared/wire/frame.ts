@@ -51,6 +51,11 @@ export function encodeFrame(message: Message): Buffer {
   return withChecksum([prefix, writer.finish(), body, ...blocks]);
 }
 
+/** Without reading or checking the rest. */
+export function frameTypeOf(frame: Buffer): MessageType | undefined {
+  return TYPES[(frame[1] ?? 0) & ~(ONE_WAY | HAS_LIFE)];
+}
+
 function readSignOfLife(reader: BitReader): SignOfLife {
   const monoMs = reader.sized();
   if (!milliseconds.safeParse(monoMs).success) throw new Malformed('a time is out of range');

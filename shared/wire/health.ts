@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { deviceIdSchema } from '../ids.ts';
 import { plainText } from '../records/layout.ts';
+import { dataUseSchema } from './data-use.ts';
 
 const amount = z.number().nonnegative();
 
@@ -43,6 +44,7 @@ export const healthSchema = z.object({
   has_no_devices: z.boolean().optional(),
   /** Those that have skipped polls in the last minute, because they could not keep up. */
   overloaded_buses: z.array(plainText(64)).optional(),
+  data: dataUseSchema.optional(),
 });
 
 export type Health = z.infer<typeof healthSchema>;
