@@ -6,6 +6,7 @@ import { OFTEN_MS, useAnswer, useCaller } from './live.ts';
 import { AdminPage } from './pages/admin.tsx';
 import { AlarmsPage } from './pages/alarms.tsx';
 import { DevicePage } from './pages/device.tsx';
+import { DiagnosisPage } from './pages/diagnosis.tsx';
 import { FleetPage } from './pages/fleet.tsx';
 import { GatewayPage } from './pages/gateway.tsx';
 import { ReleasesPage } from './pages/releases.tsx';
@@ -38,6 +39,7 @@ function AlarmCount(): VNode | null {
 const PAGES: PageEntry[] = [
   { page: '', tab: 'Fleet', View: FleetPage },
   { page: 'gateways', tab: 'Fleet', View: GatewayPage, needsId: true },
+  { page: 'diagnosis', tab: 'Fleet', View: DiagnosisPage, needsId: true },
   { page: 'devices', tab: 'Fleet', View: DevicePage, needsId: true },
   { page: 'alarms', tab: 'Alarms', View: AlarmsPage, TabBadge: AlarmCount },
   { page: 'rules', tab: 'Rules', View: RulesPage },
