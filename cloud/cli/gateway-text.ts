@@ -55,6 +55,7 @@ export function describeGateway(gateway: GatewayDetail, now: Date): string {
     ['problems', gateway.problems.join(', ') || 'none'],
     ['last heard', gateway.last_heard_at?.toISOString()],
     ['sends every', send_every_ms === null ? null : formatDuration(send_every_ms)],
+    ['holds readings', gateway.held_for_ms ? `for up to ${formatDuration(gateway.held_for_ms)}` : 'no'],
     ['silent after', formatDuration(gateway.silent_after_ms)],
     ['newest data', gateway.newest_data_at?.toISOString()],
     ['pending', pendingOf(gateway)],

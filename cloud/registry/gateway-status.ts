@@ -6,7 +6,15 @@ import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire
 import type { SectionAnswers } from '../../shared/wire/settings.ts';
 import { DEVICE_NEWEST_DATA_SQL, GATEWAY_NEWEST_DATA_SQL } from '../history/queries/newest.ts';
 import type { Sql } from '../platform/db/database.ts';
-import { isOutOfTouch, LINK_STATES, type LinkState, linkStateOf, type Presence, presenceSql } from '../platform/link-state.ts';
+import {
+  isOutOfTouch,
+  LINK_STATES,
+  type LinkState,
+  lateAfterMs,
+  linkStateOf,
+  type Presence,
+  presenceSql,
+} from '../platform/link-state.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
 import { isLongOver, lastOutage, type Outage, wasCutOffBy } from '../platform/outages.ts';
 import { sectionStatusSchema } from '../settings/sections.ts';
@@ -60,10 +68,14 @@ export const gatewaySchema = z.object({
   problems: z.array(z.enum(PROBLEMS)).describe('Worst first'),
   connected_at: time,
   disconnected_at: time,
-  last_seen_at: time.describe('Its last heartbeat. Space, clock and version are as of then, and null before the first'),
-  last_heard_at: time.describe('Its last heartbeat or batch'),
+  last_seen_at: time.describe('Its last heartbeat, or sign of life that confirmed one'),
+  health_at: time.describe('Its last heartbeat. Space, clock and version are as of then, and null before the first'),
+  last_heard_at: time.describe('Its last heartbeat, sign of life or batch'),
   send_every_ms: amount.describe('The usual wait between its batches. Null while that is not known'),
-  silent_after_ms: z.number().describe('Unheard for longer, it is silent. A record that has waited longer is late'),
+  held_for_ms: z.number().describe('How long it holds readings by design, for `send_every` or its data budget. Otherwise 0'),
+  silent_after_ms: z
+    .number()
+    .describe('Unheard for longer, it is silent. A record that has waited this and `held_for_ms` is late'),
   newest_data_at: time.describe('The event time of its last poll with a value, in stream order'),
   data_age_ms: amount,
   clone_seen_at: time.describe('When two daemons last ran under its id together'),
@@ -134,6 +146,7 @@ interface Row extends Presence, Pick<Gateway, Plain | 'parked' | 'unexplained' |
   allows: Record<string, unknown> | null;
   alarms: number;
   health: Health | null;
+  health_at: Date | null;
   capabilities: string[];
   answers: SectionAnswers;
   settings_need_upgrade: boolean;
@@ -175,7 +188,7 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
   const waitedMs = gateway.oldest_pending_age_ms ?? 0;
   const connectedForMs = Math.abs(Number(last_seen_at) - Number(connected_at));
   const unacknowledgedMs = Math.min(waitedMs, connectedForMs, health?.link.last_ack_age_ms ?? connectedForMs);
-  const isExcused = gateway.cloud_outage !== null && !isLongOver(gateway.cloud_outage, now);
+  const isExcused = gateway.cloud_outage !== null && !isLongOver(gateway.cloud_outage, now, row);
   const found: Record<Problem, unknown> = {
     outbox_full: health?.outbox.full,
     unexplained: row.unexplained,
@@ -184,7 +197,8 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
     measures_nothing: current?.has_no_devices,
     parked: row.parked && !findings.parkedSeen.has(row.key),
     cloned: clone_seen_at && Math.abs(now.getTime() - clone_seen_at.getTime()) < CLONE_REMEMBERED_MS,
-    not_acknowledged: unacknowledgedMs > UNACKNOWLEDGED_AFTER_MS,
+    // One that saves data asks for an ack only now and then.
+    not_acknowledged: unacknowledgedMs > (row.held_for_ms ? 3 * lateAfterMs(row) : UNACKNOWLEDGED_AFTER_MS),
     never_drains: current?.link.never_drains,
     low_space: (health?.outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS,
     alarms: gateway.active_alarms,
@@ -196,7 +210,7 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
       answers?.some(({ needsUpgrade }) => needsUpgrade) ?? (row.settings_need_upgrade && !row.capabilities.includes('sections')),
     clock_unsynced: health?.clock.state === 'unsynced',
     cloud_outage: isExcused,
-    backlog: waitedMs > row.silent_after_ms,
+    backlog: waitedMs > lateAfterMs(row),
     never_connected: link === 'never_connected',
   };
   return PROBLEMS.filter((problem) => found[problem]);
@@ -219,7 +233,9 @@ function gatewayOf(row: Row, findings: Findings): Gateway {
     connected_at: row.connected_at,
     disconnected_at: row.disconnected_at,
     last_seen_at: row.last_seen_at,
+    health_at: row.health_at,
     send_every_ms: row.send_every_ms,
+    held_for_ms: row.held_for_ms,
     silent_after_ms: row.silent_after_ms,
     newest_data_at: row.newest_data_at,
     clone_seen_at: row.clone_seen_at,
@@ -250,7 +266,7 @@ function gatewayOf(row: Row, findings: Findings): Gateway {
 
 // $1 is the search, $2 the time, and $3 where the count of parked records stops. Its order keeps it on the index when one gateway has them all.
 const GATEWAYS = `
-  select g.key, g.id, g.connected_at, g.last_seen_at, g.clone_seen_at, g.health, presence.*, $2::timestamptz as now,
+  select g.key, g.id, g.connected_at, g.last_seen_at, g.health_at, g.clone_seen_at, g.health, presence.*, $2::timestamptz as now,
     g.capabilities, g.section_answers as answers, g.settings_need_upgrade, ${GATEWAY_NEWEST_DATA_SQL} as newest_data_at,
     json_build_object('name', g.name, 'tags', g.tags, 'timezone', g.timezone) as labels, g.remote_state -> 'allows' as allows,
     coalesce(devices.count, 0) as devices, coalesce(alarms.count, 0) as alarms,
