@@ -2,9 +2,9 @@
 import { readFileSync } from 'node:fs';
 import type { FastifyInstance } from 'fastify';
 import * as z from 'zod';
-import { hashToken } from '../cloud/platform/secrets.ts';
 import type { Status } from '../gateway/status/status.ts';
 import { packagePath } from '../shared/package.ts';
+import { hashToken } from '../shared/secrets.ts';
 
 const PANEL_TAGS = '<link rel="stylesheet" href="demo/panel.css"><script type="module" src="demo/panel.js"></script>';
 const changesSchema = z.strictObject({ uplink_cut: z.boolean(), meter_silent: z.boolean(), overvoltage: z.boolean() }).partial();

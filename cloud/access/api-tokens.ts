@@ -1,10 +1,10 @@
 import { UsageError } from '../../shared/errors.ts';
 import { plainText } from '../../shared/records/layout.ts';
+import { hashToken, newToken } from '../../shared/secrets.ts';
 import { recordChange } from '../platform/changes.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { NotFound, withCliHint } from '../platform/errors.ts';
 import type { Caller, Role } from '../platform/http/roles.ts';
-import { hashToken, newToken } from '../platform/secrets.ts';
 
 export const tokenNameSchema = plainText(64).min(1, 'must not be empty');
 

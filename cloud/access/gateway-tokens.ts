@@ -1,9 +1,9 @@
 // Admits gateways to the embedded broker, and ends a connection as soon as the token it came with no longer holds.
 
+import { hashToken } from '../../shared/secrets.ts';
 import type { Database } from '../platform/db/database.ts';
 import type { GatewayLink } from '../platform/feature.ts';
 import { onNotice } from '../platform/notices.ts';
-import { hashToken } from '../platform/secrets.ts';
 import { startQueueWorker } from '../platform/workers/queue.ts';
 import type { Workers } from '../platform/workers/workers.ts';
 

@@ -1,10 +1,10 @@
 import { isLoopback } from '../../shared/loopback.ts';
+import { hashToken } from '../../shared/secrets.ts';
 import { withDeadline } from '../platform/deadline.ts';
 import { Unauthenticated } from '../platform/errors.ts';
 import type { CloudContext } from '../platform/feature.ts';
 import { errorHandler } from '../platform/http/api.ts';
 import { bearerTokenOf } from '../platform/http/roles.ts';
-import { hashToken } from '../platform/secrets.ts';
 import { callerOf } from './api-tokens.ts';
 
 const MAX_LOOKUP_MS = 3000;

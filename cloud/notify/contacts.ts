@@ -2,11 +2,11 @@
 import * as z from 'zod';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { ROLES } from '../../shared/rules/definition.ts';
+import { newToken } from '../../shared/secrets.ts';
 import { describeDifferences, recordChange } from '../platform/changes.ts';
 import type { Database, Sql, Transaction } from '../platform/db/database.ts';
 import { NotFound, withCliHint } from '../platform/errors.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
-import { newToken } from '../platform/secrets.ts';
 
 export const contactNameSchema = z
   .string()

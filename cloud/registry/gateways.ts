@@ -1,9 +1,9 @@
 import { UsageError } from '../../shared/errors.ts';
+import { hashToken, newToken } from '../../shared/secrets.ts';
 import { recordChange } from '../platform/changes.ts';
 import type { Database, Sql } from '../platform/db/database.ts';
 import { withCliHint } from '../platform/errors.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
-import { hashToken, newToken } from '../platform/secrets.ts';
 
 /** Returns the gateway's token, which is not kept and cannot be shown again. */
 export async function addGateway(sql: Sql, id: string): Promise<string> {

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { reportParked } from '../../../cloud/ingest/report.ts';
 import { createCloudLog, REPEAT_WINDOW_MS, REPEATS_PER_WINDOW } from '../../../cloud/platform/log.ts';
-import { newToken } from '../../../cloud/platform/secrets.ts';
+import { newToken } from '../../../shared/secrets.ts';
 
 afterEach(() => vi.useRealTimers());
 
