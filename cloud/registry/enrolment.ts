@@ -35,9 +35,14 @@ export async function endpointOf(sql: Sql, given: Partial<Endpoint> = {}): Promi
   const url = given.url ?? served?.url ?? DEFAULT_URL;
   if (new URL(url).protocol === 'mqtt:') return { url, ca: null, needsRestart: false };
   if (given.ca) return { url, ca: given.ca, needsRestart: false };
-  if (served && new URL(served.url).protocol === 'mqtts:' && !served.isOwn) return { url, ca: served.ca, needsRestart: false };
+  // While the CA is being replaced, a new gateway trusts both.
+  const [change] = await sql.query<{ ca: string }>(
+    `select wanted_ca as ca from holdfast.ca_change where step in ('prepared', 'switched')`,
+  );
+  if (served && new URL(served.url).protocol === 'mqtts:' && !served.isOwn)
+    return { url, ca: change?.ca ?? served.ca, needsRestart: false };
   const isNewHost = await coverHostOf(sql, url);
-  return { url, ca: (await ownAuthority(sql)).cert, needsRestart: isNewHost && served !== undefined };
+  return { url, ca: change?.ca ?? (await ownAuthority(sql)).cert, needsRestart: isNewHost && served !== undefined };
 }
 
 export function credentialsOf(id: string, token: string, { url, ca }: Endpoint): Credentials {

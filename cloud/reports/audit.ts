@@ -145,7 +145,7 @@ async function outOfTouch(sql: Sql, gatewayKey: number | null): Promise<Audit['o
     [gatewayKey],
   );
   return rows
-    .filter((row) => isOutOfTouch(linkStateOf(row)))
+    .filter((row) => row.heard_at && isOutOfTouch(linkStateOf(row)))
     .map((row) => ({ gateway_id: row.id, last_heard_at: row.heard_at as Date }));
 }
 

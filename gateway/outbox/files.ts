@@ -19,10 +19,10 @@ export function syncFolder(path: string): void {
 }
 
 /** After a power cut the file has either its old content or its new. */
-export function replaceFile(path: string, content: string | Buffer): void {
+export function replaceFile(path: string, content: string | Buffer, mode = 0o640): void {
   const draft = `${path}.new`;
   try {
-    writeFileSync(draft, content, { flush: true, mode: 0o640 });
+    writeFileSync(draft, content, { flush: true, mode });
     renameSync(draft, path);
   } finally {
     rmSync(draft, { force: true });
