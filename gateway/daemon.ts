@@ -9,6 +9,7 @@ import { ntpWatch } from './clock/system.ts';
 import type { Timer } from './clock/timers.ts';
 import { siteHandlers } from './commission/handlers.ts';
 import type { Config } from './config/load.ts';
+import { Credentials } from './credentials/credentials.ts';
 import { type Machine, thisMachine } from './machine.ts';
 import { lockDataDir } from './outbox/lock.ts';
 import type { Outbox } from './outbox/outbox.ts';
@@ -42,6 +43,7 @@ export class Daemon {
   readonly #pipeline: Pipeline;
   readonly #restatement: Restatement;
   readonly #calls: Calls;
+  readonly #credentials: Credentials;
   readonly #remote: ReturnType<typeof startRemote>;
   readonly #stopping = new AbortController();
   readonly #unlock: () => void;
@@ -112,8 +114,10 @@ export class Daemon {
     };
     this.#apply();
     this.#calls = new Calls(timers.nowMs);
+    this.#credentials = new Credentials(config.dataDir, log, machine);
     this.#remote = startRemote({
       calls: this.#calls,
+      credentials: this.#credentials,
       allowance: UNLIMITED,
       log,
       timers,
@@ -234,7 +238,7 @@ export class Daemon {
     this.#watchNtp();
     this.#pipeline.followClock();
     this.#recorder.tick();
-    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkContext(outbox), this.machine);
+    if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkContext(outbox), this.#credentials);
     this.#uplink?.tick();
     this.#restatement.tick(() => this.#isCaughtUp());
   }

@@ -18,6 +18,7 @@ export const CHANGE_KINDS = [
   'diagnosis',
   'release',
   'rollout',
+  'ca',
 ] as const;
 export type ChangeKind = (typeof CHANGE_KINDS)[number];
 

@@ -15,6 +15,7 @@ const NOTICES = {
   gatewayGroupsChanged: { channel: 'holdfast_rules', prefix: 'gateway ' },
   fleetGroupsChanged: { channel: 'holdfast_rules', prefix: 'fleet' },
   /** These have no subject. */
+  caSwitched: { channel: 'holdfast_ca', prefix: '' },
   alarmStored: { channel: 'holdfast_alarms', prefix: 'stored' },
   lossSeen: { channel: 'holdfast_alarms', prefix: 'seen' },
   deliveryQueued: { channel: 'holdfast_rules', prefix: 'delivery' },

@@ -1,6 +1,7 @@
 import type { Log } from '../../shared/log.ts';
 import type { Timers } from '../clock/timers.ts';
 import type { Config } from '../config/load.ts';
+import type { Credentials } from '../credentials/credentials.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { ControlHandlers } from '../platform/control-socket.ts';
 import type { Status } from '../status/status.ts';
@@ -10,6 +11,7 @@ import type { Calls } from '../uplink/calls.ts';
 /** What remote management may use of the daemon. */
 export interface RemoteHost {
   calls: Calls;
+  credentials: Credentials;
   allowance: Pick<Allowance, 'refusalOf'>;
   log: Log;
   timers: Timers;
