@@ -125,6 +125,7 @@ export class Daemon {
       handlers: this.handlers,
       stopping: this.#stopping.signal,
       config: () => this.#config,
+      reload: (load) => this.reload(load),
       status: () => this.status(),
     });
     this.#watchNtp = ntpWatch(clock, machine.isNtpSynchronized);

@@ -21,6 +21,8 @@ export interface RemoteHost {
   /** Aborted when the daemon stops. */
   stopping: AbortSignal;
   config(): Config;
+  /** Puts what `load` gives in force. If that throws, the running configuration stays, and `status` says why. */
+  reload(load: () => Config): Promise<void>;
   status(): Status;
 }
 
