@@ -3,7 +3,7 @@ import type { Log } from '../../shared/log.ts';
 import type { OpenLink } from '../../shared/modbus/transport.ts';
 import { wireOf } from '../../shared/site/buses.ts';
 import type { Device, SiteConfig } from '../../shared/site/site.ts';
-import { systemTimers, type Timers } from '../clock/timers.ts';
+import { NEVER, systemTimers, type Timers } from '../clock/timers.ts';
 import { Line } from '../modbus/line.ts';
 import { openLink as openRealLink } from '../modbus/open-link.ts';
 import { type BusContext, BusOwner } from './bus-owner.ts';
@@ -89,6 +89,8 @@ export function createSite({ log, onPoll, journal, now, timers = systemTimers(),
     originMs: () => context?.originMs ?? 0,
 
     borrow: async (bus, job) => ownerOf(bus).takeTurn(false, job),
+
+    nextPollMs: (bus) => ownerOf(bus).polled.reduce((soonestMs, { dueMs }) => Math.min(soonestMs, dueMs), NEVER),
 
     trace(bus, tracer): () => void {
       const { tracers } = ownerOf(bus).line;

@@ -81,6 +81,8 @@ export interface Site {
   write(target: Target, policy: WritePolicy, superseded?: AbortSignal): Promise<WriteResult>;
   /** Lends a bus to `job` between two polls, which wait until it ends. Rejects when there is no such bus. */
   borrow<T>(bus: string, job: (line: Line) => Promise<T>): Promise<T>;
+  /** When the next poll on a bus is due, by `monotonicMs`. */
+  nextPollMs(bus: string): number;
   /** Shows `tracer` all bytes on a bus, until the returned function is called. */
   trace(bus: string, tracer: Tracer): () => void;
   status(): { buses: BusStatus[]; devices: DeviceStatus[] };
