@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Malformed } from '../../shared/codec/bits.ts';
-import { type Layout, layoutSchema } from '../../shared/records/layout.ts';
+import { type Layout, layoutSchema, periodsOf } from '../../shared/records/layout.ts';
 import type { StoredLayout } from '../history/store/poll-rows.ts';
 import type { Transaction } from '../platform/db/database.ts';
 import type { Epoch } from './ledger.ts';
@@ -27,7 +27,9 @@ function rowOf([number, text]: [number, string]): object {
   return {
     ...layout,
     number,
-    everyMs: layout?.slowEveryMs ?? layout?.everyMs,
+    pollEveryMs: undefined,
+    ...(layout && periodsOf(layout)),
+    extra: layout?.extra ?? false,
     slow: layout?.slowEveryMs !== undefined,
     hash: createHash('sha256').update(text).digest('hex'),
     body: Buffer.from(text).toString('base64'),
@@ -36,22 +38,25 @@ function rowOf([number, text]: [number, string]): object {
 }
 
 const GIVEN = `jsonb_to_recordset($1::text::jsonb) as given (number integer, hash text, body text, device text, name text,
-  profile text, "everyMs" integer, "ctRatio" float8, "vtRatio" float8, points jsonb, scaling jsonb, slow boolean, "slowPeriodsMs" jsonb)`;
+  profile text, "everyMs" integer, "ctRatio" float8, "vtRatio" float8, points jsonb, scaling jsonb, slow boolean, "slowPeriodsMs" jsonb,
+  "pollEveryMs" integer, extra boolean)`;
 
 /** Stores layouts, binds them to their numbers in this epoch, and registers their devices. */
 export async function registerLayouts(tx: Transaction, epoch: Epoch, texts: [number: number, text: string][]): Promise<void> {
   const given = JSON.stringify(texts.map(rowOf));
   await tx.query(
     `with added as (
-       insert into holdfast.layouts (hash, body, device_id, name, profile, every_ms, ct_ratio, vt_ratio, width, scaling, slow, slow_periods_ms)
+       insert into holdfast.layouts (hash, body, device_id, name, profile, every_ms, ct_ratio, vt_ratio, width, scaling, slow, slow_periods_ms,
+         poll_every_ms, extra)
        select decode(hash, 'hex'), decode(body, 'base64'), device, name, profile, "everyMs", "ctRatio", "vtRatio",
-         jsonb_array_length(points), scaling, slow, "slowPeriodsMs"
+         jsonb_array_length(points), scaling, slow, "slowPeriodsMs", "pollEveryMs", extra
        from ${GIVEN} where not exists (select from holdfast.layouts l where l.hash = decode(given.hash, 'hex')) order by hash
        on conflict (hash) do nothing returning key, hash
      )
-     insert into holdfast.layout_points (layout_key, position, variable, unit, ct, vt, counter, states)
+     insert into holdfast.layout_points (layout_key, position, variable, unit, ct, vt, counter, states, resolution)
      select distinct added.key, position, point ->> 'name', point ->> 'unit',
-       (point -> 'ct')::boolean, (point -> 'vt')::boolean, (point -> 'counter')::boolean, point ->> 'states'
+       (point -> 'ct')::boolean, (point -> 'vt')::boolean, (point -> 'counter')::boolean, point ->> 'states',
+       (point -> 'resolution')::double precision
      from added join ${GIVEN} on decode(given.hash, 'hex') = added.hash,
        jsonb_array_elements(given.points) with ordinality as points (point, position)`,
     [given],
@@ -78,7 +83,7 @@ export async function registerLayouts(tx: Transaction, epoch: Epoch, texts: [num
      from (
        select distinct on (l.device_id) l.device_id, l.key, array[el.epoch_key, el.number] as position
        from holdfast.epoch_layouts el join holdfast.layouts l on l.key = el.layout_key
-       where el.epoch_key = $2 and not l.slow order by l.device_id, el.number desc
+       where el.epoch_key = $2 and not l.slow and not l.extra order by l.device_id, el.number desc
      ) newest
      where d.id = newest.device_id and d.gateway_key = $1 and d.layout_place < newest.position`,
     [epoch.gatewayKey, epoch.key],

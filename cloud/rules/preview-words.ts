@@ -9,7 +9,7 @@ export interface Formats {
 const countOf = (polls: number): string => `${polls.toLocaleString('en-GB')} poll${polls === 1 ? '' : 's'}`;
 
 export function notJudged(
-  { judged_ms, not_judged: { no_readings_ms, unknown_polls, unsynced_polls, from } }: DevicePreview,
+  { judged_ms, not_judged: { no_readings_ms, unknown_polls, unsynced_polls, unrecorded_polls, from } }: DevicePreview,
   formats: Formats,
 ): string[] {
   // Rounded, the greater part of a week would read as all of it.
@@ -19,6 +19,7 @@ export function notJudged(
     isMostlyEmpty && `all but ${formats.length(judged_ms)} of the period, as no other readings are stored`,
     !isMostlyEmpty && no_readings_ms > 0 && `${formats.length(no_readings_ms)} with no stored readings`,
     unknown_polls > 0 && `${countOf(unknown_polls)} without enough good values`,
+    unrecorded_polls > 0 && `${countOf(unrecorded_polls)} that record_every left out, in which the gateway may have found other alarms`,
     unsynced_polls > 0 && `the times of ${countOf(unsynced_polls)}, whose clock was unsynced`,
   ].filter((text) => text !== false);
 }

@@ -42,6 +42,7 @@ export const devicePreviewSchema = z.object({
     no_readings_ms: z.number().describe('Time for which no poll is stored'),
     unknown_polls: z.number().describe('Polls that left the rule unknown, mostly for lack of a good value'),
     unsynced_polls: z.number().describe('Polls that were judged, but whose times may be wrong'),
+    unrecorded_polls: z.number().describe('Polls that `record_every` left out. Each was taken to be like the last that is stored'),
     from: z.string().nullable().describe('The preview ran out of time here'),
   }),
 });
@@ -94,7 +95,7 @@ function emptyPreview(device_id: string, refusal: string | null): DevicePreview 
       alarms: [],
       alarms_left_out: 0,
     },
-    not_judged: { no_readings_ms: 0, unknown_polls: 0, unsynced_polls: 0, from: null },
+    not_judged: { no_readings_ms: 0, unknown_polls: 0, unsynced_polls: 0, unrecorded_polls: 0, from: null },
   };
 }
 
@@ -152,6 +153,8 @@ export async function previewOnDevice(
       const after = missingMs > 0 || poll.epochKey !== last?.epochKey ? 'restart' : 'poll';
       if (!replay.take({ ...poll, isScheduled: true, after })) not_judged.unknown_polls++;
       if (poll.isUnsynced) not_judged.unsynced_polls++;
+      if (last && poll.pollEveryMs && after === 'poll')
+        not_judged.unrecorded_polls += Math.max(0, Math.round((poll.timeMs - last.timeMs) / poll.pollEveryMs) - 1);
       not_judged.no_readings_ms += missingMs;
       preview.judged_ms += last ? poll.timeMs - last.timeMs - missingMs : poll.everyMs;
       last = poll;

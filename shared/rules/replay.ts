@@ -12,6 +12,8 @@ export interface PastPoll extends Pick<Window, 'everyMs' | 'anyGood'> {
   values: number[];
   /** Whether `everyMs` is the gateway's schedule, and not just the usual spacing of rows. */
   isScheduled: boolean;
+  /** Under `record_every`: how often the device was polled, of which only some polls are here. */
+  pollEveryMs?: number;
   /** What came between the poll before and this one: nothing, polls that got no answer, or a time when no rule is known to have run. */
   after: 'poll' | 'no_answer' | 'restart';
 }
@@ -40,6 +42,9 @@ export interface DeviceReplay {
 /** Polls further apart than this many usual spacings have readings missing between them. */
 export const MAX_SPACINGS_UNBROKEN = 2.5;
 
+/** The polls that `record_every` left out between two records are stood in for by at most this many. */
+const MAX_POLLS_ASSUMED = 12;
+
 export function variablesOf(groups: Group[]): string[] {
   return [...new Set(groups.flatMap(({ when }) => when.flatMap(({ variable }) => variable ?? [])))];
 }
@@ -55,6 +60,7 @@ export function startReplay({ definitions, variables, unitOf, stateOf, onAlarm }
   let groups: RunningGroup[] = [];
   let lastMs: number | undefined;
   let dueMs = 0;
+  let lastPoll: Pick<PastPoll, 'values' | 'anyGood'> = { values: [], anyGood: false };
 
   function restart(nowMs: number): void {
     groups = ordered.map((definition, index) => {
@@ -87,12 +93,27 @@ export function startReplay({ definitions, variables, unitOf, stateOf, onAlarm }
     }
   }
 
+  /** Those polls are taken to have given what the last recorded one gave. Returns the time of the last of them. */
+  function assumePolls(fromMs: number, toMs: number, everyMs: number): number {
+    const unrecorded = Math.round((toMs - fromMs) / everyMs) - 1;
+    const count = Math.min(unrecorded, MAX_POLLS_ASSUMED);
+    let passedMs = 0;
+    for (let nth = 0; nth < count; nth++) {
+      passedMs = everyMs * (1 + Math.round((nth * (unrecorded - 1)) / Math.max(1, count - 1)));
+      evaluate(groups, fromMs + passedMs, { dueMs: dueMs + passedMs, everyMs, ...lastPoll, stateOf });
+    }
+    dueMs += passedMs;
+    return fromMs + passedMs;
+  }
+
   return {
-    take({ timeMs, everyMs, values, anyGood, isScheduled, after }): boolean {
+    take({ timeMs, pollEveryMs, values, anyGood, isScheduled, after, ...usual }): boolean {
+      const everyMs = pollEveryMs ?? usual.everyMs;
       if (lastMs === undefined) dueMs = timeMs;
       if (lastMs === undefined || after === 'restart') restart(timeMs);
       else {
-        if (after === 'no_answer') {
+        if (pollEveryMs) lastMs = assumePolls(lastMs, timeMs, pollEveryMs);
+        else if (after === 'no_answer') {
           passTimeUntil(lastMs + everyMs);
           evaluate(groups, lastMs + everyMs, {
             dueMs: dueMs + everyMs,
@@ -106,6 +127,7 @@ export function startReplay({ definitions, variables, unitOf, stateOf, onAlarm }
       const spacingMs = timeMs - (lastMs ?? timeMs);
       dueMs += isScheduled ? withoutJitter(spacingMs, everyMs) : spacingMs;
       lastMs = timeMs;
+      lastPoll = { values, anyGood };
       evaluate(groups, timeMs, { dueMs, everyMs, values, anyGood, stateOf });
       return groups.every(({ result, evaluatedMs }) => result !== null || evaluatedMs !== timeMs);
     },

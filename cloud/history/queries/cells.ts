@@ -1,5 +1,5 @@
 // A device's history in buckets of time: from rollups where they are fresh and fine enough, and otherwise from polls.
-import { type Range, union } from '../../../shared/ranges.ts';
+import { countOf, type Range, union } from '../../../shared/ranges.ts';
 import type { RatioHistory } from '../../../shared/records/values.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { parseMultirange } from '../../platform/db/multirange.ts';
@@ -42,6 +42,7 @@ interface Rolled {
   layout: number;
   width: number;
   sealed: boolean;
+  polls: number;
   hours: Hours;
 }
 
@@ -57,6 +58,7 @@ const VALUES_READ = 120_000;
 async function rolledLayouts(sql: Sql, deviceKey: number, { fromMs, toMs }: CellQuery): Promise<Rolled[]> {
   const rows = await sql.query<Omit<Rolled, 'hours'> & { hours: string }>(
     `select layout_key as layout, sealed, (select width from holdfast.layouts where key = layout_key) as width,
+       coalesce(sum(polls), 0) as polls,
        range_agg(int8range(holdfast.to_ms(start) / ${HOUR_MS}, holdfast.to_ms(start) / ${HOUR_MS} + 1))::text as hours
      from holdfast.rollups
      where device_key = $1 and hourly and start >= holdfast.hour_of(holdfast.from_ms($2)) and start < holdfast.from_ms($3) group by 1, 2`,
@@ -77,10 +79,10 @@ async function chooseStep(
   const rolled = (steps[0] as number) < HOUR_MS ? await rolledLayouts(sql, deviceKey, query) : [];
   const needs = (stepMs: number): { values: number; coarse: Range[] } => {
     const need = { values: 0, coarse: [] as Range[] };
-    for (const { layout, width, sealed, hours } of rolled) {
+    for (const { layout, width, sealed, polls, hours } of rolled) {
       const wanted = points.filter((point) => point.layout === layout);
       if (!wanted[0]) continue;
-      const { fineMs, everyMs } = wanted[0];
+      const { fineMs, everyMs, extra } = wanted[0];
       const fits = fineMs !== null && stepMs % fineMs === 0;
       const spanMs = hours.reduce(
         (sum, [first, last]) => sum + Math.min((last + 1) * HOUR_MS, toMs) - Math.max(first * HOUR_MS, fromMs),
@@ -88,7 +90,8 @@ async function chooseStep(
       );
       // The other points of a wide layout have to be read past.
       const perRow = wanted.length + Math.floor(width / POINTS_PER_ROW);
-      need.values += sealed && !fits ? Number.POSITIVE_INFINITY : (spanMs / (fits ? fineMs : everyMs)) * perRow;
+      const rows = fits ? spanMs / fineMs : extra ? polls * Math.min(1, spanMs / (countOf(hours) * HOUR_MS)) : spanMs / everyMs;
+      need.values += sealed && !fits ? Number.POSITIVE_INFINITY : rows * perRow;
       if (!fits) need.coarse = need.coarse.concat(hours);
     }
     return need;

@@ -11,9 +11,10 @@ const latestValueSchema = z.object({
   quality: z.string(),
   counter: z.boolean(),
   state: z.string().optional().describe("The name of the value's code, if its point lists it"),
+  resolution: z.number().optional().describe('The step to which it was rounded'),
   event_time: z.string().optional().describe('Only for a point that is read less often than its device: when it was read'),
   clock: clockSchema.optional().describe('Of that time'),
-  every_ms: z.number().optional().describe('How often such a point is read'),
+  every_ms: z.number().optional().describe('How often such a point is recorded'),
 });
 
 export const latestValuesSchema = z.object({
@@ -24,14 +25,19 @@ export const latestValuesSchema = z.object({
   event_time: z.string(),
   received_time: z.string(),
   clock: clockSchema,
-  every_ms: z.number(),
+  every_ms: z.number().describe('How often the device is recorded'),
+  poll_every_ms: z.number().optional().describe('How often it is polled, if that is more often'),
   values: z.record(z.string(), latestValueSchema).describe("By variable, in the order of the device's points, slow ones last"),
   texts: textsSchema.optional(),
 });
 
 export type LatestValues = z.infer<typeof latestValuesSchema>;
 
-type Row = Omit<LatestValues, 'event_time' | 'received_time'> & { event_time: Date; received_time: Date; slow: boolean };
+interface Row extends Omit<LatestValues, 'event_time' | 'received_time'> {
+  event_time: Date;
+  received_time: Date;
+  slow: boolean;
+}
 
 /**
  * Each device's last poll in stream order, which neither a backlog nor a wrong clock can displace. Those with none are left out.
@@ -39,22 +45,23 @@ type Row = Omit<LatestValues, 'event_time' | 'received_time'> & { event_time: Da
  */
 export async function latestOfDevices(sql: Sql, deviceIds: string[]): Promise<LatestValues[]> {
   const rows = await sql.query<Row>(
-    `select device_id, gateway_id, epoch, seq, event_time, received_time, clock, every_ms, slow,
+    `select device_id, gateway_id, epoch, seq, event_time, received_time, clock, every_ms, slow, poll_every_ms,
        json_object_agg(variable, json_build_object(
-         'value', value, 'raw_value', raw_value, 'unit', unit, 'quality', quality, 'counter', counter, 'state', state) order by position) as values
-     from latest_readings where device_id = any($1::text[]) group by 1, 2, 3, 4, 5, 6, 7, 8, 9 order by slow, every_ms`,
+         'value', value, 'raw_value', raw_value, 'unit', unit, 'quality', quality, 'counter', counter, 'state', state,
+         'resolution', resolution) order by position) as values
+     from latest_readings where device_id = any($1::text[]) group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 order by slow, every_ms`,
     [deviceIds],
   );
   const texts = await textsOfDevices(sql, deviceIds);
   const latest = new Map<string, LatestValues>();
-  for (const { slow, ...row } of rows) {
+  for (const { slow, poll_every_ms, ...row } of rows) {
     const { device_id, clock, every_ms } = row;
     const event_time = row.event_time.toISOString();
-    const entries = Object.entries(row.values).map(([variable, { state, ...value }]) => [
+    const entries = Object.entries(row.values).map(([variable, { state, resolution, ...value }]) => [
       variable,
-      { ...value, ...(state && { state }), ...(slow && { event_time, clock, every_ms }) },
+      { ...value, ...(state && { state }), ...(resolution && { resolution }), ...(slow && { event_time, clock, every_ms }) },
     ]);
-    const poll = latest.get(device_id) ?? { ...row, event_time, received_time: row.received_time.toISOString(), values: {} };
+    const poll = latest.get(device_id) ?? { ...row, ...(poll_every_ms && { poll_every_ms }), event_time, received_time: row.received_time.toISOString(), values: {} };
     const values = { ...poll.values, ...Object.fromEntries(entries) };
     latest.set(device_id, { ...poll, values, ...(texts.has(device_id) && { texts: texts.get(device_id) }) });
   }

@@ -19,6 +19,11 @@ export interface Point {
   single: boolean;
   ctRatio: number | null;
   vtRatio: number;
+  /** The step to which it was rounded, before any ratio. */
+  resolution: number | null;
+  /** Of the polls that were kept between the regular ones. */
+  extra: boolean;
+  /** How often it is recorded. */
   everyMs: number;
   reachMs: number;
   fineMs: number | null;
@@ -42,7 +47,7 @@ export async function metadataOf(sql: Sql, deviceId: string, variables?: string[
     `select l.key as layout, lp.position, lp.variable, lp.unit, lp.ct, lp.vt, lp.counter, l.scaling is null as single,
        coalesce((l.scaling -> lp.position - 1 -> 'scale')::double precision, 1) as scale, l.ct_ratio as "ctRatio", l.vt_ratio as "vtRatio",
        l.every_ms as "everyMs", holdfast.reach_ms(l.every_ms) as "reachMs", holdfast.fine_ms(l.every_ms) as "fineMs",
-       lp.states,
+       lp.states, lp.resolution, l.extra,
        l.key in (select layout_key from holdfast.current_layouts where device_key = $1) as current
      from holdfast.devices d join holdfast.device_layouts l on l.device_key = d.key join holdfast.layout_points lp on lp.layout_key = l.key
      where d.key = $1 and ($2::text[] is null or lp.variable = any($2)) order by current desc, l.key desc, lp.position`,
@@ -76,6 +81,11 @@ export function calibrated(raw: number, point: Point, ratios: RatioHistory, atMs
   if (!point.ct && !point.vt) return raw;
   const { ct = point.ctRatio, vt = point.vtRatio } = ratiosAt(ratios, atMs);
   return calibratedValue(raw, point, { ct, vt });
+}
+
+/** The step of a point's values at some time, as they are shown. Undefined if they are exact. */
+export function resolutionAt(point: Point, ratios: RatioHistory, atMs: number): number | undefined {
+  return point.resolution === null ? undefined : (calibrated(point.resolution, point, ratios, atMs) ?? undefined);
 }
 
 /** When the ratio of this point changes, oldest first. */

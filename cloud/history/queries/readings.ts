@@ -7,7 +7,7 @@ import type { Sql } from '../../platform/db/database.ts';
 import { NotFound } from '../../platform/errors.ts';
 import { gatewayKeyOf } from '../../platform/lookup.ts';
 import type { Page, Paged } from '../../platform/paging.ts';
-import { calibrated, type DeviceMetadata, metadataOf, type Point, stateNamesOf } from './metadata.ts';
+import { calibrated, type DeviceMetadata, metadataOf, type Point, resolutionAt, stateNamesOf } from './metadata.ts';
 
 export const readingSchema = z.object({
   gateway_id: z.string(),
@@ -23,6 +23,8 @@ export const readingSchema = z.object({
   epoch: z.string(),
   seq: z.number(),
   state: z.string().optional().describe("The name of the value's code, if its point lists it"),
+  resolution: z.number().optional().describe('The step to which the value was rounded'),
+  extra: z.boolean().optional().describe('True if it was kept between the regular readings, as around an alarm. Leave it out of averages'),
 });
 export type Reading = z.infer<typeof readingSchema>;
 
@@ -112,6 +114,7 @@ export async function pageOfReadings(sql: Sql, metadata: DeviceMetadata, query: 
       const value = raw_value === null ? null : calibrated(raw_value, point, ratios, eventMs);
       const quality = value === null && raw_value !== null ? 'uncalibrated' : qualityName(poll.qualities?.[position - 1] ?? 0);
       const state = point.states && value !== null ? stateNames.get(point.states)?.[value] : undefined;
+      const resolution = resolutionAt(point, ratios, eventMs);
       readings.push({
         gateway_id,
         device_id,
@@ -126,6 +129,8 @@ export async function pageOfReadings(sql: Sql, metadata: DeviceMetadata, query: 
         epoch,
         seq,
         ...(state && { state }),
+        ...(resolution && { resolution }),
+        ...(point.extra && { extra: true }),
       });
       last = [eventMs, epochKey, seq, position];
     }
@@ -159,7 +164,7 @@ export async function readingsToExport(sql: Sql, query: ExportQuery): Promise<Ex
   if (query.device !== undefined) await metadataOf(sql, query.device, query.variables);
   const chosen = '($1::integer is null or d.gateway_key = $1) and ($2::text is null or d.id = $2)';
   const filter = [gatewayKey, query.device ?? null];
-  const points = `select from holdfast.devices d join holdfast.device_layouts l on l.device_key = d.key
+  const points = `select lp.states, lp.resolution, l.poll_every_ms from holdfast.devices d join holdfast.device_layouts l on l.device_key = d.key
     join holdfast.layout_points lp on lp.layout_key = l.key where ${chosen}`;
   const [unknown] = await sql.query<{ name: string }>(
     `select name from unnest($3::text[]) as given (name) where not exists (${points} and lp.variable = given.name)`,
@@ -167,10 +172,11 @@ export async function readingsToExport(sql: Sql, query: ExportQuery): Promise<Ex
   );
   if (unknown) throw new NotFound(`None of those devices has a variable ${unknown.name}.`);
   const devices = await sql.query<{ id: string }>(`select id from holdfast.devices d where ${chosen} order by id`, filter);
-  const named = await sql.query(`${points} and lp.states is not null and ($3::text[] is null or lp.variable = any($3)) limit 1`, [
-    ...filter,
-    query.variables ?? null,
-  ]);
+  const [used] = await sql.query<Record<string, boolean>>(
+    `select count(states) > 0 as state, count(resolution) > 0 as resolution, count(poll_every_ms) > 0 as extra
+     from (${points} and ($3::text[] is null or lp.variable = any($3))) points`,
+    [...filter, query.variables ?? null],
+  );
   const [expired] = await sql.query<{ until: Date | null }>(
     `select max(least(last_time, holdfast.from_ms($4))) as until from holdfast.devices d cross join lateral (
        select last_time from holdfast.rollups
@@ -181,9 +187,9 @@ export async function readingsToExport(sql: Sql, query: ExportQuery): Promise<Ex
     [...filter, query.fromMs ?? 0, query.toMs ?? ANY_TIME_MS],
   );
   const ids = devices.map(({ id }) => id);
-  // An export of plain measurements has no empty column for states.
+  // An export of plain measurements has no empty columns.
   return {
-    columns: readingSchema.keyof().options.filter((name) => name !== 'state' || named.length > 0),
+    columns: readingSchema.keyof().options.filter((name) => used?.[name] ?? true),
     pages: pagesOf(sql, ids, query),
     expiredUntil: expired?.until ?? null,
   };

@@ -1,12 +1,12 @@
 // A device's past polls as its rules saw them: only the variables that they use, calibrated, and NaN unless good. A page at a time.
-import { type Layout, layoutSchema } from '../../../shared/records/layout.ts';
+import { type Layout, layoutSchema, periodsOf } from '../../../shared/records/layout.ts';
 import { Quality, UNANSWERED } from '../../../shared/records/quality.ts';
 import { valueUnlessGood } from '../../../shared/rules/over-range.ts';
 import { MAX_SPACINGS_UNBROKEN, type PastPoll } from '../../../shared/rules/replay.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { calibrated, type DeviceMetadata, type Point } from './metadata.ts';
 
-export interface RuleInput extends Pick<PastPoll, 'timeMs' | 'everyMs' | 'values' | 'anyGood'> {
+export interface RuleInput extends Pick<PastPoll, 'timeMs' | 'everyMs' | 'pollEveryMs' | 'values' | 'anyGood'> {
   epochKey: number;
   seq: number;
   /** Its time comes from a clock that was never confirmed. */
@@ -78,7 +78,8 @@ export async function* ruleInputs(
   const held = variables.map(() => ({ value: Number.NaN, untilMs: 0, epochKey: 0 }));
 
   function inputOf({ timeMs, epochKey, seq, isUnsynced, layout, values: stored, qualities }: Row): RuleInput | [] {
-    const { everyMs, slowEveryMs } = layouts.get(layout) as Layout;
+    const own = layouts.get(layout) as Layout;
+    const [{ slowEveryMs }, { everyMs, pollEveryMs }] = [own, periodsOf(own)];
     const anyGood = qualities?.includes(Quality.good) ?? true;
     if (!slowEveryMs && qualities?.every((quality) => UNANSWERED.includes(quality)))
       for (const kept of held) kept.value = Number.NaN;
@@ -89,10 +90,10 @@ export async function* ruleInputs(
       const quality = qualities?.[point.position - 1] ?? Quality.good;
       const isGood = typeof raw === 'number' && quality === Quality.good;
       const value = isGood ? (calibrated(raw, point, ratios, timeMs) ?? Number.NaN) : valueUnlessGood(quality);
-      if (slowEveryMs) held[slot] = { value, epochKey, untilMs: timeMs + MAX_SPACINGS_UNBROKEN * slowEveryMs };
+      if (slowEveryMs) held[slot] = { value, epochKey, untilMs: timeMs + MAX_SPACINGS_UNBROKEN * everyMs };
       return value;
     });
-    return slowEveryMs ? [] : { timeMs, everyMs, epochKey, seq, isUnsynced, values, anyGood };
+    return slowEveryMs ? [] : { timeMs, everyMs, pollEveryMs, epochKey, seq, isUnsynced, values, anyGood };
   }
 
   const text = pageSql(variables.length);

@@ -4,11 +4,13 @@ import { UsageError } from '../../../shared/errors.ts';
 import type { StateTable } from '../../../shared/records/states.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { type Cell, type CellQuery, calibratedCell, cellsOf, cutsExpired, widened } from './cells.ts';
-import { bySeries, type DeviceMetadata, metadataOf, type Point, stateNamesOf } from './metadata.ts';
+import { bySeries, type DeviceMetadata, metadataOf, type Point, resolutionAt, stateNamesOf } from './metadata.ts';
 
 const column = z.array(z.number().nullable());
 
 const states = z.record(z.string(), z.string()).optional().describe('If its values are codes: the names of those in min and max');
+
+const resolution = z.number().optional().describe('If values in the range were rounded: the coarsest step');
 
 export const seriesSchema = z.object({
   device_id: z.string(),
@@ -18,7 +20,7 @@ export const seriesSchema = z.object({
   ends_left_out: z.boolean().describe('An end of the range cuts through a summary of expired readings, which is left out'),
   times_ms: z.array(z.number()).describe('The start of each bucket that has polls, and one entry for each gap'),
   series: z
-    .array(z.object({ variable: z.string(), unit: z.string(), min: column, max: column, mean: column, states }))
+    .array(z.object({ variable: z.string(), unit: z.string(), min: column, max: column, mean: column, states, resolution }))
     .describe(
       'Each array follows times_ms. Null is a gap: draw no line across it. A variable whose unit was changed appears once for each',
     ),
@@ -77,32 +79,41 @@ function assemble(
     max: empty(),
     mean: empty(),
     counts: times.map(() => 0),
+    hasRegular: times.map(() => false),
+    resolution: 0,
   }));
   const lineOf = points.map((point) => lines.find(({ group }) => group.includes(point)) as (typeof lines)[number]);
-  for (const cell of cells) {
-    const shown = calibratedCell(cell, points[cell.index] as Point, ratios);
+  // Extra polls crowd around alarms. They make the mean only of a bucket that is too narrow to be sure of a regular poll, or has none.
+  const isExtra = ({ index }: Cell): boolean => (points[index] as Point).extra && stepMs >= (points[index] as Point).everyMs;
+  for (const cell of cells.toSorted((a, b) => Number(isExtra(a)) - Number(isExtra(b)))) {
+    const point = points[cell.index] as Point;
+    const shown = calibratedCell(cell, point, ratios);
     if (!shown) continue;
     const { low, high, mean } = shown;
     const line = lineOf[cell.index] as (typeof lines)[number];
     const at = indexes.get(cell.bucketMs) as number;
-    const count = (line.counts[at] as number) + cell.count;
     const meanSoFar = line.mean[at] ?? mean;
     const min = Math.min(line.min[at] ?? low, low);
     const max = Math.max(line.max[at] ?? high, high);
-    line.counts[at] = count;
     line.min[at] = min;
     line.max[at] = max;
+    line.resolution = Math.max(line.resolution, resolutionAt(point, ratios, cell.firstMs) ?? 0);
+    if (!isExtra(cell)) line.hasRegular[at] = true;
+    else if (line.hasRegular[at]) continue;
+    const count = (line.counts[at] as number) + cell.count;
+    line.counts[at] = count;
     line.mean[at] = Math.max(min, Math.min(max, Number((meanSoFar + ((mean - meanSoFar) * cell.count) / count).toPrecision(12))));
   }
   const series = lines
     .filter(({ group, counts }) => group[0]?.current || counts.some(Boolean))
-    .map(({ group, min, max, mean }) => ({
+    .map(({ group, min, max, mean, resolution }) => ({
       variable: (group[0] as Point).variable,
       unit: (group[0] as Point).unit,
       min,
       max,
       mean,
       states: statesAmong([...min, ...max], group, tables),
+      resolution: resolution || undefined,
     }));
   return { times_ms: times, series };
 }

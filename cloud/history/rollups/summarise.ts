@@ -1,4 +1,4 @@
-// The statements that turn polls into rollups. The functions that they call are in the migration 011-history.sql.
+// The statements that turn polls into rollups. The functions that they call are in the migrations, from 011-history.sql on.
 import type { Sql } from '../../platform/db/database.ts';
 
 export const HOUR_MS = 3_600_000;
@@ -68,7 +68,7 @@ const INSERT_ROLLUPS = `
         range_agg(span) filter (where state = 'no_value') as no_value,
         range_agg(span) filter (where state = 'not_answering') as not_answering,
         range_agg(span) filter (where state = 'time_uncertain') as time_uncertain
-      from holdfast.poll_states(h.device_key, h.layout_key, h.every_ms, h.hour)
+      from holdfast.poll_spans(h.device_key, h.layout_key, h.every_ms, h.hour)
     ) s where h.first = 1
   ), samples as (
     select true as hourly, h.device_key, h.layout_key, h.start, (position - 1) / ${POINTS_PER_ROW} as row_index,

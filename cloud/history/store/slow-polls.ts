@@ -10,7 +10,7 @@ export async function noteSlowPolls(tx: Sql, polls: PollRow[], epoch: { key: num
   await tx.query(
     `with added as (
        insert into holdfast.slow_polls
-       select $1, device_key, l.every_ms, $2, seq, layout_key
+       select $1, device_key, coalesce(l.poll_every_ms, l.every_ms), $2, seq, layout_key
        from jsonb_to_recordset($3::text::jsonb) as given (seq bigint, layout_key integer, device_key integer)
        join holdfast.layouts l on l.key = layout_key on conflict do nothing returning *
      )

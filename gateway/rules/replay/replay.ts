@@ -38,12 +38,16 @@ function replayDevice(device: Device, definitions: Group[], variables: string[],
     stateOf: stateNamer(device.points),
     onAlarm,
   });
+  // An export of a device with `record_every` lacks the polls between its records.
+  const pollEveryMs = samples[0]?.epoch ? device.layout.pollEveryMs : undefined;
+  if (pollEveryMs)
+    replay.warnings.push(`${device.name} has record_every. The polls between its records were taken to be like the record before.`);
   let last = samples[0] as Sample;
   for (const sample of samples) {
     // An export has a row for a failed poll. A spreadsheet just has a hole.
     const isHole = sample.epoch === '' && sample.timeMs - last.timeMs > MAX_SPACINGS_UNBROKEN * everyMs;
     const after = sample.epoch !== last.epoch ? 'restart' : isHole ? 'no_answer' : 'poll';
-    take({ ...sample, everyMs, isScheduled: everyMs === device.everyMs, after });
+    take({ ...sample, everyMs, pollEveryMs, isScheduled: (pollEveryMs ?? everyMs) === device.everyMs, after });
     last = sample;
   }
   replay.polls += samples.length;
