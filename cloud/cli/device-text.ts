@@ -1,4 +1,5 @@
 // Devices and parked records, as tables for people.
+import { type DeviceRecording, recordingRows } from '../../shared/site/recording.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import type { Texts } from '../history/queries/texts.ts';
 import { CT_CONFIG_MISS, type Detail, type ListedDevice } from '../registry/detail.ts';
@@ -73,15 +74,17 @@ function listedTexts(texts: Texts): string {
 
 export function describeDevice({
   texts,
+  recording,
   ratios,
   parked,
   ...detail
-}: Detail & { texts?: Texts; ratios: Ratio[]; parked: ParkedGroup[] }): string {
+}: Detail & { texts?: Texts; recording?: DeviceRecording; ratios: Ratio[]; parked: ParkedGroup[] }): string {
   const { identity, calibration, buffer_policy, command_policy, publish, warnings, cache_meta: _, ...plain } = detail;
   const bits = `0x${publish.toString(16).toUpperCase().padStart(8, '0')}`;
   return [
     formatTable(Object.entries({ ...plain, ...identity, ...calibration, ...buffer_policy, ...command_policy, publish: bits })),
     texts && listedTexts(texts),
+    recording && formatTable(recordingRows([recording])),
     ratios.length > 0 && listedRatios(ratios),
     parked.length > 0 && listedParked(parked),
     warnings.includes(CT_CONFIG_MISS) &&

@@ -62,10 +62,12 @@ async function printDevice(db: Database, id: string, options: DatabaseOptions, e
   const { listParked } = await import('../registry/parked.ts');
   const [detail] = await withStates(db, [await readDetail(db, id)], () => id);
   const { textsOfDevices } = await import('../history/queries/texts.ts');
+  const { recordingOf } = await import('../history/queries/recording.ts');
   const texts = (await textsOfDevices(db, [id])).get(id);
   const shown = {
     ...(detail as ListedDevice),
     texts,
+    recording: await recordingOf(db, id),
     ratios: await listRatios(db, id),
     parked: await listParked(db, { device: id }),
   };

@@ -139,7 +139,7 @@ export function moveDevice(db: Database, id: string, gateway: string, actor: str
          select $1, $2, newest.key, coalesce(newest.place, '{0,0}') from (select) as one left join (
            select l.key, array[el.epoch_key, el.number] as place
            from holdfast.epochs e join holdfast.epoch_layouts el on el.epoch_key = e.key join holdfast.layouts l on l.key = el.layout_key
-           where e.gateway_key = $2 and l.device_id = $1 order by place desc limit 1
+           where e.gateway_key = $2 and l.device_id = $1 and not l.slow and not l.extra order by place desc limit 1
          ) newest on true
          on conflict (id) do update set
            gateway_key = excluded.gateway_key, layout_key = coalesce(excluded.layout_key, d.layout_key), layout_place = excluded.layout_place`,

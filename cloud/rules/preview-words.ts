@@ -19,7 +19,8 @@ export function notJudged(
     isMostlyEmpty && `all but ${formats.length(judged_ms)} of the period, as no other readings are stored`,
     !isMostlyEmpty && no_readings_ms > 0 && `${formats.length(no_readings_ms)} with no stored readings`,
     unknown_polls > 0 && `${countOf(unknown_polls)} without enough good values`,
-    unrecorded_polls > 0 && `${countOf(unrecorded_polls)} that record_every left out, in which the gateway may have found other alarms`,
+    unrecorded_polls > 0 &&
+      `${countOf(unrecorded_polls)} that record_every left out, in which the gateway may have found other alarms`,
     unsynced_polls > 0 && `the times of ${countOf(unsynced_polls)}, whose clock was unsynced`,
   ].filter((text) => text !== false);
 }

@@ -42,7 +42,9 @@ export const devicePreviewSchema = z.object({
     no_readings_ms: z.number().describe('Time for which no poll is stored'),
     unknown_polls: z.number().describe('Polls that left the rule unknown, mostly for lack of a good value'),
     unsynced_polls: z.number().describe('Polls that were judged, but whose times may be wrong'),
-    unrecorded_polls: z.number().describe('Polls that `record_every` left out. Each was taken to be like the last that is stored'),
+    unrecorded_polls: z
+      .number()
+      .describe('Polls that `record_every` left out. Each was taken to be like the last that is stored'),
     from: z.string().nullable().describe('The preview ran out of time here'),
   }),
 });

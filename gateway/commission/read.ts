@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Diagnosis } from '../../shared/modbus/request.ts';
+import { shownResolution } from '../../shared/records/rounding.ts';
 import { type ShownValue, shownValue } from '../../shared/records/values.ts';
 import { deviceNamed } from '../../shared/site/lookup.ts';
 import type { Device } from '../../shared/site/site.ts';
@@ -9,7 +10,8 @@ import { borrowerOf, type CommissionContext, parseParams, readOnce } from './bus
 export interface ReadResult {
   device: string;
   id: string;
-  values: Record<string, ShownValue>;
+  /** As the device gave them. `resolution` is the step to which the daemon rounds one when it records it. */
+  values: Record<string, ShownValue & { resolution?: number }>;
   ct_ratio: number | null;
   vt_ratio: number;
   warnings: 'CT_CONFIG_MISS'[];
@@ -44,7 +46,8 @@ export async function readDevice(context: CommissionContext, params: unknown): P
   const ratios = context.ratiosOf(device);
   const values = device.points.map((point, index) => {
     const text = reading.texts?.get(index);
-    const shown = shownValue(reading, index, point, ratios);
+    const resolution = shownResolution(point, device.resolutions?.get(point.name), ratios);
+    const shown = { ...shownValue(reading, index, point, ratios), ...(resolution && { resolution }) };
     return [point.name, text === undefined ? shown : { ...shown, value: null, raw_value: null, text }];
   });
   return {

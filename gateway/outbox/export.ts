@@ -6,9 +6,10 @@ import { digestOf } from '../../shared/records/digest.ts';
 import type { Layout } from '../../shared/records/layout.ts';
 import type { ClockTrust, Reading, StreamRecord } from '../../shared/records/record.ts';
 import { STATE_TABLE_PREFIX, type StateTable } from '../../shared/records/states.ts';
-import { type Ratios, shownValue } from '../../shared/records/values.ts';
+import { calibratedValue, type Ratios, shownValue } from '../../shared/records/values.ts';
 import type { Epoch } from './catalogue.ts';
 import type { Missing } from './history.ts';
+import { withPrefix } from './notes.ts';
 import type { Reader } from './reader.ts';
 import { stateIn } from './recorder.ts';
 
@@ -70,12 +71,27 @@ function readingRows(
       point.states ? { ...point, stateNames: tables.get(STATE_TABLE_PREFIX + point.states) } : point,
       ratios,
     );
-    return { epoch: epoch.id, seq, device_id: layout.device, variable: point.name, event_time, ...shown, clock };
+    const resolution = point.resolution && calibratedValue(point.resolution, point, ratios);
+    const row = { epoch: epoch.id, seq, device_id: layout.device, variable: point.name, event_time, ...shown, clock };
+    return resolution || layout.extra ? { ...row, resolution: resolution ?? undefined, extra: layout.extra } : row;
   });
 }
 
 export function stateTablesIn({ notes }: Reader): Map<string, StateTable> {
   return stateIn(notes, STATE_TABLE_PREFIX) as Map<string, StateTable>;
+}
+
+/** An export of plain measurements has no empty columns. */
+export function readingColumnsOf(history: Reader): string[] {
+  const layouts = withPrefix<{ text: string }>(history.catalogue.allNotes(), 'layout/').map(
+    ([, { text }]) => JSON.parse(text) as Layout,
+  );
+  const isUsed = {
+    state: stateTablesIn(history).size > 0,
+    resolution: layouts.some(({ points }) => points.some(({ resolution }) => resolution)),
+    extra: layouts.some(({ pollEveryMs }) => pollEveryMs),
+  };
+  return [...READING_COLUMNS, ...Object.entries(isUsed).flatMap(([name, used]) => (used ? name : []))];
 }
 
 /** Batches of rows in stream order. `onMissing` hears of each range that has not simply aged out. */

@@ -63,6 +63,11 @@ export class Pipeline {
     if (synced) this.site.alignTo(monoMs - wallMs);
   }
 
+  /** While an operator asks for live data, `record_every` leaves out nothing. */
+  recordAllFor(ms: number): void {
+    this.#readings.keepAllUntil(this.parts.timers.nowMs() + ms);
+  }
+
   /** For a cloud that may have missed something that is recorded only when it changes. */
   restate(): void {
     this.texts.recordAgain();
@@ -80,6 +85,7 @@ export class Pipeline {
     this.alarms.stop();
     await this.commands.stop();
     await this.site.stop();
+    this.#readings.keepOnly([]);
   }
 
   #recordSlow({ device, dueMs }: Poll, readings: SlowReading[]): void {

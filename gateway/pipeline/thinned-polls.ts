@@ -62,11 +62,11 @@ export class ThinnedPolls {
   }
 
   /** Records nothing yet: an alarm on this poll may want earlier ones, which go first. Periods count from `originMs`. */
-  take({ monoMs, values, qualities }: TimedValues, dueMs: number, originMs: number): void {
+  take({ monoMs, values, qualities }: TimedValues, dueMs: number, originMs: number, isWanted: boolean): void {
     const isRegular = this.#isRegular(dueMs, monoMs, originMs, qualities?.some(isUnanswered) ?? false);
     const poll = { monoMs, values, qualities, isRegular, isRecorded: false };
     if (this.#recent.push(poll) > this.#pollsAround + 1) this.#recent.shift();
-    if (isRegular || this.#stillToKeep > 0) this.#want(poll);
+    if (isRegular || isWanted || this.#stillToKeep > 0) this.#want(poll);
     if (this.#stillToKeep > 0) this.#stillToKeep--;
     this.#followSilence(poll);
     for (const counter of this.#counters) this.#followCounter(counter, poll);

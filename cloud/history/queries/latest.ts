@@ -61,7 +61,13 @@ export async function latestOfDevices(sql: Sql, deviceIds: string[]): Promise<La
       variable,
       { ...value, ...(state && { state }), ...(resolution && { resolution }), ...(slow && { event_time, clock, every_ms }) },
     ]);
-    const poll = latest.get(device_id) ?? { ...row, ...(poll_every_ms && { poll_every_ms }), event_time, received_time: row.received_time.toISOString(), values: {} };
+    const poll = latest.get(device_id) ?? {
+      ...row,
+      ...(poll_every_ms && { poll_every_ms }),
+      event_time,
+      received_time: row.received_time.toISOString(),
+      values: {},
+    };
     const values = { ...poll.values, ...Object.fromEntries(entries) };
     latest.set(device_id, { ...poll, values, ...(texts.has(device_id) && { texts: texts.get(device_id) }) });
   }

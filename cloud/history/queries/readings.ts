@@ -24,7 +24,10 @@ export const readingSchema = z.object({
   seq: z.number(),
   state: z.string().optional().describe("The name of the value's code, if its point lists it"),
   resolution: z.number().optional().describe('The step to which the value was rounded'),
-  extra: z.boolean().optional().describe('True if it was kept between the regular readings, as around an alarm. Leave it out of averages'),
+  extra: z
+    .boolean()
+    .optional()
+    .describe('True if it was kept between the regular readings, as around an alarm. Leave it out of averages'),
 });
 export type Reading = z.infer<typeof readingSchema>;
 

@@ -41,7 +41,9 @@ function replayDevice(device: Device, definitions: Group[], variables: string[],
   // An export of a device with `record_every` lacks the polls between its records.
   const pollEveryMs = samples[0]?.epoch ? device.layout.pollEveryMs : undefined;
   if (pollEveryMs)
-    replay.warnings.push(`${device.name} has record_every. The polls between its records were taken to be like the record before.`);
+    replay.warnings.push(
+      `${device.name} has record_every. The polls between its records were taken to be like the record before.`,
+    );
   let last = samples[0] as Sample;
   for (const sample of samples) {
     // An export has a row for a failed poll. A spreadsheet just has a hole.

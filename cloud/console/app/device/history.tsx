@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { messageOf } from '../../../../shared/errors.ts';
 import type { Coverage, Latest, Series } from '../answers.ts';
 import { ApiError, ask, ofDevice, type Query, withQuery } from '../api.ts';
-import { DELIVERY_MS, formatSpan } from '../format.ts';
+import { DELIVERY_MS, formatExact, formatSpan, formatUnit } from '../format.ts';
 import { OFTEN_MS, SELDOM_MS, useLoaded } from '../live.ts';
 import { Card, Loaded, Notice } from '../parts/basics.tsx';
 import { Chart, type Plotted } from './chart.tsx';
@@ -73,6 +73,15 @@ async function loadHistory(props: Props): Promise<History> {
   return { key: keyOf(props), known, span, charts, endsLeftOut, coverage: withoutLiveEdge(coverage, DELIVERY_MS) };
 }
 
+function Rounding({ charts }: { charts: Plotted[] }): VNode | null {
+  const steps = charts.flatMap(({ lines }) =>
+    lines.flatMap(({ variable, unit, resolution }) =>
+      resolution ? `${variable} to ${formatExact(resolution)} ${formatUnit(unit)}`.trim() : [],
+    ),
+  );
+  return steps.length > 0 ? <p class="faint">Rounded on the gateway: {steps.join(', ')}.</p> : null;
+}
+
 export function HistoryCard(props: Props): VNode {
   const { id, variables, range } = props;
   const { fromMs, toMs } = range.span();
@@ -134,6 +143,7 @@ export function HistoryCard(props: Props): VNode {
               ))}
             </div>
             <Strip coverage={coverage} span={span} />
+            <Rounding charts={charts} />
             {endsLeftOut && (
               <p class="faint">
                 Retention has left only summaries here. Those that reach beyond this range are not drawn: zoom out to see them.

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { change } from '../address.ts';
 import type { Latest } from '../answers.ts';
-import { DELIVERY_MS, formatCount, formatExact, formatUnit, formatValue } from '../format.ts';
+import { DELIVERY_MS, formatCount, formatExact, formatLength, formatUnit, formatValue } from '../format.ts';
 import { OFTEN_MS, useNowMs } from '../live.ts';
 import { Age, Badge } from '../parts/basics.tsx';
 import { inWords } from '../words.ts';
@@ -27,7 +27,7 @@ function shownText({ value, unit, state }: Value & { value: number }): string {
 }
 
 function Reading({ of }: { of: Value }): VNode {
-  const { value, unit, quality, event_time, clock } = of;
+  const { value, unit, quality, resolution, event_time, clock } = of;
   return (
     <>
       {value !== null && (
@@ -36,6 +36,7 @@ function Reading({ of }: { of: Value }): VNode {
         </span>
       )}
       {quality !== 'good' && <Badge of={[inWords(quality), 'warn']} />}
+      {value !== null && resolution && <small class="faint">rounded to {formatExact(resolution)}</small>}
       {event_time && (
         <small class="faint">
           {clock === 'unsynced' ? (
@@ -86,8 +87,14 @@ export function Values({ latest, charted }: { latest: Latest; charted: string[] 
         <h2>Latest values</h2>
         {count > MANY_VALUES && <span class="badge plain">{formatCount(count, 'value')}</span>}
         <span class={isOld ? 'badge warn' : 'faint'}>
-          {isOld && 'Not current: '}polled <Age of={latest.event_time} />
+          {isOld && 'Not current: '}
+          {latest.poll_every_ms ? 'recorded' : 'polled'} <Age of={latest.event_time} />
         </span>
+        {latest.poll_every_ms && (
+          <span class="badge plain">
+            Polled every {formatLength(latest.poll_every_ms)}, recorded every {formatLength(latest.every_ms)}
+          </span>
+        )}
         {latest.clock === 'unsynced' && <Badge of={['Time uncertain', 'warn']} />}
         <span class="faint hint">Pick values to chart them</span>
       </header>

@@ -5,6 +5,14 @@ alter table holdfast.layouts add column poll_every_ms integer, add column extra 
 -- Before any ratio.
 alter table holdfast.layout_points add column resolution double precision;
 
+-- As before, for the new columns.
+create or replace view holdfast.device_layouts as
+select d.key as device_key, l.* from holdfast.devices d join holdfast.layouts l on l.device_id = d.id
+where l.key = d.layout_key or exists (
+  select from holdfast.epoch_layouts el join holdfast.epochs e on e.key = el.epoch_key
+  where el.layout_key = l.key and e.gateway_key = any(d.former_gateway_keys || d.gateway_key) offset 0
+);
+
 -- An older cloud stored what newer gateways sent, without understanding it.
 create temporary table thinned_layouts on commit drop as
 select key, convert_from(body, 'UTF8')::jsonb as layout from holdfast.layouts
