@@ -15,6 +15,7 @@ import { changeDevice, moveDevice, previewRatioEdit, removeDevice, restoreDevice
 import { type RatioEffect, type RatioKind, ratioKindSchema } from '../registry/ratio-timeline.ts';
 import { listRatios } from '../registry/ratios.ts';
 import { clockOf, withDatabase } from './database.ts';
+import { addLiveCommand } from './device-live.ts';
 import { describeDevice, listedDevices } from './device-text.ts';
 import { actor, cloudCommand, type DatabaseOptions, type RedisOptions, redisOption } from './options.ts';
 import { describeEffects } from './ratio-text.ts';
@@ -183,6 +184,7 @@ export function addDeviceCommand(program: Command): void {
     .action((id: string, options: DatabaseOptions) => withDatabase(options, (db) => printDevice(db, id, options)));
   addSetCommand(device);
   addEntryCommands(device);
+  addLiveCommand(device);
   changeCommand(device, 'move', 'give it, with its history, to another gateway')
     .argument('<gateway>', 'the gateway that reads it now', gatewayId)
     .action((id: string, gateway: string, options: ChangeOptions) =>

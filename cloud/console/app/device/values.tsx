@@ -69,9 +69,9 @@ function Texts({ texts }: { texts: NonNullable<Latest['texts']> }): VNode {
   );
 }
 
-/** Each value is also the switch that charts it. */
-export function Values({ latest, charted }: { latest: Latest; charted: string[] }): VNode {
-  const isOld = useNowMs() - Date.parse(latest.event_time) > OLD_AFTER_POLLS * latest.every_ms + DELIVERY_MS + OFTEN_MS;
+/** Each value is also the switch that charts it. `heldMs` is how long the gateway holds readings just now. */
+export function Values({ latest, charted, heldMs = 0 }: { latest: Latest; charted: string[]; heldMs?: number }): VNode {
+  const isOld = useNowMs() - Date.parse(latest.event_time) > OLD_AFTER_POLLS * latest.every_ms + heldMs + DELIVERY_MS + OFTEN_MS;
   const count = Object.keys(latest.values).length;
 
   function toggle(name: string): void {
