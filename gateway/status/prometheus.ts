@@ -1,5 +1,6 @@
 import { createServer } from 'node:http';
 import type { Log } from '../../shared/log.ts';
+import { isHeldBack } from '../../shared/wire/data-use.ts';
 import type { Status } from './status.ts';
 
 type Sample = [labels: string, value: number | boolean | null];
@@ -13,7 +14,7 @@ function each<Item extends { name: string }>(label: string, items: Item[], read:
   return items.map((item) => [`{${label}=${JSON.stringify(item.name)}}`, read(item)]);
 }
 
-function metricsOf({ link, outbox, clock, active_alarms, buses, devices }: Status): Metric[] {
+function metricsOf({ link, outbox, clock, active_alarms, buses, devices, data }: Status): Metric[] {
   return [
     ['link_connected', 'Connected to the broker', one(link.state === 'connected' || link.state === 'unacknowledged')],
     ['link_acknowledged', 'The cloud is storing what is sent', one(link.state === 'connected')],
@@ -21,6 +22,15 @@ function metricsOf({ link, outbox, clock, active_alarms, buses, devices }: Statu
     ['link_resend_ratio', 'Share of recent batches sent again', one(link.resend_ratio)],
     ['link_drain_seconds', 'Expected time until the backlog is delivered', one(link.drain_seconds)],
     ['link_never_drains', 'The link is slower than production', one(link.never_drains)],
+    ['data_used_bytes', "The uplink's IP bytes since the plan renewed", one(data?.used_bytes ?? null)],
+    ['data_forecast_bytes', 'The same by the next renewal, at the recent pace', one(data?.forecast_bytes ?? null)],
+    ['data_budget_bytes', 'cloud.data_budget', one(data?.budget?.bytes ?? null)],
+    [
+      'data_budget_spacing_seconds',
+      'The wait between sendings that it asks for',
+      one(seconds(data?.budget?.send_every_ms ?? null)),
+    ],
+    ['data_budget_holding', 'Not all readings fit in it', one(data?.budget ? isHeldBack(data) : null)],
     ['outbox_accepted_total', 'Records accepted since the start', one(outbox.accepted_seq)],
     ['outbox_pending', 'Records not yet acknowledged', one(outbox.pending)],
     ['outbox_oldest_pending_age_seconds', 'Age of the oldest of them', one(seconds(outbox.oldest_pending_age_ms))],

@@ -1,10 +1,12 @@
 import { formatDuration } from '../../shared/text/units.ts';
+import { budgetWarningOf, type DataUse, isHeldBack } from '../../shared/wire/data-use.ts';
 import type { Status, Warning } from './status.ts';
 
 /** The outage that a gateway is expected to ride out. */
 const WARN_BELOW_HOURS = 48;
 
 const MORE_ROOM = 'Restore the uplink, free some disk, or raise outbox.max_size.';
+const FIT_THE_PLAN = '`holdfast check` says which setting would make the site fit. Or raise cloud.data_budget.';
 const REMEDIES = {
   OUTBOX_FULL: MORE_ROOM,
   OUTBOX_THINNING: MORE_ROOM,
@@ -12,6 +14,9 @@ const REMEDIES = {
   OUTBOX_FAILING: 'Check the card, and what else has the file open.',
   STORE_DAMAGED: 'Consider a new card. `holdfast outbox verify` lists what is missing.',
   NEVER_DRAINS: 'Poll less often, or get a faster link.',
+  BUDGET_TIGHT: FIT_THE_PLAN,
+  BUDGET_HOLDING: FIT_THE_PLAN,
+  BUDGET_OVERRUN: `Free some disk, or raise outbox.max_size. ${FIT_THE_PLAN}`,
   CLONED: 'Enroll one of them under an id of its own.',
   PARKED: 'See `holdfast-cloud parked list`.',
   CONFLICTS: 'See `holdfast-cloud audit`.',
@@ -72,4 +77,11 @@ export function warningsOf({
     if (ratio_source === 'missing') warn('CT_CONFIG_MISS', `${name} has no CT ratio, so only its raw values are kept`);
   }
   return warnings;
+}
+
+export function budgetWarningsOf(data: DataUse): Warning[] {
+  const message = budgetWarningOf(data);
+  if (!message) return [];
+  const code = data.budget?.state === 'overrun' ? 'BUDGET_OVERRUN' : isHeldBack(data) ? 'BUDGET_HOLDING' : 'BUDGET_TIGHT';
+  return [{ code, message, remedy: REMEDIES[code] }];
 }

@@ -1,0 +1,53 @@
+// How a budget is shared out over its month.
+
+import { MAX_IDLE_MS } from '../../shared/wire/cadence.ts';
+import { RESERVE_SHARE } from '../../shared/wire/data-use.ts';
+import { DAY_MS, periodOf, type Usage } from './usage.ts';
+
+/** This share of a month's bytes may be spent ahead of time, as on a backlog just after the renewal. */
+const ADVANCE_SHARE = 0.1;
+/** With its share of the hourly health. */
+const KEEP_ALIVE_BYTES = 240;
+/** Beyond the first, a NAT may forget the connection, and commands wait for the next. The broker allows no more than the last. */
+const KEEP_ALIVES_MS = [MAX_IDLE_MS, 600_000, 1_200_000];
+
+export interface Plan {
+  usedBytes: number;
+  /** Before the reserve is reached. Negative within it. */
+  leftBytes: number;
+  leftMs: number;
+  /** The even pace that would just use up what is left. */
+  bytesPerMs: number;
+  /** How far the use is behind its schedule, as a share of the advance: 1 at the renewal, and 0 when it is used up. */
+  credit: number;
+  /** What readings may take now. */
+  roomBytes: number;
+  /** The shortest keep-alive that what is left can pay for. */
+  keepAliveMs: number;
+  /** What those will cost until the renewal. */
+  idleBytes: number;
+}
+
+export function planOf(usage: Usage, { bytes, renewsOn }: { bytes: number; renewsOn: number }): Plan {
+  const { nowMs } = usage;
+  const { startMs, endMs } = periodOf(nowMs, renewsOn);
+  const spendable = bytes * (1 - RESERVE_SHARE);
+  const usedBytes = usage.bytesSince(startMs);
+  const [leftBytes, leftMs] = [spendable - usedBytes, endMs - nowMs];
+  const scheduled = leftBytes - (spendable * (1 - ADVANCE_SHARE) * leftMs) / (endMs - startMs);
+  // After a large transfer or a lowered budget the schedule is out of reach for days. Each day then gets an equal share of the rest.
+  const midnightMs = nowMs - (nowMs % DAY_MS);
+  const usedToday = usage.bytesSince(midnightMs);
+  const daily = ((leftBytes + usedToday) * (nowMs - midnightMs)) / (endMs - midnightMs) - usedToday;
+  const idleBytesAt = (everyMs: number): number => (KEEP_ALIVE_BYTES * leftMs) / everyMs;
+  // Commands need them, so they may draw on half of the reserve.
+  const affordable = KEEP_ALIVES_MS.find((everyMs) => idleBytesAt(everyMs) <= leftBytes + (bytes * RESERVE_SHARE) / 2);
+  const keepAliveMs = affordable ?? (KEEP_ALIVES_MS.at(-1) as number);
+  const idleBytes = idleBytesAt(keepAliveMs);
+  return {
+    ...{ usedBytes, leftBytes, leftMs, keepAliveMs, idleBytes },
+    bytesPerMs: Math.max(0, leftBytes) / leftMs,
+    credit: scheduled / (spendable * ADVANCE_SHARE),
+    roomBytes: Math.min(leftBytes - idleBytes, Math.max(scheduled, daily)),
+  };
+}

@@ -1,0 +1,97 @@
+// What a site will cost in a month, by following its sendings through a day.
+import type { Device } from '../site/site.ts';
+import {
+  ACK_EACH_WITHIN_MS,
+  ALIVE_EVERY_MS,
+  aliveEveryMsOf,
+  HEALTH_REFRESH_MS,
+  MAX_UNACKNOWLEDGED_FRAMES,
+  SEND_EARLY_SHARE,
+} from '../wire/cadence.ts';
+import { downTopic, upTopic } from '../wire/topics.ts';
+import { blocksOf, type Series, seriesOf } from './blocks.ts';
+import { acksOf, HEADER_BYTES, payloadBytesOf, segmentsOf } from './packets.ts';
+
+export interface Traffic {
+  gateway: string;
+  isTls: boolean;
+  devices: Device[];
+  commitEveryMs: number;
+  sendEveryMs: number | null;
+}
+
+const DAY_MS = 86_400_000;
+const MONTH_DAYS = 30;
+const MAX_SENDINGS_FOLLOWED = 10_000;
+/** Frames, without their blocks. */
+const BATCH_BYTES = 24;
+const ACK_BYTES = 23;
+const ALIVE_BYTES = 26;
+const HEARTBEAT_BYTES = 480;
+const PONG_BYTES = 75;
+/** One a day is assumed. */
+const RECONNECTION_BYTES = 4200;
+/** What a link of unknown speed is sent at once. */
+const USUAL_FRAME_BYTES = 8192;
+
+/** When the sending after the one at `lastMs` takes its last poll. */
+function nextSendingMs(periodsMs: number[], lastMs: number, { sendEveryMs, commitEveryMs }: Traffic): number {
+  const pollMs = Math.min(...periodsMs.map((everyMs) => (Math.floor(lastMs / everyMs) + 1) * everyMs));
+  if (!sendEveryMs || sendEveryMs <= commitEveryMs) return pollMs + commitEveryMs - 1;
+  return Math.ceil(pollMs / sendEveryMs) * sendEveryMs;
+}
+
+/** The IP bytes of each kind of exchange. */
+function costsOf({ gateway, isTls }: Traffic): Record<'up' | 'down', (frameBytes: number) => number> {
+  const costOn =
+    (topic: string) =>
+    (frameBytes: number): number => {
+      const payload = payloadBytesOf(Math.round(frameBytes), topic, isTls);
+      return payload + HEADER_BYTES * (segmentsOf(payload) + acksOf(segmentsOf(payload)));
+    };
+  return { up: costOn(upTopic(gateway)), down: costOn(downTopic(gateway)) };
+}
+
+/** For 30 days, with good values from every device and no alarms. */
+export function predictMonthBytes(traffic: Traffic): number {
+  const series: Series[] = traffic.devices.flatMap(seriesOf);
+  const periodsMs = [...new Set(series.map(({ everyMs }) => everyMs))];
+  const { up, down } = costsOf(traffic);
+  const aliveEveryMs = aliveEveryMsOf(traffic.sendEveryMs ?? 0);
+  const sizes = new Map<string, ReturnType<typeof blocksOf>>();
+  let [bytes, atMs, oneWayFrames, wasAnswered] = [0, 0, 0, false];
+
+  function send(frameBytes: number, mayBeOneWay: boolean): void {
+    const isAnswered = !mayBeOneWay || oneWayFrames >= MAX_UNACKNOWLEDGED_FRAMES;
+    // In a series of answers, the cloud's TCP confirms a small frame with the answer.
+    const isSpared = isAnswered && wasAnswered && segmentsOf(frameBytes) === 1;
+    bytes += up(frameBytes) + (isAnswered ? down(ACK_BYTES) : 0) - (isSpared ? HEADER_BYTES : 0);
+    oneWayFrames = isAnswered ? 0 : oneWayFrames + 1;
+    wasAnswered = isAnswered;
+  }
+
+  for (let sendings = 0; atMs < DAY_MS && sendings < MAX_SENDINGS_FOLLOWED; sendings++) {
+    const [fromMs, toMs] = [atMs, series.length > 0 ? nextSendingMs(periodsMs, atMs, traffic) : DAY_MS];
+    const pollsOf = (everyMs: number): number => Math.floor(toMs / everyMs) - Math.floor(fromMs / everyMs);
+    const pauseMs = toMs - fromMs;
+    const alives = Math.ceil((pauseMs - SEND_EARLY_SHARE * (traffic.sendEveryMs ?? 0)) / aliveEveryMs) - 1;
+    for (let alive = 0; alive < alives; alive++) send(ALIVE_BYTES, true);
+    const key = periodsMs.map(pollsOf).join();
+    const blocks =
+      sizes.get(key) ??
+      blocksOf(
+        series,
+        series.map(({ everyMs }) => pollsOf(everyMs)),
+      );
+    sizes.set(key, blocks);
+    const frames = Math.max(blocks.count, Math.ceil(blocks.bytes / USUAL_FRAME_BYTES));
+    const isSteady = pauseMs >= ACK_EACH_WITHIN_MS && pauseMs <= ALIVE_EVERY_MS && blocks.bytes <= 2048;
+    for (let frame = 0; frame < frames; frame++) send(BATCH_BYTES + blocks.bytes / frames, isSteady);
+    // Readings that go in place of an `alive` go early.
+    const earlyMs = traffic.sendEveryMs ? (alives + 1) * aliveEveryMs : pauseMs;
+    bytes += earlyMs < pauseMs ? (pauseMs / earlyMs - 1) * (up(BATCH_BYTES) + down(ACK_BYTES)) : 0;
+    atMs = toMs;
+  }
+  const health = (up(HEARTBEAT_BYTES) + down(PONG_BYTES) - up(0)) / HEALTH_REFRESH_MS;
+  return Math.round(MONTH_DAYS * (RECONNECTION_BYTES + DAY_MS * (bytes / atMs + health)));
+}
