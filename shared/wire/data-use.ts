@@ -53,3 +53,8 @@ export function budgetWarningOf({ forecast_bytes, renews_on, budget }: DataUse):
 export function isHeldBack({ budget }: DataUse): boolean {
   return budget !== undefined && BUDGET_STATES.indexOf(budget.state) >= BUDGET_STATES.indexOf('holding');
 }
+
+/** A report says nothing of the month after its own. */
+export function currentUse(use: DataUse | undefined, now: Date): DataUse | null {
+  return use && now < new Date(use.renews_on) ? use : null;
+}
