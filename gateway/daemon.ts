@@ -4,6 +4,7 @@ import { type Log, silentLog } from '../shared/log.ts';
 import type { Ratios } from '../shared/records/values.ts';
 import type { CommandBody } from '../shared/rules/events.ts';
 import type { Device } from '../shared/site/site.ts';
+import { Budget } from './budget/budget.ts';
 import type { Clock } from './clock/clock.ts';
 import { ntpWatch } from './clock/system.ts';
 import type { Timer } from './clock/timers.ts';
@@ -23,8 +24,8 @@ import { Restatement } from './rules/restate.ts';
 import { SettingsReceiver } from './settings/receiver.ts';
 import { collectStatus, outboxStatus } from './status/collect.ts';
 import { healthOf, idleLink, type Status } from './status/status.ts';
+import { budgetWarningsOf } from './status/warnings.ts';
 import { checkedSunSpecFor, type SunSpec, sunSpecFor } from './sunspec/load.ts';
-import { UNLIMITED } from './uplink/allowance.ts';
 import { Calls } from './uplink/calls.ts';
 import type { UplinkContext } from './uplink/session.ts';
 import { Uplink } from './uplink/uplink.ts';
@@ -44,6 +45,7 @@ export class Daemon {
   readonly #restatement: Restatement;
   readonly #calls: Calls;
   readonly #credentials: Credentials;
+  readonly #budget: Budget;
   readonly #remote: ReturnType<typeof startRemote>;
   readonly #stopping = new AbortController();
   readonly #unlock: () => void;
@@ -113,12 +115,13 @@ export class Daemon {
       status: () => this.status(),
     };
     this.#apply();
+    this.#budget = new Budget({ journal: recorder, clock, log, monoMs: timers.nowMs, config: () => this.#config });
     this.#calls = new Calls(timers.nowMs);
-    this.#credentials = new Credentials(config.dataDir, log, machine);
+    this.#credentials = new Credentials(config.dataDir, log, { ...machine, openUplink: this.#budget.meter(machine.openUplink) });
     this.#remote = startRemote({
       calls: this.#calls,
       credentials: this.#credentials,
-      allowance: UNLIMITED,
+      allowance: this.#budget,
       log,
       timers,
       journal: recorder,
@@ -197,6 +200,8 @@ export class Daemon {
       link: this.#uplink?.status() ?? idleLink(this.#config.cloud ? 'disconnected' : 'not_configured'),
       configError: this.#configError,
     });
+    if (this.#config.cloud) status.data = this.#budget.status();
+    if (status.data) status.warnings.push(...budgetWarningsOf(status.data));
     if (this.sunspec) status.warnings.push(...this.sunspec.warningsOf(this.#config));
     return status;
   }
@@ -217,6 +222,7 @@ export class Daemon {
     this.#recorder.commit();
     await this.#uplink?.stop();
     this.#uplink = null;
+    this.#budget.save();
     this.#closeControl();
     this.#recorder.close();
     this.#commitTimer.dispose();
@@ -239,6 +245,7 @@ export class Daemon {
     this.#watchNtp();
     this.#pipeline.followClock();
     this.#recorder.tick();
+    this.#budget.tick();
     if (cloud && outbox) this.#uplink ??= new Uplink(id, cloud, this.#uplinkContext(outbox), this.#credentials);
     this.#uplink?.tick();
     this.#restatement.tick(() => this.#isCaughtUp());
@@ -258,6 +265,7 @@ export class Daemon {
       log: this.log,
       clock: this.#clock,
       calls: this.#calls,
+      allowance: this.#budget,
       monoMs: this.machine.timers.nowMs,
       backlogBytesPerSecond: () => this.#config.cloud?.backlogBytesPerSecond ?? null,
       settings: this.#settings,
