@@ -115,7 +115,8 @@ export const gatewayDetailSchema = gatewaySchema.extend({
       id: z.string(),
       name: z.string().nullable(),
       profile: z.string().nullable(),
-      every_ms: amount,
+      every_ms: amount.describe('How often it is recorded'),
+      poll_every_ms: amount.describe('How often it is polled, if that is more often'),
       status: z.string(),
       state: deviceStateSchema,
       state_reason: stateReasonSchema,
@@ -315,7 +316,7 @@ export async function gatewayDetail(sql: Sql, id: string, now: Date): Promise<Ga
   const key = await gatewayKeyOf(sql, id);
   const [row] = (await sql.query<Row>(`${GATEWAYS} where g.key = $4`, ['', now, null, key])) as [Row];
   const devices = await sql.query<Omit<GatewayDetail['devices'][number], 'state' | 'state_reason'>>(
-    `select d.id, l.name, l.profile, l.every_ms, d.status, ${DEVICE_NEWEST_DATA_SQL} as last_data_at
+    `select d.id, l.name, l.profile, l.every_ms, l.poll_every_ms, d.status, ${DEVICE_NEWEST_DATA_SQL} as last_data_at
      from holdfast.devices d left join holdfast.layouts l on l.key = d.layout_key
      where d.gateway_key = $1 and d.removed_at is null order by d.id`,
     [key],
