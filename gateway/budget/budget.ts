@@ -1,10 +1,11 @@
 // Counts the month's bytes across restarts, and tells the uplink what `data_budget` allows.
 
+import { budgetWarningOf } from '../../shared/budget/warning.ts';
 import type { Log } from '../../shared/log.ts';
 import type { Sending } from '../../shared/site/sending.ts';
 import { formatDataSize } from '../../shared/text/units.ts';
 import { MAX_IDLE_MS } from '../../shared/wire/cadence.ts';
-import { budgetWarningOf, type DataUse, RESERVE_SHARE } from '../../shared/wire/data-use.ts';
+import { type DataUse, RESERVE_SHARE } from '../../shared/wire/data-use.ts';
 import type { Clock } from '../clock/clock.ts';
 import type { Config } from '../config/load.ts';
 import type { Fill } from '../outbox/gauge.ts';

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
+import { isHeldBack } from '../../shared/budget/warning.ts';
 import type { Log } from '../../shared/log.ts';
-import { isHeldBack } from '../../shared/wire/data-use.ts';
 import type { Status } from './status.ts';
 
 type Sample = [labels: string, value: number | boolean | null];

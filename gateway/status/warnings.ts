@@ -1,5 +1,6 @@
+import { budgetWarningOf, isHeldBack } from '../../shared/budget/warning.ts';
 import { formatDuration } from '../../shared/text/units.ts';
-import { budgetWarningOf, type DataUse, isHeldBack } from '../../shared/wire/data-use.ts';
+import type { DataUse } from '../../shared/wire/data-use.ts';
 import type { Status, Warning } from './status.ts';
 
 /** The outage that a gateway is expected to ride out. */

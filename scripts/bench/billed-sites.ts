@@ -41,7 +41,7 @@ const OTHER_SITES: Site[] = [
   { meters: 2, everySeconds: 30, hasResolution: true },
   { meters: 5, everySeconds: 1, recordEverySeconds: 60, sendEverySeconds: 120 },
   { meters: 2, everySeconds: 15, profile: 'eastron-sdm630' },
-  { meters: 4, everySeconds: 10, sendEverySeconds: 120, profile: 'carlo-gavazzi-em340' },
+  { meters: 4, everySeconds: 10, sendEverySeconds: 120, profile: 'gavazzi-em340' },
 ];
 
 /** What a meter's display shows of volts, amperes, watts, vars, power factor, hertz and kilowatt-hours. */

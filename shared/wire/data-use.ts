@@ -1,6 +1,6 @@
 // A gateway's use of its data plan, as both ends show it.
 import * as z from 'zod';
-import { formatDataSize, formatDuration } from '../text/units.ts';
+import { formatDataSize } from '../text/units.ts';
 
 /** Readings and transfers leave this share of a budget to alarms and commands. */
 export const RESERVE_SHARE = 0.05;
@@ -9,7 +9,7 @@ export const RESERVE_SHARE = 0.05;
 export const SENDING_STEPS_MS = [15_000, 60_000, 300_000, 900_000, 3_600_000];
 
 /** From best to worst. */
-export const BUDGET_STATES = ['within', 'at_risk', 'spacing', 'holding', 'spent', 'overrun'] as const;
+const BUDGET_STATES = ['within', 'at_risk', 'spacing', 'holding', 'spent', 'overrun'] as const;
 
 const bytes = z.int().nonnegative();
 
@@ -33,25 +33,6 @@ export function describeUse({ used_bytes, forecast_bytes, renews_on, budget }: D
   return forecast_bytes === null
     ? `${used}, renews on ${renews_on}`
     : `${used}, about ${formatDataSize(forecast_bytes)} by ${renews_on}`;
-}
-
-/** Null while there is nothing to act on. */
-export function budgetWarningOf({ forecast_bytes, renews_on, budget }: DataUse): string | null {
-  if (!budget) return null;
-  const size = formatDataSize(budget.bytes);
-  return {
-    within: null,
-    at_risk: `At this pace ${formatDataSize(forecast_bytes ?? 0)} would be used by ${renews_on}, so sending will be spaced to stay within ${size}`,
-    spacing: `Readings are sent only every ${formatDuration(budget.send_every_ms)}, to stay within ${size}`,
-    holding: `Not all readings fit in ${size}. The rest stay queued on the gateway`,
-    spent: `The budget of ${size} is spent. Readings stay queued until ${renews_on}; alarms are still sent`,
-    overrun: `The outbox is nearly full, so readings are sent beyond the budget of ${size} rather than lost`,
-  }[budget.state];
-}
-
-/** Whether the budget is too small for the readings, however they are spaced. */
-export function isHeldBack({ budget }: DataUse): boolean {
-  return budget !== undefined && BUDGET_STATES.indexOf(budget.state) >= BUDGET_STATES.indexOf('holding');
 }
 
 /** A report says nothing of the month after its own. */
