@@ -3,6 +3,7 @@ import { InvalidFile } from '../../shared/config/yaml-file.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { type Config, loadConfig } from '../config/load.ts';
+import { describeOrigin, type OriginStatus, originStatus, originWarnings } from '../config/origin.ts';
 import { type PredictedLoad, predictLoad } from '../poll/load.ts';
 import { TIGHT_LOAD } from '../poll/site.ts';
 import { checkedSunSpecFor } from '../sunspec/load.ts';
@@ -11,12 +12,14 @@ import { type CommonOptions, gatewayCommand } from './options.ts';
 interface Checked {
   valid: true;
   file: string;
+  configuration: OriginStatus;
   buses: PredictedLoad[];
   warnings: string[];
 }
 
-function warningsFor({ devices }: Config, loads: PredictedLoad[]): string[] {
+function warningsFor({ devices, origin }: Config, loads: PredictedLoad[]): string[] {
   const warnings = devices.length === 0 ? ['There are no devices yet. `holdfast scan` finds them.'] : [];
+  warnings.push(...originWarnings(origin).map(({ code, message, remedy }) => `${code}: ${message}. ${remedy}`));
   for (const { bus, load } of loads) {
     if (load === null || load <= TIGHT_LOAD) continue;
     const effect =
@@ -30,7 +33,7 @@ function warningsFor({ devices }: Config, loads: PredictedLoad[]): string[] {
   return warnings;
 }
 
-function forPeople({ file, buses, warnings }: Checked): string {
+function forPeople({ file, configuration, buses, warnings }: Checked): string {
   const rows = buses.map(({ bus, devices, requests_per_second, load }) => [
     bus,
     devices,
@@ -38,7 +41,9 @@ function forPeople({ file, buses, warnings }: Checked): string {
     load === null ? null : `${Math.round(100 * load)}%`,
   ]);
   const table = rows.length > 0 ? [formatTable([['BUS', 'DEVICES', 'REQUESTS/S', 'PREDICTED LOAD'], ...rows])] : [];
-  return [`${file} is valid.`, ...table, ...warnings.map((warning) => `Warning: ${warning}`)].join('\n');
+  const inForce = `In force, and checked below, is ${describeOrigin(configuration)}. \`holdfast config show\` prints it.`;
+  const source = configuration.source === 'cloud' ? [inForce] : [];
+  return [`${file} is valid.`, ...source, ...table, ...warnings.map((warning) => `Warning: ${warning}`)].join('\n');
 }
 
 export function addCommand(program: Command): void {
@@ -53,7 +58,13 @@ export function addCommand(program: Command): void {
         const buses = predictLoad(config);
         printResult<Checked>(
           options,
-          { valid: true, file: options.config, buses, warnings: [...warningsFor(config, buses), ...pending] },
+          {
+            valid: true,
+            file: options.config,
+            configuration: originStatus(config.origin),
+            buses,
+            warnings: [...warningsFor(config, buses), ...pending],
+          },
           forPeople,
         );
       } catch (error) {

@@ -1,11 +1,13 @@
 // Writes an enrolment into the configuration and the files beside it.
 import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, parse, resolve } from 'node:path';
-import { type Document, isMap, isSeq, parseDocument, type YAMLMap } from 'yaml';
+import { type Document, isMap, isSeq, type YAMLMap } from 'yaml';
 import * as z from 'zod';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { decodeEnrolment } from '../../shared/enrolment.ts';
 import { codeOf, UsageError } from '../../shared/errors.ts';
+import { type Permission, permissionsSchema } from '../../shared/site/permissions.ts';
+import { parseAsTyped } from './document-of.ts';
 import { isRoot, replaceFile } from './replace-file.ts';
 
 export interface Enrolled {
@@ -16,6 +18,8 @@ export interface Enrolled {
   ca_file: string | null;
   /** The ids that were made from the gateway's former id, and so name other devices from now on. */
   former_device_ids: string[];
+  /** What the file now lets the cloud do. */
+  remote: string[];
 }
 
 function readDocument(path: string): Document {
@@ -23,16 +27,24 @@ function readDocument(path: string): Document {
   const file = new YamlFile(path, text);
   file.parse([], z.object({}, 'must hold settings such as "id: pump-07"').nullish());
   file.throwIfInvalid();
-  // With every scalar taken as text, `id: 0123` and `0x0101` are written back as they were typed. Its keys have been checked.
-  return parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+  return parseAsTyped(text);
 }
 
-function writeEnrolment(config: string, enrolment: string, force: boolean): Enrolled {
+/** A gateway that was enrolled before, as under 0.1.0, has agreed to nothing, and a new token does not change that. */
+function allowRemote(document: Document, isFirst: boolean, allowed: Permission[]): string[] {
+  const granted = [...(isFirst && !document.has('remote') ? ['diagnose', 'configure'] : []), ...allowed];
+  if (granted.length > 0 && !isMap(document.get('remote'))) document.set('remote', document.createNode({}, { flow: true }));
+  for (const name of granted) document.setIn(['remote', name], 'true');
+  return Object.keys(permissionsSchema.shape).filter((name) => /^true$/i.test(String(document.getIn(['remote', name]))));
+}
+
+function writeEnrolment(config: string, enrolment: string, force: boolean, allowed: Permission[]): Enrolled {
   const { id, url, token, ca } = decodeEnrolment(enrolment);
   const { dir: folder, name } = parse(config);
   const document = readDocument(config);
   const [formerId, formerToken] = [document.get('id'), document.getIn(['cloud', 'token_file'])];
-  const changesId = formerId && formerId !== id && formerToken && existsSync(resolve(folder, String(formerToken)));
+  const wasEnrolled = Boolean(formerToken) && existsSync(resolve(folder, String(formerToken)));
+  const changesId = formerId && formerId !== id && wasEnrolled;
   const devices = document.get('devices');
   const former_device_ids = (changesId && isSeq(devices) ? devices.items : [])
     .filter((device) => isMap(device) && !device.has('id'))
@@ -53,6 +65,7 @@ function writeEnrolment(config: string, enrolment: string, force: boolean): Enro
   document.setIn(['cloud', 'url'], url);
   document.setIn(['cloud', 'token_file'], tokenFile);
   if (ca) document.setIn(['cloud', 'ca_file'], caFile);
+  const remote = allowRemote(document, !wasEnrolled, allowed);
 
   mkdirSync(folder, { recursive: true });
   // Written by root, the token is for the service's user, who owns the folder or is in its group.
@@ -61,13 +74,13 @@ function writeEnrolment(config: string, enrolment: string, force: boolean): Enro
   if (ca) replaceFile(join(folder, caFile), ca, { uid, gid, mode: 0o644 });
   const [target, access] = existsSync(config) ? [realpathSync(config), statSync(config)] : [config, { uid, gid, mode: 0o644 }];
   replaceFile(target, document.toString({ lineWidth: 0 }), access);
-  return { id, url, config, token_file: join(folder, tokenFile), ca_file: ca && join(folder, caFile), former_device_ids };
+  return { id, url, config, token_file: join(folder, tokenFile), ca_file: ca && join(folder, caFile), former_device_ids, remote };
 }
 
-export function enroll(configPath: string, enrolment: string, force: boolean): Enrolled {
+export function enroll(configPath: string, enrolment: string, force: boolean, allowed: Permission[] = []): Enrolled {
   const config = resolve(configPath);
   try {
-    return writeEnrolment(config, enrolment, force);
+    return writeEnrolment(config, enrolment, force, allowed);
   } catch (error) {
     if (codeOf(error) !== 'EACCES') throw error;
     throw new Error(`No permission to write in ${dirname(config)}. Run this with sudo, or name another file with --config.`);

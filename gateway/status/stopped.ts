@@ -3,6 +3,7 @@ import { VERSION } from '../../shared/package.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
 import { readBootId } from '../clock/system.ts';
 import { loadConfig } from '../config/load.ts';
+import { originStatus, originWarnings } from '../config/origin.ts';
 import { openWithoutRetired } from '../outbox/inspect.ts';
 import { stateIn } from '../outbox/recorder.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
@@ -12,7 +13,7 @@ import { idleLink, type Status } from './status.ts';
 
 /** What the outbox alone can tell. */
 export function statusWhileStopped(configPath: string): Status {
-  const { id, dataDir, outbox } = loadConfig(configPath);
+  const { id, dataDir, outbox, origin } = loadConfig(configPath);
   const history = openWithoutRetired(dataDir);
   try {
     const last = history.catalogue.epochs.at(-1);
@@ -42,6 +43,7 @@ export function statusWhileStopped(configPath: string): Status {
       active_alarms: 0,
       buses: [],
       devices: [],
+      ...{ configuration: originStatus(origin) },
       config_error: null,
       refused_settings: CloudSettings.load((prefix) => stateIn(history.notes, prefix)).refused(),
       warnings: [
@@ -50,6 +52,7 @@ export function statusWhileStopped(configPath: string): Status {
           message: 'Nothing is being measured',
           remedy: 'Start it: `systemctl start holdfast`, or `holdfast run`.',
         },
+        ...originWarnings(origin),
       ],
     };
   } finally {

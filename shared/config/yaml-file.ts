@@ -51,7 +51,7 @@ export class YamlFile {
   /** Throws InvalidFile when the text is not YAML, since nothing further can then be checked. */
   constructor(
     readonly name: string,
-    text: string,
+    readonly text: string,
   ) {
     if (text.length > MAX_CHARACTERS) throw new UsageError(`${name}: larger than the limit of 4 MiB`);
     if (text.includes('\0')) throw new UsageError(`${name}: not UTF-8 text. Save it as UTF-8.`);

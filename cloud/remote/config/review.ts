@@ -10,8 +10,8 @@ import { customProfilesOf, diffDocuments, isStorable } from '../../../shared/sit
 import type { RuledSite } from '../../../shared/site/rules.ts';
 import type { Sql } from '../../platform/db/database.ts';
 import { gatewayKeyOf } from '../../platform/lookup.ts';
-import { obstacleSql } from '../state.ts';
-import { currentVersion, isPending, newestVersion, type StoredVersion } from './versions.ts';
+import { siteState } from './overview.ts';
+import { currentVersion, isPending, NO_DOCUMENT, newestVersion, type StoredVersion } from './versions.ts';
 
 export interface Proposal {
   text: string;
@@ -40,7 +40,6 @@ export type Review = z.infer<typeof reviewSchema> & { key: number; document: Sit
 /** The cloud does not look at its own disk for a gateway's ports. */
 const AS_WRITTEN: CheckContext['ports'] = { portPath: (written) => written, realPath: (path) => path };
 const KEPT_SECTIONS = ['outbox', 'cloud'];
-const NO_DOCUMENT: SiteDocument = { text: '', profiles: {} };
 
 /** Null for one that this cloud cannot read, as from a newer gateway. The gateway then checks alone. */
 export function siteOf(document: SiteDocument | null, id: string): RuledSite | null {
@@ -84,17 +83,11 @@ function conflictOf(current: StoredVersion | null, basedOn: number | undefined):
   return `it is based on version ${basedOn}, and the current one is ${current.version}${current.author ? `, by ${current.author}` : ''}`;
 }
 
-async function contextOf(sql: Sql, key: number, id: string): Promise<Omit<CheckContext, 'name'> & Pick<Review, 'obstacle'>> {
-  const [gateway] = await sql.query<{ obstacle: string | null; commands: boolean | null }>(
-    `select ${obstacleSql('configure')} as obstacle, g.remote_state #> '{allows,commands}' = 'true' as commands
-     from holdfast.gateways g where key = $1`,
-    [key],
-  );
+async function contextOf(sql: Sql, key: number, id: string): Promise<Omit<CheckContext, 'name' | 'mayChangeWrites'>> {
   const running = siteOf(await newestVersion(sql, key, `state = 'running'`), id);
   const own = siteOf(await newestVersion(sql, key, `origin <> 'cloud'`), id);
   const knownPorts = running && own && [...serialPortsOf(running), ...serialPortsOf(own)];
-  const mayChangeWrites = gateway?.commands !== false;
-  return { gatewayId: id, ports: AS_WRITTEN, knownPorts, running, mayChangeWrites, obstacle: gateway?.obstacle ?? null };
+  return { gatewayId: id, ports: AS_WRITTEN, knownPorts, running };
 }
 
 /** Throws only NotFound. */
@@ -102,14 +95,15 @@ export async function reviewDocument(sql: Sql, id: string, proposal: Proposal): 
   const key = await gatewayKeyOf(sql, id);
   const { name = 'configuration', basedOn } = proposal;
   const current = await currentVersion(sql, key);
-  const { obstacle, ...context } = await contextOf(sql, key, id);
+  const { obstacle, commands, edit_version } = await siteState(sql, key);
+  const context = { ...(await contextOf(sql, key, id)), name, mayChangeWrites: commands !== false };
   let document: SiteDocument = { text: proposal.text, profiles: proposal.profiles ?? {} };
   let problems: Problem[] = [];
   let writes: string[] = [];
   try {
     if (!isStorable(document)) throw new UsageError('not UTF-8 text. Save it as UTF-8.');
     document = completed({ ...proposal, name }, current);
-    ({ writes } = await checkDocument(document, { ...context, name }));
+    ({ writes } = await checkDocument(document, context));
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     const message = error.message.replace(`${name}: `, '');
@@ -118,14 +112,12 @@ export async function reviewDocument(sql: Sql, id: string, proposal: Proposal): 
   const { text, profiles } = current ?? NO_DOCUMENT;
   const isSame = canonicalJson({ text, profiles }) === canonicalJson(document);
   // Setting it again is how a conflict is settled, and how a replacement is given what it has not taken.
-  const [site] = await sql.query<{ conflict: string | null }>(
-    'select conflict from holdfast.config_sites where gateway_key = $1',
-    [key],
-  );
-  const isSettled = current !== null && (isPending(current) || (current.state === 'running' && !site?.conflict));
+  const isSettled = current !== null && (isPending(current) || (current.state === 'running' && edit_version === null));
+  const edit =
+    edit_version !== null && basedOn !== edit_version && `the gateway's file has an edit, which is version ${edit_version}`;
   return {
     ...{ key, document, problems, obstacle, writes },
-    conflict: isSame ? null : conflictOf(current, basedOn),
+    conflict: edit || (isSame || basedOn === edit_version ? null : conflictOf(current, basedOn)),
     changed: !isSame || !isSettled,
     diff: diffDocuments({ text, profiles }, document),
     current_version: current?.version ?? null,

@@ -1,5 +1,6 @@
 // The versions of each gateway's site configuration, and what became of them.
 import * as z from 'zod';
+import { plainText } from '../../../shared/records/layout.ts';
 import type { SiteDocument } from '../../../shared/site/document.ts';
 import type { Sql, Transaction } from '../../platform/db/database.ts';
 import { NotFound } from '../../platform/errors.ts';
@@ -7,6 +8,9 @@ import { type Page, type Paged, pageOf } from '../../platform/paging.ts';
 
 export const VERSION_STATES = ['waiting', 'trying', 'running', 'refused', 'went_back', 'conflict', 'superseded'] as const;
 export type VersionState = (typeof VERSION_STATES)[number];
+
+export const noteSchema = plainText(200);
+export const NO_DOCUMENT: SiteDocument = { text: '', profiles: {} };
 
 export const versionSchema = z.object({
   version: z.int(),
@@ -22,10 +26,15 @@ export const versionSchema = z.object({
 });
 
 export type Version = z.infer<typeof versionSchema>;
-export type StoredVersion = Version & SiteDocument;
+export type StoredVersion = Version & SiteDocument & { uid: string; hash: string };
 
-export interface NewVersion extends Pick<Version, 'origin' | 'state'>, Partial<Pick<Version, 'author' | 'note' | 'based_on'>> {
+export interface NewVersion
+  extends Pick<Version, 'origin' | 'state'>,
+    Partial<Pick<Version, 'author' | 'note' | 'based_on' | 'reason'>> {
   document: SiteDocument;
+  hash: string;
+  /** One that the gateway knows it by already. */
+  uid?: string | null;
   isForced?: boolean;
 }
 
@@ -43,7 +52,7 @@ export async function newestVersion(
   values: unknown[] = [],
 ): Promise<StoredVersion | null> {
   const [row] = await sql.query<StoredVersion>(
-    `select ${COLUMNS}, text, profiles from holdfast.config_versions where gateway_key = $1 and (${condition})
+    `select ${COLUMNS}, text, profiles, uid, hash from holdfast.config_versions where gateway_key = $1 and (${condition})
      order by version desc limit 1`,
     [key, ...values],
   );
@@ -100,14 +109,27 @@ export async function moveVersions(
 }
 
 export async function insertVersion(tx: Transaction, key: number, given: NewVersion): Promise<Version> {
-  const { document, origin, state, author = null, note = null, based_on = null, isForced = false } = given;
+  const { document, hash, origin, state, author = null, note = null, based_on = null, reason = null, uid = null } = given;
   const [row] = await tx.query<Version>(
     `insert into holdfast.config_versions
-       (gateway_key, version, text, profiles, origin, state, author, note, based_on, is_forced, ran_at)
-     select $1, coalesce(max(version), 0) + 1, $2, $3::text::jsonb, $4, $5, $6, $7, $8, $9,
-       case when $5 = 'running' then clock_timestamp() end
+       (gateway_key, version, text, profiles, origin, state, author, note, based_on, is_forced, hash, reason, uid, ran_at)
+     select $1, coalesce(max(version), 0) + 1, $2, $3::text::jsonb, $4, $5, $6, $7, $8, $9, $10, $11,
+       coalesce($12, replace(gen_random_uuid()::text, '-', '')), case when $5 = 'running' then clock_timestamp() end
      from holdfast.config_versions where gateway_key = $1 returning ${COLUMNS}`,
-    [key, document.text, JSON.stringify(document.profiles), origin, state, author, note, based_on, isForced],
+    [
+      key,
+      document.text,
+      JSON.stringify(document.profiles),
+      origin,
+      state,
+      author,
+      note,
+      based_on,
+      !!given.isForced,
+      hash,
+      reason,
+      uid,
+    ],
   );
   return row as Version;
 }

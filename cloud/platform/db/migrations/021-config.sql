@@ -3,9 +3,11 @@ create table holdfast.config_versions (
   gateway_key integer not null references holdfast.gateways (key),
   version integer not null,
   -- What the gateway knows it by. A restored database gives out a number again, but never this.
-  uid text not null default replace(gen_random_uuid()::text, '-', ''),
+  uid text not null,
   text text not null,
   profiles jsonb not null,
+  -- Of its meaning, so a gateway need not send a text that is here already.
+  hash text not null,
   -- found: what a gateway first reported. edit: a later change that was not made in this database.
   origin text not null check (origin in ('cloud', 'found', 'edit')),
   author text,
@@ -25,10 +27,18 @@ create unique index on holdfast.config_versions (gateway_key) where state = 'run
 -- A gateway's row is locked for every change of its versions. Ingest never waits for it.
 create table holdfast.config_sites (
   gateway_key integer primary key references holdfast.gateways (key),
-  -- The gateway's hash of what it ran, when that was last known to be among the versions.
-  known_hash text,
-  -- Why what it runs is neither its own file nor the cloud's version.
-  conflict text,
+  -- The gateway's last report, and its place among the reports.
+  digest text,
+  epoch_key integer not null default 0,
+  seq integer not null default 0,
+  lacks text,
+  -- An edit of its file that is not in force.
+  edit_hash text,
+  edit_version integer,
+  -- Why what it runs is not among the versions.
+  problem text,
+  -- A document that is arriving.
   upload_hash text,
+  upload_bytes integer,
   upload bytea not null default ''
 );
