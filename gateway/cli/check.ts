@@ -1,7 +1,10 @@
 import type { Command } from 'commander';
+import { describePrediction, type Prediction, predictionWarningsOf } from '../../shared/budget/advice.ts';
 import { InvalidFile } from '../../shared/config/yaml-file.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
+import { type DeviceRecording, recordingOf, recordingRows, recordingWarnings } from '../../shared/site/recording.ts';
 import { formatTable } from '../../shared/text/table.ts';
+import { predictData } from '../budget/predict.ts';
 import { type Config, loadConfig } from '../config/load.ts';
 import { describeOrigin, type OriginStatus, originStatus, originWarnings } from '../config/origin.ts';
 import { type PredictedLoad, predictLoad } from '../poll/load.ts';
@@ -14,6 +17,8 @@ interface Checked {
   file: string;
   configuration: OriginStatus;
   buses: PredictedLoad[];
+  recording?: DeviceRecording[];
+  data: Prediction;
   warnings: string[];
 }
 
@@ -30,10 +35,10 @@ function warningsFor({ devices, origin }: Config, loads: PredictedLoad[]): strin
     if (layout.ctRatio !== null || !points.some((point) => point.ct)) continue;
     warnings.push(`CT_CONFIG_MISS: ${name} needs a ct_ratio, here or in the cloud. Until then its CT values are uncalibrated.`);
   }
-  return warnings;
+  return [...warnings, ...devices.flatMap(recordingWarnings)];
 }
 
-function forPeople({ file, configuration, buses, warnings }: Checked): string {
+function forPeople({ file, configuration, buses, recording, data, warnings }: Checked): string {
   const rows = buses.map(({ bus, devices, requests_per_second, load }) => [
     bus,
     devices,
@@ -43,11 +48,18 @@ function forPeople({ file, configuration, buses, warnings }: Checked): string {
   const table = rows.length > 0 ? [formatTable([['BUS', 'DEVICES', 'REQUESTS/S', 'PREDICTED LOAD'], ...rows])] : [];
   const inForce = `In force, and checked below, is ${describeOrigin(configuration)}. \`holdfast config show\` prints it.`;
   const source = configuration.source === 'cloud' ? [inForce] : [];
-  return [`${file} is valid.`, ...source, ...table, ...warnings.map((warning) => `Warning: ${warning}`)].join('\n');
+  if (recording) table.push(formatTable(recordingRows(recording)));
+  return [
+    `${file} is valid.`,
+    ...source,
+    ...table,
+    describePrediction(data),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+  ].join('\n');
 }
 
 export function addCommand(program: Command): void {
-  gatewayCommand(program, 'check', 'validate the configuration, listing all errors, and predict the load on each bus')
+  gatewayCommand(program, 'check', 'validate the configuration, listing all errors, and predict bus load and mobile data')
     .addHelpText('after', examples('holdfast check', 'holdfast check --config gateway.yaml --json'))
     .action(async (options: CommonOptions) => {
       try {
@@ -56,6 +68,8 @@ export function addCommand(program: Command): void {
         const config = sunspec?.withSavedPoints(declared) ?? declared;
         const pending = sunspec?.warningsOf(config).map(({ message, remedy }) => `${message}. ${remedy}`) ?? [];
         const buses = predictLoad(config);
+        const recording = recordingOf(config.devices);
+        const data = predictData(config);
         printResult<Checked>(
           options,
           {
@@ -63,7 +77,9 @@ export function addCommand(program: Command): void {
             file: options.config,
             configuration: originStatus(config.origin),
             buses,
-            warnings: [...warningsFor(config, buses), ...pending],
+            ...(recording.length > 0 && { recording }),
+            data,
+            warnings: [...warningsFor(config, buses), ...predictionWarningsOf(data), ...pending],
           },
           forPeople,
         );

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { VERSION } from '../../shared/package.ts';
+import { dataUseWhileStopped } from '../budget/stopped.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
 import { readBootId } from '../clock/system.ts';
 import { loadConfig } from '../config/load.ts';
@@ -13,7 +14,8 @@ import { idleLink, type Status } from './status.ts';
 
 /** What the outbox alone can tell. */
 export function statusWhileStopped(configPath: string): Status {
-  const { id, dataDir, outbox, origin } = loadConfig(configPath);
+  const config = loadConfig(configPath);
+  const { id, dataDir, outbox, origin } = config;
   const history = openWithoutRetired(dataDir);
   try {
     const last = history.catalogue.epochs.at(-1);
@@ -40,6 +42,7 @@ export function statusWhileStopped(configPath: string): Status {
         damage: null,
       },
       clock: { state: 'unsynced', error_ms: null },
+      data: dataUseWhileStopped(config, history.notes),
       active_alarms: 0,
       buses: [],
       devices: [],
