@@ -7,6 +7,7 @@ import { addAuditCommand } from './audit.ts';
 import { addChangesCommand } from './changes.ts';
 import { addClockCommand } from './clock.ts';
 import { addDeviceCommandCommand } from './command.ts';
+import { addConfigCommand } from './config.ts';
 import { addContactCommand } from './contact.ts';
 import { addDeliveryCommand } from './delivery.ts';
 import { addDeviceCommand } from './device.ts';
@@ -42,6 +43,7 @@ export function cloudProgram(): Command {
   addMigrateCommand(program);
   addGatewayCommand(program);
   addRemoteCommand(program);
+  addConfigCommand(program);
   addDeviceCommand(program);
   addParkedCommand(program);
   addTokenCommand(program);

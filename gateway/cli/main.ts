@@ -11,6 +11,7 @@ const COMMANDS: Record<string, () => Promise<{ addCommand(program: Command): voi
   doctor: () => import('./doctor.ts'),
   init: () => import('./init.ts'),
   check: () => import('./check.ts'),
+  config: () => import('./config.ts'),
   scan: () => import('./scan.ts'),
   read: () => import('./read.ts'),
   probe: () => import('./probe.ts'),
