@@ -271,7 +271,8 @@ const GATEWAYS = `
     g.capabilities, g.section_answers as answers, g.settings_need_upgrade, ${GATEWAY_NEWEST_DATA_SQL} as newest_data_at,
     json_build_object('name', g.name, 'tags', g.tags, 'timezone', g.timezone) as labels, g.remote_state -> 'allows' as allows,
     coalesce(devices.count, 0) as devices, coalesce(alarms.count, 0) as alarms,
-    to_jsonb(case when strpos(lower(g.id), lower($1)) > 0 then '{}' else devices.matches[:${MAX_MATCHES_LISTED}] end) as matching_devices,
+    to_jsonb(case when strpos(lower(g.id), lower($1)) > 0 or devices.matches is null then '{}'
+      else devices.matches[:${MAX_MATCHES_LISTED}] end) as matching_devices,
     (select count(*) from jsonb_array_elements(g.health -> 'troubled_devices') t where (
        select d.gateway_key = g.key and d.status = 'active' and d.removed_at is null from holdfast.devices d where d.id = t ->> 'id'
      ) is not false) as troubled_devices,
