@@ -1,7 +1,10 @@
 // Gateways, as tables for people.
+
+import { budgetWarningOf } from '../../shared/budget/warning.ts';
 import { describeLoss } from '../../shared/text/losses.ts';
 import { type Cell, formatTable } from '../../shared/text/table.ts';
-import { formatDuration } from '../../shared/text/units.ts';
+import { formatDataSize, formatDuration } from '../../shared/text/units.ts';
+import { describeUse } from '../../shared/wire/data-use.ts';
 import { isOutOfTouch } from '../platform/link-state.ts';
 import type { Outage } from '../platform/outages.ts';
 import type { Labels } from '../registry/gateway-labels.ts';
@@ -26,9 +29,10 @@ export function labelFacts({ name, tags, timezone }: Labels): Cell[][] {
 
 export function listedGateways(gateways: Gateway[]): string {
   return formatTable([
-    ['ID', 'LINK', 'LAST SEEN', 'DEVICES', 'PENDING', 'PROBLEMS', 'NAME', 'TAGS', 'VERSION', 'REMOTE'],
+    ['ID', 'LINK', 'LAST SEEN', 'DEVICES', 'PENDING', 'DATA', 'PROBLEMS', 'NAME', 'TAGS', 'VERSION', 'REMOTE'],
     ...gateways.map((gateway) => [
       ...[gateway.id, gateway.link, gateway.last_heard_at?.toISOString(), gateway.devices, pendingOf(gateway)],
+      gateway.data_use && formatDataSize(gateway.data_use.used_bytes),
       gateway.problems.join(', '),
       ...[gateway.name, gateway.tags.join(', ') || null, gateway.version, remoteOf(gateway)],
     ]),
@@ -60,6 +64,7 @@ export function describeGateway(gateway: GatewayDetail, now: Date): string {
     ['newest data', gateway.newest_data_at?.toISOString()],
     ['pending', pendingOf(gateway)],
     ['buffer left', hours_left === null ? null : formatDuration(hours_left * 3_600_000)],
+    ['mobile data', gateway.data_use && describeUse(gateway.data_use)],
     ['clock', gateway.clock],
     ['active alarms', gateway.active_alarms],
     ['version', gateway.version],
@@ -69,11 +74,13 @@ export function describeGateway(gateway: GatewayDetail, now: Date): string {
     ['DEVICE', 'STATE', 'LAST DATA'],
     ...devices.map((device) => [device.id, describeState(device), device.last_data_at?.toISOString()]),
   ]);
+  const budgetWarning = gateway.data_use && budgetWarningOf(gateway.data_use);
   const notes = [
     cloud_outage && describeOutage(cloud_outage),
     problems.includes('cloned') && `Two gateways last ran under this id together at ${gateway.clone_seen_at?.toISOString()}.`,
     problems.includes('measures_nothing') && 'Its file has no device, so it measures nothing.',
     problems.includes('bus_overloaded') && `Buses that cannot keep up, and skip polls: ${health?.overloaded_buses?.join(', ')}.`,
+    budgetWarning && `${budgetWarning}. \`holdfast check\` says which setting would make the site fit.`,
     unseen_loss && `Lost: ${lossWithReasons(unseen_loss)}. To mark that as seen: holdfast-cloud gateway loss-seen ${id}`,
     parked > 0 && `Parked records: ${parked}. For the remedy: holdfast-cloud parked list --gateway ${id}`,
     unexplained > 0 && `Unexplained records: ${unexplained}. To list them: holdfast-cloud audit ${id}`,

@@ -1,7 +1,9 @@
 // The state of the fleet, as the database knows it, so that every replica gives the same answer.
 import * as z from 'zod';
+import { budgetWarningOf, isHeldBack } from '../../shared/budget/warning.ts';
 import { permissionsSchema } from '../../shared/site/permissions.ts';
 import { capabilitiesSchema } from '../../shared/wire/capabilities.ts';
+import { currentUse, dataUseSchema } from '../../shared/wire/data-use.ts';
 import { HEARTBEAT_EVERY_MS, type Health, healthSchema } from '../../shared/wire/health.ts';
 import type { SectionAnswers } from '../../shared/wire/settings.ts';
 import { DEVICE_NEWEST_DATA_SQL, GATEWAY_NEWEST_DATA_SQL } from '../history/queries/newest.ts';
@@ -34,6 +36,7 @@ export const PROBLEMS = [
   'parked',
   'cloned',
   'not_acknowledged',
+  'over_budget',
   'never_drains',
   'low_space',
   'alarms',
@@ -43,6 +46,7 @@ export const PROBLEMS = [
   'settings_refused',
   'needs_upgrade',
   'clock_unsynced',
+  'budget_tight',
   'cloud_outage',
   'backlog',
   'never_connected',
@@ -95,6 +99,9 @@ export const gatewaySchema = z.object({
   oldest_pending_age_ms: amount,
   drain_seconds: amount,
   hours_left: amount.describe('How long an outage its outbox can still hold'),
+  data_use: dataUseSchema
+    .nullable()
+    .describe('By its last heartbeat. Null for a 0.1.0 gateway, and when the plan has renewed since'),
   clock: z.enum(['synced', 'corrected', 'unsynced']).nullable(),
   active_alarms: amount.describe("The cloud's own count, or while it is online its heartbeat's if that is higher"),
   troubled_devices: amount.describe(
@@ -190,6 +197,7 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
   const connectedForMs = Math.abs(Number(last_seen_at) - Number(connected_at));
   const unacknowledgedMs = Math.min(waitedMs, connectedForMs, health?.link.last_ack_age_ms ?? connectedForMs);
   const isExcused = gateway.cloud_outage !== null && !isLongOver(gateway.cloud_outage, now, row);
+  const isOverBudget = gateway.data_use !== null && isHeldBack(gateway.data_use);
   const found: Record<Problem, unknown> = {
     outbox_full: health?.outbox.full,
     unexplained: row.unexplained,
@@ -199,7 +207,8 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
     parked: row.parked && !findings.parkedSeen.has(row.key),
     cloned: clone_seen_at && Math.abs(now.getTime() - clone_seen_at.getTime()) < CLONE_REMEMBERED_MS,
     // One that saves data asks for an ack only now and then.
-    not_acknowledged: unacknowledgedMs > (row.held_for_ms ? 3 * lateAfterMs(row) : UNACKNOWLEDGED_AFTER_MS),
+    not_acknowledged: !isOverBudget && unacknowledgedMs > (row.held_for_ms ? 3 * lateAfterMs(row) : UNACKNOWLEDGED_AFTER_MS),
+    over_budget: isOverBudget,
     never_drains: current?.link.never_drains,
     low_space: (health?.outbox.hours_left ?? LOW_SPACE_HOURS) < LOW_SPACE_HOURS,
     alarms: gateway.active_alarms,
@@ -210,6 +219,7 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
     needs_upgrade:
       answers?.some(({ needsUpgrade }) => needsUpgrade) ?? (row.settings_need_upgrade && !row.capabilities.includes('sections')),
     clock_unsynced: health?.clock.state === 'unsynced',
+    budget_tight: !isOverBudget && gateway.data_use && budgetWarningOf(gateway.data_use),
     cloud_outage: isExcused,
     backlog: waitedMs > lateAfterMs(row),
     never_connected: link === 'never_connected',
@@ -253,6 +263,7 @@ function gatewayOf(row: Row, findings: Findings): Gateway {
     oldest_pending_age_ms: current && row.pending ? current.outbox.oldest_pending_age_ms : null,
     drain_seconds: current && (row.pending ? current.link.drain_seconds : 0),
     hours_left: health?.outbox.hours_left ?? null,
+    data_use: currentUse(health?.data, now),
     clock: health?.clock.state ?? null,
     // A heartbeat knows of alarms that are still in the backlog. The cloud knows of newer ones, and of the gateway's own silence.
     active_alarms: health || alarms ? Math.max(alarms, current?.active_alarms ?? 0) : null,

@@ -38,7 +38,12 @@ const ALL: View = { show: '', name: 'All gateways', tone: 'plain', holds: () => 
 const TALLIES: View[] = [
   ALL,
   { show: 'well', name: 'Live and well', tone: 'good', holds: ({ link, problems }) => link === 'online' && !problems.length },
-  { show: 'late', name: 'Late', tone: 'info', holds: has('backlog', 'never_drains', 'not_acknowledged', 'cloud_outage') },
+  {
+    show: 'late',
+    name: 'Late',
+    tone: 'info',
+    holds: has('backlog', 'never_drains', 'over_budget', 'not_acknowledged', 'cloud_outage'),
+  },
   {
     show: 'meters',
     name: 'Meter trouble',
