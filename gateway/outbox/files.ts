@@ -1,6 +1,9 @@
 // The files of a data directory.
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { syncFolder } from '../config/replace-file.ts';
+
+export { syncFolder };
 
 const MAX_QUARANTINED_FILES = 200;
 
@@ -8,15 +11,6 @@ export const storePath = (dataDir: string): string => join(dataDir, 'outbox.db')
 export const cataloguePath = (dataDir: string): string => join(dataDir, 'epochs.jsonl');
 export const refusedPath = (dataDir: string): string => join(dataDir, 'refused');
 export const ballastPath = (dataDir: string): string => join(dataDir, 'ballast');
-
-export function syncFolder(path: string): void {
-  const folder = openSync(path, 'r');
-  try {
-    fsyncSync(folder);
-  } finally {
-    closeSync(folder);
-  }
-}
 
 /** After a power cut the file has either its old content or its new. */
 export function replaceFile(path: string, content: string | Buffer, mode = 0o640): void {
