@@ -104,7 +104,13 @@ export function startCalls({ db, log, workers, gateways }: CloudContext): Calls 
     onCall(gateway, call): void {
       const calls = waiting.get(gateway) ?? [];
       const bytes = call.blocks.reduce((sum, block) => sum + block.length, JSON.stringify(call.body ?? null).length);
-      if (calls.length >= MAX_WAITING_PER_GATEWAY || bytes > MAX_CALL_BYTES) return;
+      if (bytes > MAX_CALL_BYTES) {
+        const refusal = `a call holds at most ${MAX_CALL_BYTES} bytes, and this one for "${call.topic}" has ${bytes}`;
+        log.warn(`Refused a call from ${gateway}: ${refusal}`, { kind: 'call', gateway });
+        gateways.send(gateway, { type: 'reply', epoch: call.epoch, id: call.id, refusal, blocks: [] });
+        return;
+      }
+      if (calls.length >= MAX_WAITING_PER_GATEWAY) return;
       waiting.set(gateway, [...calls, call]);
       answering.add(gateway);
     },

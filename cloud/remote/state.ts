@@ -10,7 +10,8 @@ import { type Calls, wakeGateways } from './calls.ts';
 export function keepStates(db: Database, calls: Calls): void {
   calls.answer(STATE_TOPIC, stateSchema, async ({ id, key, epochKey }, { revision, parts }) => {
     const json = JSON.stringify(parts);
-    if (/\\u(0000|d[89a-f])/.test(json)) throw new UsageError('its state holds a character that cannot be stored');
+    if (/\\u(0000|d[89a-f])/.test(json.replaceAll('\\\\', '')))
+      throw new UsageError('its state holds a character that cannot be stored');
     await db.query(
       `update holdfast.gateways set remote_state = $2::text::jsonb, remote_epoch_key = $3, remote_revision = $4
        where key = $1 and (remote_epoch_key, remote_revision) < ($3::integer, $4::integer)`,
