@@ -32,6 +32,11 @@ const DEVICE_STATES: Record<GatewayDetail['devices'][number]['state'], Worded> =
   removed: ['Removed', 'plain'],
 };
 
+function pollPeriodOf({ every_ms, poll_every_ms }: GatewayDetail['devices'][number]): string | null {
+  if (!every_ms) return null;
+  return poll_every_ms ? `${formatLength(poll_every_ms)}, recorded every ${formatLength(every_ms)}` : formatLength(every_ms);
+}
+
 function DeviceState({ state, state_reason }: GatewayDetail['devices'][number]): VNode {
   return (
     <>
@@ -55,7 +60,7 @@ function Devices({ gateway }: { gateway: GatewayDetail }): VNode {
             ['State', (device) => <DeviceState {...device} />, 'wide'],
             ['Newest data', ({ last_data_at }) => last_data_at && <Age of={last_data_at} />],
             ['Model', ({ profile }) => profile],
-            ['Polled every', ({ every_ms }) => every_ms && formatLength(every_ms), 'number'],
+            ['Polled every', pollPeriodOf, 'number'],
           ]}
         />
       )}
