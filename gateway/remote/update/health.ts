@@ -8,13 +8,18 @@ export function answeringDevices({ devices }: Status): string[] {
   return answering.map(({ name }) => name);
 }
 
-/** What this run has not done yet, or null. `answering` names the devices that answered the version before. */
-export function lackingIn({ devices, outbox, link }: Status, answering: string[]): string | null {
+/** Why this run has not shown that it measures, or null. `answering` names the devices that answered the version before. */
+export function measuringProblem({ devices, outbox }: Status, answering: string[]): string | null {
   const unread = devices.filter(({ name, last_good_age_ms: ageMs }) => ageMs === null && answering.includes(name));
   const names = unread.map(({ name }) => name);
   if (names.length > 0) return `it did not read ${firstFew(names, 3)}, which answered before`;
-  if (outbox.problem) return `it could not store readings: ${outbox.problem}`;
+  return outbox.problem && `it could not store readings: ${outbox.problem}`;
+}
+
+/** Why it has not shown that it delivers, or null. Only an ack from after it had measured counts. */
+export function deliveryProblem({ link }: Status, measuredAgoMs: number): string | null {
   if (link.state !== 'connected' || link.problem) return `it did not reach the cloud${link.problem ? `: ${link.problem}` : ''}`;
-  if (link.last_ack_age_ms === null && outbox.pending > 0) return 'the cloud acknowledged none of its records';
-  return null;
+  return (link.last_ack_age_ms ?? Number.POSITIVE_INFINITY) <= Math.ceil(measuredAgoMs)
+    ? null
+    : 'the cloud did not acknowledge its readings';
 }

@@ -7,7 +7,7 @@ import type { RemoteHost } from '../host.ts';
 import { checkFit, verifiedManifest } from './accept.ts';
 import { clearDownloads, Download } from './download.ts';
 import { asDetail, outcomeOf, readBuild, readNote, writeNote } from './handover.ts';
-import { answeringDevices, lackingIn } from './health.ts';
+import { answeringDevices, deliveryProblem, measuringProblem } from './health.ts';
 
 type Ending = Omit<Progress, 'attempt'>;
 
@@ -52,7 +52,7 @@ export class Updates {
     const { host, install } = this;
     const trial = install && readNote(install, 'trial');
     if (!install || !trial) return;
-    const { attempt, seconds, answering } = trial;
+    const { attempt, version, seconds, answering } = trial;
     const steadyAtMs = host.timers.nowMs() + STEADY_SHARE * seconds * 1000;
     // A version that could not call could never be updated again. A refusal is an answer too.
     let hasCalled = false;
@@ -60,10 +60,24 @@ export class Updates {
       hasCalled = true;
     };
     this.#tell(attempt, { state: 'trying', detail: 'the new version is on trial' }, host.stopping).then(noteAnswer, noteAnswer);
+    let measuredAtMs: number | undefined;
+    function lackingNow(): string | null {
+      const [status, nowMs] = [host.status(), host.timers.nowMs()];
+      const problem = measuringProblem(status, answering);
+      if (problem) return problem;
+      // An event does not wait for `send_every`, and takes the readings with it.
+      if (measuredAtMs === undefined) {
+        host.journal.record('config', { what: 'release', version });
+        host.journal.commit();
+        measuredAtMs = nowMs;
+      }
+      const isSteady = hasCalled && nowMs >= steadyAtMs;
+      return (
+        deliveryProblem(status, nowMs - measuredAtMs) ?? (isSteady ? null : 'it did not stay up and in touch for long enough')
+      );
+    }
     for (let said: string | null | undefined; !host.stopping.aborted && readNote(install, 'trial'); ) {
-      const isSteady = hasCalled && host.timers.nowMs() >= steadyAtMs;
-      const lacking =
-        lackingIn(host.status(), answering) ?? (isSteady ? null : 'it did not stay up and in touch for long enough');
+      const lacking = lackingNow();
       if (lacking !== said) writeNote(install, 'health', { attempt, lacking: lacking && asDetail(lacking) });
       said = lacking;
       await sleep(host.timers, LOOK_EVERY_MS, host.stopping);
