@@ -1,6 +1,6 @@
 // The update unit: checks a release again, switches to it, and then confirms it or goes back.
 // It may be killed anywhere. Each step is on the card before the next begins, and a new run goes on from there.
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../../../shared/errors.ts';
 import { formatDuration } from '../../../../shared/text/units.ts';
@@ -38,7 +38,13 @@ function recordOutcome(install: Install, outcome: Outcome): void {
   writeNote(install, 'outcomes', kept.slice(0, KEPT_OUTCOMES));
 }
 
+function removeLink(install: Install, link: 'current' | 'trial'): void {
+  if (linkedProgram(install, link)) unlinkSync(join(install.updates, link));
+}
+
 function removeUnused(install: Install): void {
+  // Someone has deleted the release, so the launcher runs the package's program.
+  if (!existsSync(join(install.updates, 'current'))) removeLink(install, 'current');
   const releases = join(install.updates, 'releases');
   mkdirSync(releases, { recursive: true });
   for (const path of readdirSync(releases).map((name) => join(releases, name)))
@@ -103,10 +109,9 @@ async function* tryOut(unit: Unit, trial: Trial): Steps<Verdict> {
 }
 
 async function* settle({ install, service }: Unit, { attempt, version }: Trial, verdict: Verdict): Steps {
-  const link = join(install.updates, 'trial');
   const hasPassed = verdict.state === 'installed';
-  if (!hasPassed) rmSync(link, { force: true });
-  else if (linkedProgram(install, 'trial')) renameSync(link, join(install.updates, 'current'));
+  if (!hasPassed) removeLink(install, 'trial');
+  else if (linkedProgram(install, 'trial')) renameSync(join(install.updates, 'trial'), join(install.updates, 'current'));
   syncFolder(install.updates);
   yield hasPassed ? 'Confirmed it' : 'Switched back';
   if (!hasPassed) {
@@ -128,7 +133,7 @@ export async function* applyUpdate(unit: Unit): Steps {
   const { install, service } = unit;
   const interrupted = readNote(install, 'trial');
   if (!interrupted && (existsSync(notePath(install, 'trial')) || linkedProgram(install, 'trial'))) {
-    rmSync(join(install.updates, 'trial'), { force: true });
+    removeLink(install, 'trial');
     service.restart();
     endTrial(install);
     yield 'Switched back, since the note of the trial is damaged';
