@@ -131,7 +131,7 @@ function Versions({ gateways, query }: { gateways: Build[] } & Pick<Address, 'qu
         columns={[
           ['Gateway', ({ gateway }) => <a href={linkTo('gateways', gateway)}>{gateway}</a>],
           ['Runs', ({ version, architecture }) => version && [version, architecture].filter(Boolean).join(' for '), 'wide'],
-          ['Takes updates', ({ obstacle, version }) => (obstacle ? `No: ${obstacle}` : version && 'Yes')],
+          ['Why it takes no update', ({ obstacle }) => obstacle],
           ['Last update', ({ last_update }) => last_update && <LastUpdate {...last_update} />],
         ]}
       />
