@@ -1,0 +1,54 @@
+// Small programs in place of the .deb's, laid out and signed as it is.
+import { createHash, createPublicKey, generateKeyPairSync } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { unzipSync } from 'fflate';
+import { signProgram } from '../../cloud/remote/releases/sign.ts';
+import { thisInstall } from '../../gateway/platform/install.ts';
+import { trustKey } from '../../gateway/remote/update/keys.ts';
+
+export const newKey = () => generateKeyPairSync('ed25519').privateKey;
+export const publicPemOf = (key) => createPublicKey(key).export({ type: 'spki', format: 'pem' });
+export const OPERATOR_KEY = newKey();
+
+/** Bytes that do not compress, and are the same for the same seed. */
+export const noise = (seed, bytes) => createHash('shake256', { outputLength: bytes }).update(seed).digest();
+
+export function filesOf(version, { architecture = 'arm64', outbox_format = 1, bundleBytes = 1000 } = {}) {
+  return {
+    'build.json': Buffer.from(JSON.stringify({ version, architecture, outbox_format })),
+    'runtime/node': noise('node', 300_000),
+    'dist/gateway.js': noise(version, bundleBytes),
+    'node_modules/@scope/name/.empty': Buffer.alloc(0),
+  };
+}
+
+function writeProgram(folder, files) {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content, { mode: path === 'runtime/node' ? 0o755 : 0o644 });
+  }
+  return folder;
+}
+
+export function makeRelease(scope, version, { key = OPERATOR_KEY, downgrade_from = [], trial_seconds = 600, ...build } = {}) {
+  const files = filesOf(version, build);
+  const { file } = signProgram(writeProgram(scope.folder(), files), key, { downgrade_from, trial_seconds });
+  const { 'manifest.json': manifest, 'manifest.sig': signature, ...parts } = unzipSync(file);
+  const signed = { manifest: Buffer.from(manifest).toString(), signature: Buffer.from(signature).toString('base64') };
+  return { version, files, file: Buffer.from(file), signed, parts };
+}
+
+/** Version 1.0.0-1 for arm64, which trusts the operator's key. */
+export function installPackage(root, build = {}) {
+  const install = thisInstall(writeProgram(join(root, 'usr/lib/holdfast'), filesOf('1.0.0-1', build)));
+  for (const folder of [install.updates, install.downloads]) mkdirSync(folder, { recursive: true });
+  trustKey(install, publicPemOf(OPERATOR_KEY));
+  return install;
+}
+
+export async function uploadRelease(cloud, file, type = 'application/zip') {
+  const headers = { authorization: `Bearer ${cloud.tokens.admin}`, 'content-type': type };
+  const response = await fetch(`${cloud.httpUrl}/api/v1/releases`, { method: 'POST', headers, body: file });
+  return { status: response.status, body: await response.json() };
+}
