@@ -4,6 +4,7 @@ import type { Stamp } from '../../shared/records/record.ts';
 import type { Device } from '../../shared/site/site.ts';
 import type { Clock } from '../clock/clock.ts';
 import type { Config } from '../config/load.ts';
+import { originStatus, originWarnings } from '../config/origin.ts';
 import type { History } from '../outbox/history.ts';
 import type { Recorder } from '../outbox/recorder.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
@@ -95,8 +96,9 @@ export function collectStatus({ config, recorder, clock, pipeline, settings, lin
       const texts = device?.slow.some(({ layout }) => !layout) ? { texts: pipeline.texts.of(device) } : null;
       return { ...polled, ...calibrationOf(device, settings, nowMs), ...texts };
     }),
+    configuration: originStatus(config.origin),
     config_error: configError,
     refused_settings: settings.refused(),
   };
-  return { ...status, warnings: warningsOf(status) };
+  return { ...status, warnings: [...warningsOf(status), ...originWarnings(config.origin)] };
 }
