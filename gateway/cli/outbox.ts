@@ -9,7 +9,7 @@ import { type ExportFormat, exportText } from '../../shared/text/export.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { timeSchema } from '../../shared/text/time.ts';
 import { findDataDir } from '../config/file.ts';
-import { exportRows, READING_COLUMNS, RECORD_COLUMNS, type Selection, stateTablesIn } from '../outbox/export.ts';
+import { exportRows, RECORD_COLUMNS, readingColumnsOf, type Selection } from '../outbox/export.ts';
 import { openReader, type Reader } from '../outbox/reader.ts';
 import { stateIn } from '../outbox/recorder.ts';
 import { type Verdict, verify } from '../outbox/verify.ts';
@@ -36,7 +36,7 @@ async function exportHistory(history: Reader, options: ExportOptions): Promise<v
   );
   for await (const text of exportText(
     options.json ? 'jsonl' : options.format,
-    options.records ? RECORD_COLUMNS : [...READING_COLUMNS, ...(stateTablesIn(history).size > 0 ? ['state'] : [])],
+    options.records ? RECORD_COLUMNS : readingColumnsOf(history),
     rows,
   )) {
     if (!process.stdout.write(text)) await once(process.stdout, 'drain');

@@ -8,8 +8,12 @@ import type { ReadResult } from './read.ts';
 import { noteFrames, type Session } from './session.ts';
 
 function forPeople({ device, values, warnings }: ReadResult): string {
-  const rows = Object.entries(values).map(([name, { value, raw_value, unit, quality, state, text }]) => {
-    const note = raw_value !== null && raw_value !== value ? `the meter says ${raw_value}` : '';
+  const rows = Object.entries(values).map(([name, { value, raw_value, unit, quality, state, text, resolution }]) => {
+    const notes = [
+      raw_value !== null && raw_value !== value && `the meter says ${raw_value}`,
+      resolution && `recorded in steps of ${resolution}`,
+    ];
+    const note = notes.filter(Boolean).join(', ');
     return [name, text ?? (state ? `${state} (${value})` : value), unit === '1' ? '' : unit, quality, note];
   });
   const advice = warnings.map((warning) => `${warning}: give ${device} a ct_ratio, in the configuration or in the cloud.`);

@@ -4,7 +4,8 @@ import { YamlFile } from '../../shared/config/yaml-file.ts';
 import { type Additions, withProposal } from '../../shared/diagnosis/proposal.ts';
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import { readUserFile } from '../../shared/process/user-file.ts';
-import { loadConfig } from '../config/load.ts';
+import { bringFileUpToDate } from '../config/adopt.ts';
+import { loadFile } from '../config/load.ts';
 import { replaceFile } from '../config/replace-file.ts';
 
 /** Returns why the file was left as it is, or null. It is written only if the result is valid. */
@@ -13,8 +14,9 @@ export function mergeIntoFile(path: string, proposal: Additions): string | null 
   try {
     const target = realpathSync(path);
     accessSync(target, constants.W_OK);
+    bringFileUpToDate(path);
     const merged = withProposal(readUserFile(path), proposal);
-    loadConfig(path, new YamlFile(path, merged));
+    loadFile(path, new YamlFile(path, merged));
     replaceFile(target, merged, statSync(target));
     return null;
   } catch (error) {

@@ -6,6 +6,7 @@ import type { TLSSocket } from 'node:tls';
 import { codeOf, messageOf } from '../../shared/errors.ts';
 import { clientId } from '../../shared/wire/topics.ts';
 import type { CloudConfig } from '../config/load.ts';
+import { readHeld } from '../credentials/held.ts';
 import { connectToCloud, diagnoseFailure } from '../uplink/connect.ts';
 import { mayUse } from './buses.ts';
 import { type Finding, ok, problem, warning } from './finding.ts';
@@ -27,7 +28,7 @@ function certificateFinding(socket: TLSSocket): Finding {
   return days < CERTIFICATE_WARNING_DAYS ? warning('tls', message, "Renew the cloud's certificate.") : ok('tls', message);
 }
 
-export async function checkCloud(gateway: string, cloud: CloudConfig | null): Promise<Finding[]> {
+export async function checkCloud(gateway: string, cloud: CloudConfig | null, dataDir: string): Promise<Finding[]> {
   if (!cloud) return [warning('cloud', 'None is configured, so readings only queue', ENROLL)];
   const findings = fileFindings(cloud);
   if (findings[0]?.level === 'problem') return findings;
@@ -35,7 +36,14 @@ export async function checkCloud(gateway: string, cloud: CloudConfig | null): Pr
   const ending = new AbortController();
   try {
     if (!isIP(hostname.replace(/^\[|\]$/g, ''))) findings.push(ok('dns', `${hostname} is ${(await lookup(hostname)).address}`));
-    const client = await connectToCloud({ gateway, cloud, clientId: clientId(gateway, 'doctor'), signal: ending.signal });
+    const { password: token, ca } = readHeld(cloud, dataDir);
+    const client = await connectToCloud({
+      gateway,
+      cloud,
+      credentials: { token, ca },
+      clientId: clientId(gateway, 'doctor'),
+      signal: ending.signal,
+    });
     if (protocol === 'mqtts:') findings.push(certificateFinding(client.stream as TLSSocket));
     findings.push(ok('token', `${cloud.url} accepts the token`));
   } catch (error) {
@@ -48,7 +56,7 @@ export async function checkCloud(gateway: string, cloud: CloudConfig | null): Pr
 }
 
 /** For a request that came over the uplink, which proves the way. A second connection would only cost data. */
-export async function checkCloudInUse(gateway: string, cloud: CloudConfig | null): Promise<Finding[]> {
-  if (!cloud) return checkCloud(gateway, cloud);
+export async function checkCloudInUse(gateway: string, cloud: CloudConfig | null, dataDir: string): Promise<Finding[]> {
+  if (!cloud) return checkCloud(gateway, cloud, dataDir);
   return [...fileFindings(cloud), ok('cloud', `Connected to ${cloud.url}: this request came that way`)];
 }

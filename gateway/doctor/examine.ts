@@ -4,6 +4,7 @@ import { isNtpSynchronized } from '../clock/system.ts';
 import { askSite } from '../commission/ask-site.ts';
 import type { AskSite } from '../commission/session.ts';
 import type { Config } from '../config/load.ts';
+import { describeOrigin, originStatus } from '../config/origin.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
 import type { Status } from '../status/status.ts';
 import { checkBuses, mayUse } from './buses.ts';
@@ -58,10 +59,13 @@ export async function examine(
   const [buses, clock, cloud] = await Promise.all([
     checkBuses(ask, config, status),
     clockFindings(status),
-    checkUplink(config.id, config.cloud),
+    checkUplink(config.id, config.cloud, config.dataDir),
   ]);
   return [
-    ok('configuration', `${config.path} is valid`),
+    ok(
+      'configuration',
+      `${config.path} is valid${config.origin.cloud ? `; ${describeOrigin(originStatus(config.origin))} is in force` : ''}`,
+    ),
     ...daemonFindings(status),
     ...buses,
     diskFinding(config, status),
