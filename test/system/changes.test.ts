@@ -28,6 +28,8 @@ const COMMANDS_THAT_READ = [
     'alarms show',
     'alarms defaults',
     'rules preview',
+    ...['list', 'show', 'values', 'sites', 'history'].map((name) => `site-template ${name}`),
+    ...['rollout list', 'rollout show'],
   ],
   ...['gateway', 'device', 'parked', 'token', 'rules', 'alarms', 'contact', 'template', 'delivery'].map(
     (group) => `${group} list`,
@@ -76,6 +78,18 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     await poll();
 
     await step('gateway', ['POST gateways', [], { id: other }], ['gateway add', other]);
+    await step('gateway', ['PATCH gateways/{id}', [other], { tags: [name] }], ['gateway set', other, '--tag', name]);
+    const [template, text] = [join(scope.folder(), 'site.yaml'), 'devices: []'];
+    writeFileSync(template, text);
+    await step(
+      ['rollout', 'config'],
+      ['POST site-templates/{name}/apply', [name], { text, tags: [name] }],
+      ['site-template apply', name, template, '--tag', name],
+    );
+    const [{ id: rollout }] = (await site.get(`rollouts?gateway=${other}`)).rollouts;
+    await step('rollout', ['POST rollouts/{id}/halt', [rollout]], ['rollout halt', rollout]);
+    await step('config', ['DELETE site-templates/{name}', [name]], ['site-template remove', name]);
+    await step('rollout', ['POST rollouts/{id}/resume', [rollout]], ['rollout resume', rollout]);
     await step('gateway', ['POST gateways/{id}/rotate', [other]], ['gateway rotate', other]);
     await gateway.ask({ type: 'loss', range: [1000, 1009], reason: 'dropped_oldest' });
     await step('gateway', ['POST gateways/{id}/losses/seen', [id]], ['gateway loss-seen', id]);
@@ -174,7 +188,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     const [{ id: last = 0 } = {}] = (await changes('limit=1')).changes;
     await change();
     const added = (await changes('limit=5')).changes.filter(({ id }) => id > last);
-    expect(added, what).toMatchObject([expected]);
+    expect(added, what).toMatchObject([expected.kind].flat().map((kind) => ({ ...expected, kind })));
     expect(JSON.stringify(added), 'a secret').not.toMatch(new RegExp(`hf[a-z]\\d?_|secret-path|${SECRET}`));
   }
 
