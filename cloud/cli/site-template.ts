@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { readUserFile } from '../../shared/process/user-file.ts';
@@ -38,11 +36,8 @@ async function apply(name: string, path: string | undefined, options: ApplyOptio
   const { values, revision, force = false, skipInvalid: skip_invalid = false } = options;
   const [text, values_csv] = [path, values].map((file) => (file === undefined ? undefined : readUserFile(file)));
   const request = { ...rolloutRequestOf(options), text, values_csv, revision, force, skip_invalid };
-  const readProfile = (reference: string): string | undefined => {
-    const beside = resolve(dirname(path ?? ''), reference);
-    return existsSync(beside) ? readUserFile(beside) : undefined;
-  };
-  const files = { textName: path, valuesName: values, readProfile: path ? readProfile : undefined };
+  const { readProfileBeside } = await import('./site-file.ts');
+  const files = { textName: path, valuesName: values, readProfile: path ? readProfileBeside.bind(null, path) : undefined };
   await withDatabase(options, async (db) => {
     const applied = await applyTemplate(db, name, request, actor(), files);
     for (const warning of applied.warnings) console.error(printable(warning));

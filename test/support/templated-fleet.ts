@@ -13,7 +13,8 @@ devices:
     points: [{ name: V, table: input, address: 0, type: u16 }]
 ${more}`;
 
-export const SECOND_METER = '  - { name: second, bus: lan, unit: 99, points: [{ name: V, table: input, address: 0, type: u16 }] }\n';
+export const SECOND_METER =
+  '  - { name: second, bus: lan, unit: 99, points: [{ name: V, table: input, address: 0, type: u16 }] }\n';
 
 /** Gateways under one tag that exist only in the database, where a test says what each does with a version. */
 export async function templatedFleet(cloud, count) {
@@ -36,7 +37,7 @@ export async function templatedFleet(cloud, count) {
     report: (id, text, origin = 'edit') =>
       change(id, async (tx, key) => {
         await moveVersions(tx, key, ['superseded', null], `state = 'running'`);
-        await insertVersion(tx, key, { document: { text, profiles: {} }, origin, state: 'running' });
+        await insertVersion(tx, key, { document: { text, profiles: {} }, hash: unique('hash'), origin, state: 'running' });
       }),
     /** Moves its pending version on, if it has one. */
     answer: (id, state, reason = null) =>

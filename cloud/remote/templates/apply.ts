@@ -11,10 +11,11 @@ import { reviewDocument } from '../config/review.ts';
 import { currentVersion, isPending } from '../config/versions.ts';
 import { chooseTargets, type Planned, planOf } from '../rollouts/plan.ts';
 import { startRollout } from '../rollouts/rollouts.ts';
+import { inState } from '../rollouts/status.ts';
 import type { SiteText } from './kind.ts';
 import { fillTemplate, isGatewayFact, type ParsedTemplate, type Placeholder, parseTemplate } from './placeholders.ts';
 import type { Applied, ApplyRequest, SiteReview } from './request.ts';
-import { conflictAt, noteUse, removedDevices } from './sites.ts';
+import { conflictAt, noteUse, obstacleAt, removedDevices } from './sites.ts';
 import { type Content, findTemplate, requireRevision, type SiteTemplate, saveTemplate, storedTemplate } from './store.ts';
 import { lookUp, mergeValues, readValues } from './values.ts';
 import { problemLines } from './words.ts';
@@ -141,8 +142,11 @@ export async function applyTemplate(
   const chosen = request.gateways.length > 0 ? request : { ...request, tags: draft.content.tags };
   const targets = await chooseTargets(db, 'configure', chosen);
   const sites: SiteReview[] = [];
-  for (const target of targets)
-    if (target.state === 'waiting') sites.push(await reviewSite(db, draft, target, request.force, files));
+  for (const target of inState(targets, 'waiting')) {
+    const obstacle = await obstacleAt(db, target.key);
+    if (obstacle) Object.assign(target, { state: 'skipped', detail: obstacle });
+    else sites.push(await reviewSite(db, draft, target, request.force, files));
+  }
   const answer = { plan: planOf(targets, request), sites, warnings: draft.warnings, refusal: refusalOf(sites, request) };
   if (request.dry_run) return { ...answer, rollout: null };
   if (answer.refusal) {

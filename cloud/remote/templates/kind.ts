@@ -4,7 +4,7 @@ import { reviewDocument } from '../config/review.ts';
 import { setVersion } from '../config/set.ts';
 import { currentVersion, findVersion, lockSite, type Version, withdrawVersion } from '../config/versions.ts';
 import type { Outcome, RolloutKind } from '../rollouts/kind.ts';
-import { conflictAt, noteUse } from './sites.ts';
+import { conflictAt, noteUse, obstacleAt } from './sites.ts';
 import { storedTemplate } from './store.ts';
 
 export interface TemplateRollout {
@@ -38,6 +38,8 @@ export const templateKind: RolloutKind<TemplateRollout, SiteText, number> = {
     const template = await storedTemplate(tx, name, revision);
     if (!template) throw new Conflict('the template was removed');
     await lockSite(tx, key);
+    const obstacle = await obstacleAt(tx, key);
+    if (obstacle) throw new Conflict(obstacle);
     const current = await currentVersion(tx, key);
     const proposal = { text, name, profiles: template.profiles, basedOn: current?.version };
     const { document } = await reviewDocument(tx, id, proposal);

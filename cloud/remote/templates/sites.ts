@@ -6,6 +6,7 @@ import { canonicalJson } from '../../../shared/rules/hash.ts';
 import type { SiteDocument } from '../../../shared/site/document.ts';
 import { firstFew } from '../../../shared/text/phrases.ts';
 import type { Sql, Transaction } from '../../platform/db/database.ts';
+import { siteState } from '../config/overview.ts';
 import { IS_PENDING, lastRun, type StoredVersion } from '../config/versions.ts';
 import type { Revision } from './store.ts';
 
@@ -58,6 +59,12 @@ export async function noteUse(tx: Transaction, key: number, version: number, { n
      on conflict (gateway_key, version) do update set name = $3, revision = $4`,
     [key, version, name, revision],
   );
+}
+
+/** Why no template can go there now, even by force, or null. */
+export async function obstacleAt(sql: Sql, key: number): Promise<string | null> {
+  const { obstacle, edit_version } = await siteState(sql, key);
+  return obstacle ?? (edit_version === null ? null : `an edit of its file (version ${edit_version}) must be settled first`);
 }
 
 function describeOrigin({ version, origin, author }: StoredVersion): string {
