@@ -5,6 +5,7 @@ import { ofDevice, ofGateway, withQuery } from '../api.ts';
 import { CommandCard } from '../device/commands.tsx';
 import { ConsumptionCard } from '../device/consumption.tsx';
 import { HistoryCard } from '../device/history.tsx';
+import { type LiveData, LiveDataNotice, useLiveData } from '../device/live-data.tsx';
 import { DeviceNotice, ManageCard } from '../device/manage.tsx';
 import { rangeOf } from '../device/range.ts';
 import { RatioCard } from '../device/ratios.tsx';
@@ -14,18 +15,34 @@ import { Badge, Card, Empty, Heading, Light, Loaded, Notice } from '../parts/bas
 import { RuleGroups } from '../parts/rule-groups.tsx';
 import { linkInWords } from '../words.ts';
 
-function Readings({ device, latest, query }: { device: Device; latest: Latest; query: Address['query'] }): VNode {
+/** A chart of a gateway that holds its readings reaches back this many sendings, or it would be mostly empty. */
+const SENDINGS_CHARTED = 4;
+
+interface ReadingsProps {
+  device: Device;
+  latest: Latest;
+  live: LiveData | undefined;
+  query: Address['query'];
+}
+
+function Readings({ device, latest, live, query }: ReadingsProps): VNode {
   const id = device.device_id;
   const charted = chartedOf(query.variable, latest);
   const counters = Object.keys(latest.values).filter((name) => latest.values[name]?.counter);
+  const heldMs = live?.held_for_ms ?? 0;
   const lacksRatio = device.warnings.includes('CT_CONFIG_MISS');
   return (
     <>
       {lacksRatio && (
         <Notice tone="warn">No CT ratio is known, so current, power and energy have no values. Set one under Calibration.</Notice>
       )}
-      <Values latest={latest} charted={charted} />
-      <HistoryCard id={id} variables={charted} current={latest.values} range={rangeOf(query, latest.every_ms)} />
+      <Values latest={latest} charted={charted} heldMs={live?.state === 'live' ? 0 : heldMs} />
+      <HistoryCard
+        id={id}
+        variables={charted}
+        current={latest.values}
+        range={rangeOf(query, latest.every_ms, SENDINGS_CHARTED * heldMs)}
+      />
       <div class="pair">
         {counters.length > 0 && <ConsumptionCard id={id} counters={counters} chosen={query.counter} />}
         <Card title="Rules" aside={<a href={linkTo('alarms', '', { device: id })}>Alarms of this device</a>}>
@@ -42,6 +59,7 @@ function Readings({ device, latest, query }: { device: Device; latest: Latest; q
 export function DevicePage({ id, query }: Omit<Address, 'page'>): VNode {
   const device = useAnswer<Device>(withQuery(ofDevice(id), { include_removed: true }), SOMETIMES_MS);
   const latest = useAnswer<Latest>(ofDevice(id, 'latest'), OFTEN_MS);
+  const live = useLiveData(id);
   const { gateway_id, device_type, status, removed_at } = device.data ?? {};
   const gateway = useAnswer<GatewayDetail>(gateway_id ? ofGateway(gateway_id) : null, SOMETIMES_MS);
   const link = gateway.data && !gateway.error && linkInWords(gateway.data);
@@ -57,6 +75,7 @@ export function DevicePage({ id, query }: Omit<Address, 'page'>): VNode {
         </span>
       </Heading>
       {device.data && <DeviceNotice device={device.data} />}
+      {live && status === 'active' && !removed_at && <LiveDataNotice id={id} of={live} />}
       {!device.data ? (
         <Loaded live={device}>{() => null}</Loaded>
       ) : latest.error?.status === 404 ? (
@@ -68,7 +87,9 @@ export function DevicePage({ id, query }: Omit<Address, 'page'>): VNode {
           </div>
         </>
       ) : (
-        <Loaded live={latest}>{(values) => <Readings device={device.data as Device} latest={values} query={query} />}</Loaded>
+        <Loaded live={latest}>
+          {(values) => <Readings device={device.data as Device} latest={values} live={live} query={query} />}
+        </Loaded>
       )}
     </>
   );

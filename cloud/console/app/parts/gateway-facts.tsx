@@ -22,6 +22,17 @@ function link({ link, problems, last_heard_at }: Vitals): ComponentChildren {
   );
 }
 
+function newest({ newest_data_at, held_for_ms }: Vitals): ComponentChildren {
+  return (
+    newest_data_at && (
+      <>
+        <Age of={newest_data_at} />
+        {held_for_ms > 0 && <small>sent every {formatLength(held_for_ms)}</small>}
+      </>
+    )
+  );
+}
+
 function backlog({ pending, oldest_pending_age_ms, drain_seconds, problems, send_every_ms }: Vitals): ComponentChildren {
   if (problems.includes('out_of_touch') || problems.includes('cloud_outage'))
     return <span class="faint">Unknown until it is back</span>;
@@ -59,7 +70,7 @@ function alarms({ id, link, active_alarms }: Vitals): ComponentChildren {
 
 export const VITALS: Column<Vitals>[] = [
   ['Link', link],
-  ['Newest data', ({ newest_data_at }) => newest_data_at && <Age of={newest_data_at} />],
+  ['Newest data', newest],
   ['Backlog', backlog],
   ['Buffer left', buffer],
   ['Clock', ({ clock }) => clock && (clock === 'unsynced' ? <Badge of={CLOCKS[clock]} /> : CLOCKS[clock][0])],
