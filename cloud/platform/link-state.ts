@@ -1,12 +1,14 @@
 // Whether a gateway is in touch, judged by its own cadence. Everything that speaks of silence or lateness goes by this file.
 import { HEARTBEAT_EVERY_MS } from '../../shared/wire/health.ts';
 
-export const LINK_STATES = ['online', 'silent', 'offline', 'never_connected', 'revoked'] as const;
+export const LINK_STATES = ['online', 'silent', 'offline', 'never_connected', 'revoked', 'token_refused'] as const;
 export type LinkState = (typeof LINK_STATES)[number];
 
 /** The columns of `presenceSql`, and the time. */
 export interface Presence {
   revoked_at: Date | null;
+  /** When a token was last refused in its name, unless it has connected since. */
+  token_refused_at: Date | null;
   /** When it said goodbye, unless it has been heard since. */
   disconnected_at: Date | null;
   /** Its last heartbeat, sign of life or batch. */
@@ -24,6 +26,8 @@ export interface Presence {
 const MISSED_FACTOR = 2.5;
 /** A mobile link stalls for this long with nothing wrong. */
 const MIN_SILENCE_MS = 30_000;
+/** A refused gateway tries again at least each hour. */
+const REFUSED_FOR_MS = 3 * 3_600_000;
 /** A batch that was queued in the cloud can be stored just after the goodbye that followed it. */
 const QUEUED = '10 seconds';
 
@@ -37,6 +41,7 @@ const QUEUED = '10 seconds';
 export function presenceSql(g: string, seenAt = `${g}.last_seen_at`): string {
   return `(
     select ${g}.revoked_at, greatest(${seenAt}, last.received_at) as heard_at,
+      case when ${g}.connected_at > ${g}.token_refused_at then null else ${g}.token_refused_at end as token_refused_at,
       case when running.promised_send_every_ms > 0 then greatest(running.send_every_ms, running.promised_send_every_ms)
         else running.send_every_ms end as send_every_ms,
       coalesce(running.promised_send_every_ms, 0) as held_for_ms,
@@ -57,12 +62,20 @@ export function presenceSql(g: string, seenAt = `${g}.last_seen_at`): string {
   )`;
 }
 
-export function linkStateOf({ revoked_at, disconnected_at, heard_at, silent_after_ms, now }: Presence): LinkState {
-  if (revoked_at) return 'revoked';
+function contactOf({ disconnected_at, heard_at, silent_after_ms, now }: Presence): LinkState {
   if (!heard_at) return 'never_connected';
   if (disconnected_at) return 'offline';
   // A gateway that is there soon replaces a time that a wrong clock gave.
   return Math.abs(now.getTime() - heard_at.getTime()) > silent_after_ms ? 'silent' : 'online';
+}
+
+/** A refusal counts only for a gateway that has not been heard since, so nobody else can make one that is in touch look refused. */
+export function linkStateOf(presence: Presence): LinkState {
+  const { revoked_at, token_refused_at: refusedAt, heard_at, now } = presence;
+  if (revoked_at) return 'revoked';
+  const contact = contactOf(presence);
+  if (contact === 'online' || !refusedAt || Math.abs(now.getTime() - refusedAt.getTime()) > REFUSED_FOR_MS) return contact;
+  return refusedAt.getTime() >= (heard_at?.getTime() ?? 0) ? 'token_refused' : contact;
 }
 
 export function lateAfterMs({ held_for_ms, silent_after_ms }: Presence): number {
@@ -70,5 +83,5 @@ export function lateAfterMs({ held_for_ms, silent_after_ms }: Presence): number 
 }
 
 export function isOutOfTouch(link: LinkState): boolean {
-  return link === 'silent' || link === 'offline';
+  return link === 'silent' || link === 'offline' || link === 'token_refused';
 }

@@ -1,6 +1,8 @@
+import { recordingRows } from '../../shared/site/recording.ts';
 import { type Cell, formatTable } from '../../shared/text/table.ts';
 import { formatDuration, formatSize } from '../../shared/text/units.ts';
 import { describeUse } from '../../shared/wire/data-use.ts';
+import { describeOrigin } from '../config/origin.ts';
 import type { Status } from './status.ts';
 
 const percent = (share: number): string => `${Math.round(share * 100)}%`;
@@ -22,7 +24,7 @@ function sendingOf({ sending }: Status['link']): Cell[][] {
   return [['Sending', joined(`every ${formatDuration(sending.every_ms)}`, next)]];
 }
 
-function summary({ id, version, epoch, link, outbox, clock, active_alarms, running, data }: Status): Cell[][] {
+function summary({ id, version, epoch, link, outbox, clock, active_alarms, running, configuration, data }: Status): Cell[][] {
   const rows: Cell[][] = [
     ['Gateway', joined(`${id} (${version})`, epoch && `epoch ${epoch}`)],
     [
@@ -56,6 +58,7 @@ function summary({ id, version, epoch, link, outbox, clock, active_alarms, runni
       ),
     ],
   ];
+  if (configuration?.source === 'cloud') rows.push(['Config', describeOrigin(configuration)]);
   return running ? [...rows, ['Clock', clock.state], ['Alarms', `${active_alarms} active`]] : rows;
 }
 
@@ -102,7 +105,7 @@ function textRows({ devices }: Status): Cell[][] {
 }
 
 export function formatStatus(status: Status): string {
-  const tables = [summary(status), busRows(status), deviceRows(status), textRows(status)]
+  const tables = [summary(status), busRows(status), deviceRows(status), recordingRows(status.recording), textRows(status)]
     .filter((rows) => rows.length > 1)
     .map(formatTable);
   const warnings = status.warnings.map(({ code, message, remedy }) => `${code}: ${message}. ${remedy}`).join('\n');

@@ -1,5 +1,7 @@
 // The shape of `holdfast status --json`.
+import type { DeviceRecording } from '../../shared/site/recording.ts';
 import { HEARTBEAT_EVERY_MS, type Health } from '../../shared/wire/health.ts';
+import type { OriginStatus } from '../config/origin.ts';
 import type { BusStatus, DeviceStatus } from '../poll/site.ts';
 import type { LinkStatus } from '../uplink/uplink.ts';
 
@@ -37,6 +39,9 @@ export interface Status {
   active_alarms: number;
   buses: BusStatus[];
   devices: (DeviceStatus & Calibration & { texts?: Record<string, string | null> })[];
+  /** Of the devices that have `record_every` or `resolution`, if any do. */
+  recording?: DeviceRecording[];
+  configuration?: OriginStatus;
   /** Why the last reload was refused. */
   config_error: string | null;
   /** Sections of the cloud's settings that are not in force. */

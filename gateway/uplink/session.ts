@@ -25,6 +25,8 @@ export interface UplinkContext
   /** Before any settings are taken on a connection. */
   onWelcome(welcome: MessageOf<'welcome'>): void;
   onCommand(request: CommandRequest): void;
+  /** An operator wants live data for this long. */
+  onLive?(forMs: number): void;
 }
 
 export type SessionParts = UplinkContext &
@@ -347,7 +349,10 @@ export class Session {
     this.#isAskingAboutLive = true;
     try {
       const { body } = await calls.call(LIVE_TOPIC, undefined, { signal: ended });
-      if (!this.#isEnding) this.#pace.sendAtOnceFor(liveReplySchema.parse(body).forMs);
+      if (this.#isEnding) return;
+      const { forMs } = liveReplySchema.parse(body);
+      this.#pace.sendAtOnceFor(forMs);
+      this.parts.onLive?.(forMs);
     } catch (error) {
       if (!ended.aborted) log.warn(`Cannot send live data: ${messageOf(error)}`);
     } finally {

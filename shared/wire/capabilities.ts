@@ -9,6 +9,8 @@ export const CAPABILITIES = [
   'command_values',
   /** It calls the cloud when nudged: remote management, as far as its file allows. */
   'calls',
+  /** Behind an existing broker, it signs its frames with its token when the cloud asks. */
+  'proof',
 ] as const;
 
 /** What a cloud can do beyond 0.1.0, as its welcome announces it. */

@@ -10,6 +10,7 @@ export const LINKS: Record<Gateway['link'], Worded> = {
   offline: ['Offline', 'bad'],
   never_connected: ['Never connected', 'plain'],
   revoked: ['Revoked', 'plain'],
+  token_refused: ['Token refused', 'bad'],
 };
 
 /** A gateway that the cloud's own outage cut off is not at fault yet. */
@@ -38,6 +39,8 @@ export const PROBLEMS: Record<Gateway['problems'][number], readonly [...Worded, 
   parked: ['Records parked', 'warn', 'They are kept, but stay out of charts and totals until the cause is fixed.'],
   cloned: ['Cloned', 'bad', 'If both are still running, give one an id of its own. This notice goes a day after that time.'],
   not_acknowledged: ['Not being stored', 'bad', "It is connected, but its records are not acknowledged. See the cloud's log."],
+  over_budget: ['Over its data budget', 'warn', 'Record less, or raise its data_budget.'],
+  budget_tight: ['Data budget tight', 'info', 'Set send_every or resolution, or raise its data_budget.'],
   never_drains: ['Link too slow', 'warn', 'It measures faster than its link delivers. Poll less often, or improve the link.'],
   low_space: ['Buffer low', 'warn', 'Its buffer holds less than a day of outage.'],
   alarms: ['Alarm', 'bad', 'An alarm of this gateway or of one of its devices is active.'],

@@ -65,7 +65,7 @@ const PRECEDENCE: State[] = [
 const POLLED = `
   with states as (
     select every_ms, state, range_agg(span) as spans
-    from holdfast.layouts_within($1, $4::text::tstzmultirange), holdfast.poll_states($1, layout_key, every_ms, $4::text::tstzmultirange)
+    from holdfast.layouts_within($1, $4::text::tstzmultirange), holdfast.poll_spans($1, layout_key, every_ms, $4::text::tstzmultirange)
     group by every_ms, state
     union all
     select every_ms, state, spans
