@@ -4,6 +4,7 @@ import { hasRole, type Role } from '../../../platform/http/roles.ts';
 import { type Address, linkTo } from '../address.ts';
 import { Changes } from '../admin/changes.tsx';
 import { Contacts } from '../admin/contacts.tsx';
+import { Credentials } from '../admin/credentials.tsx';
 import { Deliveries } from '../admin/deliveries.tsx';
 import { RemovedDevices } from '../admin/removed-devices.tsx';
 import { Retention } from '../admin/retention.tsx';
@@ -19,6 +20,7 @@ const SECTIONS: { id: string; name: string; needs: Role; View(props: Pick<Addres
   { id: 'deliveries', name: 'Deliveries', needs: 'viewer', View: Deliveries },
   { id: 'templates', name: 'Templates', needs: 'viewer', View: Templates },
   { id: 'tokens', name: 'Tokens', needs: 'admin', View: Tokens },
+  { id: 'credentials', name: 'Gateway credentials', needs: 'viewer', View: Credentials },
   { id: 'retention', name: 'Retention', needs: 'viewer', View: Retention },
   { id: 'removed', name: 'Removed devices', needs: 'viewer', View: RemovedDevices },
 ];

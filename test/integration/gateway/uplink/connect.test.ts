@@ -49,7 +49,7 @@ test.each([
 ])('a slow handshake connects when the one address that works is the %s', async (_, addresses) => {
   const { cloud, open } = await site(addresses);
   await expect(open()).resolves.toHaveProperty('publish');
-  expect((await checkCloud('site', cloud)).map(({ level }) => level)).toEqual(['ok', 'ok']);
+  expect((await checkCloud('site', cloud, testScope().folder())).map(({ level }) => level)).toEqual(['ok', 'ok']);
 });
 
 test('when no address works, the failure is explained', async () => {
