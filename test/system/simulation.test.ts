@@ -6,7 +6,7 @@ import { hasTools } from '../../scripts/rigs/processes.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 import { simulate } from '../support/simulation/run.ts';
 
-const OUTCOMES = ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written'];
+const OUTCOMES = ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written', 'renewed', 'renewed behind a broker'];
 const FAULTS = ['wrong cloud clock', 'new id', 'crash loop'];
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges on PostgreSQL', () => {

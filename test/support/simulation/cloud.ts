@@ -70,6 +70,12 @@ export class ObservedDatabase {
     return this.real.query('update simulated_clock set shows = $1', [new Date(ms)]);
   }
 
+  /** As when the connection that listens is made again, which no restore of a real database can avoid. */
+  relisten(name) {
+    if (this.#channels.has(name)) this.#notices.push([name, null]);
+    this.#hasWorked = true;
+  }
+
   forgetListeners() {
     for (const channel of this.#channels.values()) channel.listeners = [];
   }
@@ -177,7 +183,8 @@ export class SimulatedCloud {
         timer.set(run.timers.nowMs() + ms);
         return timer.dispose;
       },
-      transport: (onFrame) => run.link.listen(onFrame),
+      broker: run.link.isBehindBroker ? { url: 'mqtt://127.0.0.1:1883' } : undefined,
+      transport: (onFrame, authenticate) => run.link.listen(onFrame, authenticate),
       extendHttp: (http) => Object.assign(this, { http }),
     });
     await database.quiet();

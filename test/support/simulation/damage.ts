@@ -52,6 +52,7 @@ export async function backUpOrRestoreCloud(run) {
   if (restarts) await run.cloud.stop();
   await database.restore(run.backup);
   if (restarts) await run.cloud.start();
+  else database.relisten('holdfast_gateway_token');
   Object.assign(run, { backup: null, wasRestored: true });
   run.link.inTransit = [];
   run.excused.add('beyond_keep_acked');

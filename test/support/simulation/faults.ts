@@ -55,9 +55,8 @@ export async function moveDevices({ plant, cloud, gateway }) {
 }
 
 async function giveNewId(run) {
-  const { gateway, cloud } = run;
-  gateway.id = `site-${++run.ids}`;
-  await cloud.api('POST', 'gateways', { id: gateway.id });
+  run.gateway.id = `site-${++run.ids}`;
+  await run.tokens.addGateway();
   await moveDevices(run);
   // A restore would bring back a cloud that does not know the new id.
   run.backup = null;
@@ -97,5 +96,6 @@ export async function disturb(run) {
   disturbPlant(run);
   await disturbClocks(run);
   await operate(run);
+  await run.tokens.disturb();
   await disturbGateway(run);
 }

@@ -2,6 +2,7 @@
 import { copyFileSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadConfig } from '../../../gateway/config/load.ts';
+import { readHeld, tokensOf } from '../../../gateway/credentials/held.ts';
 import { Daemon } from '../../../gateway/daemon.ts';
 
 export class SimulatedGateway {
@@ -93,6 +94,10 @@ export class SimulatedGateway {
     void daemon.stop().then(() => this.stopping.delete(process));
   }
 
+  savedToken() {
+    return tokensOf(readHeld(this.#config().cloud, this.dataDir))[0];
+  }
+
   #newFolder() {
     const path = join(this.folder, `data-${++this.#folders}`);
     mkdirSync(path);
@@ -101,7 +106,13 @@ export class SimulatedGateway {
 
   #config() {
     const cloud = { url: 'mqtt://127.0.0.1:1883', token_file: 'token' };
-    const text = JSON.stringify({ id: this.id, cloud, outbox: this.outbox, ...this.run.plant.config() });
+    const text = JSON.stringify({
+      id: this.id,
+      cloud,
+      remote: { configure: true },
+      outbox: this.outbox,
+      ...this.run.plant.config(),
+    });
     if (!this.#loaded.has(text)) {
       writeFileSync(join(this.folder, 'gateway.yaml'), text);
       this.#loaded.set(text, loadConfig(join(this.folder, 'gateway.yaml')));

@@ -148,5 +148,5 @@ export async function judge(run) {
   expect(run.faultsLogged).toEqual([]);
   const counts = [judgeIdentities, judgeTimes, judgeValues, judgeRefusals].map((check) => check(run, found));
   expect((await run.cloud.api('GET', `gateways/${run.gateway.id}/audit`)).totals).toMatchObject({ pending: 0, unexplained: 0 });
-  return Object.assign({}, ...counts, await judgeRules(run, found), await judgeCommands(run));
+  return Object.assign({}, ...counts, await judgeRules(run, found), await judgeCommands(run), await run.tokens.judge());
 }

@@ -5,20 +5,23 @@ export class SimulatedLink {
   sent = 0;
   #connections = new Set();
   #onFrame = null;
+  #authenticate = null;
 
   constructor(run) {
     this.run = run;
     this.lossRate = run.pick(0, 0.05, 0.3);
+    this.isBehindBroker = run.chance(0.4);
   }
 
   /** The cloud's end. */
-  listen(onFrame) {
+  listen(onFrame, authenticate) {
     this.#onFrame = onFrame;
+    this.#authenticate = authenticate ?? ((gateway, password) => this.run.tokens.passwords.get(gateway) === password);
     const of = (gateway) => [...this.#connections].filter((connection) => connection.gateway === gateway);
     return {
       send: (gateway, frame) => this.#transmit(frame, (copy) => of(gateway).map((connection) => connection.onFrame?.(copy))),
       reaches: (gateway) => of(gateway).length > 0,
-      disconnect: (gateway) => of(gateway).map(({ end }) => end()),
+      disconnect: (gateway) => this.isBehindBroker || of(gateway).map(({ end }) => end()),
       isReady: () => true,
       close: async () => {
         this.#onFrame = null;
@@ -28,8 +31,13 @@ export class SimulatedLink {
   }
 
   /** The gateway's end. `isAlive` turns false when its process has crashed. */
-  async open({ gateway, will, signal }, isAlive) {
-    if (this.isDown || !this.#onFrame || !isAlive()) throw new Error('no route to the cloud');
+  async open({ gateway, will, signal, credentials }, isAlive) {
+    const isCut = () => this.isDown || !this.#onFrame || !isAlive() || signal.aborted;
+    if (isCut()) throw new Error('no route to the cloud');
+    const isAdmitted = await this.#authenticate(gateway, credentials.token);
+    // The cloud may have taken a token, and the gateway not hear of it.
+    if (isCut() || this.run.fault(0.1)) throw new Error('cut before the answer');
+    if (!isAdmitted) throw Object.assign(new Error('not authorised'), { code: 5 });
     const toCloud = (frame) => this.#transmit(frame, (copy) => this.#onFrame?.(gateway, copy));
     const connection = { gateway, isAlive };
     const closed = new Promise((resolve) => {

@@ -11,6 +11,7 @@ import { SimulatedGateway } from './gateway.ts';
 import { judge } from './judge.ts';
 import { SimulatedLink } from './link.ts';
 import { Plant } from './plant.ts';
+import { Tokens } from './tokens.ts';
 import { Witness } from './witness.ts';
 
 const FAULTY_STEPS = 120;
@@ -44,6 +45,7 @@ class Run {
     this.plant = new Plant(this);
     this.gateway = new SimulatedGateway(this, folder);
     this.cloud = new SimulatedCloud(this, database);
+    this.tokens = new Tokens(this);
     this.witness = new Witness(this);
     // Workers rest by how long their work took, and the daemon makes up ids.
     vi.spyOn(performance, 'now').mockImplementation(this.timers.nowMs);
@@ -112,14 +114,17 @@ class Run {
 
   #hasSettled() {
     let unsettledAtMs = this.trueMs();
-    return () => {
+    return async () => {
       if (!this.#isSettled()) unsettledAtMs = this.trueMs();
-      return this.trueMs() - unsettledAtMs > SETTLED_FOR_MS && this.gateway.daemon.status().outbox.pending === 0;
+      if (this.trueMs() - unsettledAtMs <= SETTLED_FOR_MS || this.gateway.daemon.status().outbox.pending > 0) return false;
+      if (await this.tokens.isSettled()) return true;
+      unsettledAtMs = this.trueMs();
+      return false;
     };
   }
 
   async #until(what, holds) {
-    for (let step = 0; !holds(); step++) {
+    for (let step = 0; !(await holds()); step++) {
       if (step === MAX_HEALING_STEPS)
         throw new Error(`It never came about that ${what}: ${JSON.stringify(this.gateway.daemon?.status())}`);
       await this.#step();
@@ -132,13 +137,14 @@ class Run {
     await cloud.database.db.query("update holdfast.installation set public_url = 'mqtt://127.0.0.1:1883', share_group = 'one'");
     await cloud.database.db.query('update holdfast.cloud_watch set checked_at = $1', [new Date(START_MS)]);
     await cloud.start();
-    await cloud.api('POST', 'gateways', { id: gateway.id });
+    await this.tokens.addGateway();
     await cloud.api('PUT', 'retention', { keep_days: 30 });
     this.isFaulty = true;
     for (let step = 0; step < FAULTY_STEPS; step++) await this.#step();
 
     this.isFaulty = link.isDown = gateway.diskIsFull = false;
     cloud.errors = { process: 0, database: 0 };
+    this.tokens.enrol();
     // What NTP once said stands until it says otherwise, so one that lied must come back with the truth.
     if (gateway.boot.byNtp || gateway.boot.ntpHasLied) gateway.setClock(0, true);
     // A new connection brings a heartbeat, and with it what would otherwise wait for a minute.
