@@ -1,13 +1,15 @@
 // Wires the cloud together, and owns the order in which its parts start and stop.
 
 import type { AddressInfo } from 'node:net';
+import { Server as TlsServer } from 'node:tls';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Log } from '../shared/log.ts';
 import { encodeFrame } from '../shared/wire/frame.ts';
 import { callerOf } from './access/api-tokens.ts';
-import { watchTokens } from './access/gateway-tokens.ts';
+import { type Authenticate, watchTokens } from './access/gateway-tokens.ts';
 import { startAccess } from './access/start.ts';
+import { requireProofs } from './access/token-proofs.ts';
 import { alarmWriter } from './alarms/messages.ts';
 import { startAlarms } from './alarms/start.ts';
 import { startCache } from './cache/start.ts';
@@ -28,10 +30,11 @@ import type { CloudContext, GatewayLink } from './platform/feature.ts';
 import type { IngestHooks } from './platform/hooks.ts';
 import { API_PREFIX, setUpApi } from './platform/http/api.ts';
 import { serveHealth } from './platform/http/health.ts';
-import { startEmbeddedBroker } from './platform/mqtt/embedded.ts';
+import { type EmbeddedBroker, startEmbeddedBroker } from './platform/mqtt/embedded.ts';
 import { type ExternalBroker, joinExternalBroker, type SharedTransport, shareGroupOf } from './platform/mqtt/external.ts';
 import type { TlsIdentity, Transport } from './platform/mqtt/transport.ts';
 import { connectRedis } from './platform/redis.ts';
+import { followAuthority, type OwnCa } from './platform/tls/follow.ts';
 import { type Schedule, Workers } from './platform/workers/workers.ts';
 import { startRegistry } from './registry/start.ts';
 import { startRemote } from './remote/start.ts';
@@ -49,6 +52,8 @@ export interface CloudOptions {
   mqttPort: number;
   httpPort: number;
   tls?: TlsIdentity | null;
+  /** When `tls` comes from the cloud's own CA, which may be replaced while it runs. */
+  ownCa?: OwnCa;
   /** A proxy in front of HTTP does its TLS. */
   behindProxy?: boolean;
   /** Takes records from this broker, and listens on no MQTT port. */
@@ -60,7 +65,8 @@ export interface CloudOptions {
   /** The simulation gives the cloud its clocks, its workers' timers and its link to the gateways. */
   clocks?: ClockSources;
   schedule?: Schedule;
-  transport?(onFrame: (gateway: string, payload: Buffer) => void): Transport;
+  /** With `broker` it stands for that broker, and is given no `authenticate`. */
+  transport?(onFrame: (gateway: string, payload: Buffer) => void, authenticate?: Authenticate): Transport;
   /** Runs once the MQTT port is known, and before HTTP answers. */
   beforeReady?(mqttPort: number): Promise<void>;
   /** Adds routes of the caller's own, outside the API. */
@@ -109,7 +115,7 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
   const quota = new Quota(options.quotaValuesPerSecond ?? DEFAULT_QUOTA_VALUES_PER_SECOND);
 
   let queue: IngestQueue | undefined;
-  let transport: (Transport & Partial<SharedTransport> & { port?: number }) | undefined;
+  let transport: (Transport & Partial<SharedTransport> & Partial<EmbeddedBroker>) | undefined;
   const gateways: GatewayLink = {
     send: (gateway, message) => transport?.send(gateway, encodeFrame(message)),
     reaches: (gateway) => transport?.reaches(gateway) ?? false,
@@ -154,14 +160,21 @@ export async function startCloud(options: CloudOptions): Promise<Cloud> {
       onFrame: (gateway: string, payload: Buffer): void => queue?.receive(gateway, payload),
       onRefused: (reason: string): void => counters.refused.inc({ reason }),
     };
-    if (options.transport) {
-      transport = options.transport(receiver.onFrame);
-    } else if (broker) {
-      transport = joinExternalBroker({ ...broker, ...receiver, shareGroup: await shareGroupOf(db), log });
+    if (broker) {
+      const joining = { ...broker, ...receiver, shareGroup: await shareGroupOf(db), log };
+      const join = options.transport ?? ((onFrame): Transport => joinExternalBroker({ ...joining, onFrame }));
+      transport = requireProofs({ db: ingestDb, clock, workers, ...receiver }, join);
     } else {
       const authenticate = watchTokens(ingestDb, gateways, workers);
-      transport = await startEmbeddedBroker({ ...receiver, host, port: options.mqttPort, tls, authenticate });
+      transport =
+        options.transport?.(receiver.onFrame, authenticate) ??
+        (await startEmbeddedBroker({ ...receiver, host, port: options.mqttPort, tls, authenticate }));
     }
+    if (options.ownCa)
+      followAuthority(db, workers, options.ownCa, (identity) => {
+        transport?.setIdentity?.(identity);
+        if (http.server instanceof TlsServer) http.server.setSecureContext(identity);
+      });
     await options.beforeReady?.(transport.port ?? 0);
     await http.listen({ host, port: options.httpPort });
   } catch (error) {

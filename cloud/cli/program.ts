@@ -4,6 +4,7 @@ import { examples } from '../../shared/process/command-line.ts';
 import { environment } from '../config.ts';
 import { addAlarmsCommand } from './alarms.ts';
 import { addAuditCommand } from './audit.ts';
+import { addCaCommand } from './ca.ts';
 import { addChangesCommand } from './changes.ts';
 import { addClockCommand } from './clock.ts';
 import { addDeviceCommandCommand } from './command.ts';
@@ -44,6 +45,7 @@ export function cloudProgram(): Command {
   addGatewayCommand(program);
   addRemoteCommand(program);
   addConfigCommand(program);
+  addCaCommand(program);
   addDeviceCommand(program);
   addParkedCommand(program);
   addTokenCommand(program);

@@ -9,6 +9,7 @@ import { hasTools } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { eventually, OVER, SECRET, startReceiver, startSite, unique } from '../support/alarms/rig.ts';
 import { startTestCloud } from '../support/cloud.ts';
+import { changeCredentials } from '../support/credentials.ts';
 import { suiteScope } from '../support/scope.ts';
 
 const FROM = '2026-01-01T00:00:00.000Z';
@@ -21,6 +22,9 @@ const COMMANDS_THAT_READ = [
     'gateway show',
     'gateway settings',
     'gateway ca',
+    'gateway tokens',
+    'ca status',
+    'ca show',
     'device show',
     'retention show',
     'clock show',
@@ -91,6 +95,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     await step('config', ['DELETE site-templates/{name}', [name]], ['site-template remove', name]);
     await step('rollout', ['POST rollouts/{id}/resume', [rollout]], ['rollout resume', rollout]);
     await step('gateway', ['POST gateways/{id}/rotate', [other]], ['gateway rotate', other]);
+    await changeCredentials(step, cloud.db, other);
     await gateway.ask({ type: 'loss', range: [1000, 1009], reason: 'dropped_oldest' });
     await step('gateway', ['POST gateways/{id}/losses/seen', [id]], ['gateway loss-seen', id]);
 

@@ -16,6 +16,7 @@ import { Accounting } from './gateway-audit.tsx';
 import { Site } from './gateway-labels.tsx';
 import { Parked } from './gateway-parked.tsx';
 import { Losses } from './gateway-records.tsx';
+import { Token } from './gateway-token.tsx';
 import { TokenButtons } from './gateway-tokens.tsx';
 
 const DEVICE_STATES: Record<GatewayDetail['devices'][number]['state'], Worded> = {
@@ -169,6 +170,7 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
             </dl>
             <Devices gateway={gateway} />
             <Site gateway={gateway} />
+            <Token gateway={gateway} />
             <Parked key={id} gateway={gateway} />
             <Losses gateway={gateway} query={query} />
             <Settings gateway={gateway} />
