@@ -21,6 +21,7 @@ export class SimulatedGateway {
 
   constructor(run, folder) {
     Object.assign(this, { run, folder });
+    writeFileSync(join(folder, 'token'), 'unenrolled');
     this.dataDir = this.#newFolder();
     this.outbox = { max_size: '1MiB', when_full: run.pick('stop', 'thin', 'drop_oldest'), keep_acked: run.pick('0s', '1h') };
     this.reboot(run.pick(0, -86_400_000));

@@ -10,7 +10,7 @@ export class SimulatedLink {
   constructor(run) {
     this.run = run;
     this.lossRate = run.pick(0, 0.05, 0.3);
-    this.isBehindBroker = run.chance(0.4);
+    this.isBehindBroker = run.pick(false, true);
   }
 
   /** The cloud's end. */
@@ -34,7 +34,8 @@ export class SimulatedLink {
   async open({ gateway, will, signal, credentials }, isAlive) {
     const isCut = () => this.isDown || !this.#onFrame || !isAlive() || signal.aborted;
     if (isCut()) throw new Error('no route to the cloud');
-    const isAdmitted = await this.#authenticate(gateway, credentials.token);
+    // A run without tokens lets every gateway in.
+    const isAdmitted = !this.run.tokens || (await this.#authenticate(gateway, credentials.token));
     // The cloud may have taken a token, and the gateway not hear of it.
     if (isCut() || this.run.fault(0.1)) throw new Error('cut before the answer');
     if (!isAdmitted) throw Object.assign(new Error('not authorised'), { code: 5 });
