@@ -4,12 +4,13 @@ import { type Command, Option } from 'commander';
 import { UsageError } from '../../shared/errors.ts';
 import { examples, parsedBy, printResult } from '../../shared/process/command-line.ts';
 import { readUserBytes } from '../../shared/process/user-file.ts';
-import { releaseVersionSchema, TRIAL_SECONDS } from '../../shared/release/manifest.ts';
+import { fingerprintSchema, releaseVersionSchema, TRIAL_SECONDS } from '../../shared/release/manifest.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { durationBetween, formatSize } from '../../shared/text/units.ts';
 import { environment } from '../config.ts';
 import { type GatewayBuild, gatewayBuilds } from '../remote/releases/builds.ts';
 import type { Release } from '../remote/releases/releases.ts';
+import { describeKeys } from '../remote/releases/words.ts';
 import { withDatabase } from './database.ts';
 import { actor, cloudCommand, type DatabaseOptions, listParsedBy } from './options.ts';
 import { type RolloutOptions, reportRollout, rolloutRequestOf, withRolloutOptions } from './rollout.ts';
@@ -19,6 +20,8 @@ interface SignOptions {
   key: string;
   out?: string;
   downgradeFrom?: string[];
+  trust?: string[];
+  distrust?: string[];
   trial: number;
   json?: boolean;
 }
@@ -32,9 +35,9 @@ function releaseTable(releases: Release[]): string {
   if (releases.length === 0) return 'There are no releases. To add one: holdfast-cloud release add';
   return formatTable([
     ['RELEASE', 'FOR', 'SIZE', 'KEY', 'MAY REPLACE', 'ADDED', 'BY'],
-    ...releases.map(({ version, architecture, bytes, signed_by, downgrade_from, added_at, added_by }) => [
-      ...[version, architecture, formatSize(bytes), signed_by],
-      ...[['older versions', ...downgrade_from].join(', '), added_at.toISOString(), added_by],
+    ...releases.map((release) => [
+      ...[release.version, release.architecture, formatSize(release.bytes), describeKeys(release)],
+      ...[['older versions', ...release.downgrade_from].join(', '), release.added_at.toISOString(), release.added_by],
     ]),
   ]);
 }
@@ -52,13 +55,18 @@ function buildTable(builds: GatewayBuild[]): string {
 async function sign(deb: string, options: SignOptions): Promise<void> {
   const { privateKeyIn, signDeb } = await import('../remote/releases/sign.ts');
   const key = privateKeyIn(readUserBytes(options.key), environment()[PASSPHRASE_VARIABLE], PASSPHRASE_VARIABLE);
-  const terms = { downgrade_from: options.downgradeFrom ?? [], trial_seconds: Math.round(options.trial / 1000) };
-  const { manifest, file } = signDeb(deb, key, terms);
+  const { givenPublicKey, pemOf } = await import('../../shared/release/signature.ts');
+  const { manifest, file } = signDeb(deb, key, {
+    downgrade_from: options.downgradeFrom ?? [],
+    trial_seconds: Math.round(options.trial / 1000),
+    trust: (options.trust ?? []).map((path) => pemOf(givenPublicKey(readUserBytes(path)))),
+    distrust: options.distrust ?? [],
+  });
   const { version, architecture } = manifest;
   const path = options.out ?? join(dirname(deb), `holdfast_${version}_${architecture}.release`);
   writeFileSync(path, file);
-  const result = { file: path, version, architecture, signed_by: (await loadReleases()).signerOf(manifest), ...terms };
-  printResult(options, result, ({ signed_by }) => `Signed with the key ${signed_by}. Next: holdfast-cloud release add ${path}`);
+  const result = { file: path, version, architecture, ...(await loadReleases()).termsOf(manifest) };
+  printResult(options, result, () => `Signed with the key ${describeKeys(result)}. Next: holdfast-cloud release add ${path}`);
 }
 
 async function add(path: string, options: DatabaseOptions): Promise<void> {
@@ -123,6 +131,8 @@ export function addReleaseCommand(program: Command): void {
     .argument('<deb>', 'from `npm run deb`')
     .requiredOption('--key <file>', `an Ed25519 private key in PEM; its passphrase, if any, goes in ${PASSPHRASE_VARIABLE}`)
     .option('--downgrade-from <versions...>', 'let it replace these newer versions', listParsedBy(releaseVersionSchema))
+    .option('--trust <files...>', 'have gateways trust these public keys too, once they have confirmed it')
+    .option('--distrust <fingerprints...>', 'and no longer these', listParsedBy(fingerprintSchema))
     .addOption(
       new Option('--trial <duration>', 'a gateway goes back unless it measures and reaches the cloud within this')
         .argParser(parsedBy(durationBetween(TRIAL_SECONDS.least * 1000, TRIAL_SECONDS.most * 1000)))

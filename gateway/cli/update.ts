@@ -42,11 +42,8 @@ function status(options: CommonOptions): void {
 }
 
 function trust(path: string, options: CommonOptions): void {
-  // Dropping zero bytes reads a key that Windows saved as UTF-16.
-  const text = readUserBytes(path, path === '-' ? STANDARD_INPUT : path)
-    .filter(Boolean)
-    .toString();
-  const fingerprint = withInstall((install) => trustKey(install, text));
+  const given = readUserBytes(path, path === '-' ? STANDARD_INPUT : path);
+  const fingerprint = withInstall((install) => trustKey(install, given));
   printResult(options, { fingerprint }, () => `Trusting the key ${fingerprint}. Updates also need "remote: { update: true }".`);
 }
 

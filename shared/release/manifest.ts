@@ -28,13 +28,24 @@ export type Build = z.infer<typeof buildSchema>;
 const partSchema = z.object({ sha256: sha256Schema, bytes: bytesSchema });
 export type Part = z.infer<typeof partSchema>;
 
+const publicKeySchema = z.string().max(200);
+export const fingerprintSchema = z.string().regex(/^[0-9a-f]{16}$/, "must be a key's fingerprint, as `release list` shows it");
+
+/** What a gateway does to its trusted keys once it has confirmed the release. */
+export const keyChangesSchema = z.object({
+  trust: z.array(publicKeySchema).max(5).default([]),
+  distrust: z.array(fingerprintSchema).max(20).default([]),
+});
+export type KeyChanges = z.infer<typeof keyChangesSchema>;
+
 const manifestSchema = buildSchema.extend({
   format: z.literal(1),
   /** The newer versions that it may replace. */
   downgrade_from: z.array(releaseVersionSchema).max(20),
   trial_seconds: z.int().min(TRIAL_SECONDS.least).max(TRIAL_SECONDS.most),
   /** The signer's public key, in PEM. A gateway goes by its own keys, and never by this one. */
-  key: z.string().max(200),
+  key: publicKeySchema,
+  ...keyChangesSchema.shape,
   /** The part that lists the files. */
   list: partSchema.extend({ bytes: bytesSchema.max(MAX_LIST_BYTES) }),
 });

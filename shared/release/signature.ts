@@ -11,6 +11,7 @@ export interface SignedManifest {
 }
 
 export const sha256Of = (bytes: Buffer | string): string => createHash('sha256').update(bytes).digest('hex');
+export const pemOf = (key: KeyObject): string => key.export({ type: 'spki', format: 'pem' }).toString();
 export const fingerprintOf = (key: KeyObject): string => sha256Of(key.export({ type: 'spki', format: 'der' })).slice(0, 16);
 
 /** Null for anything else, and that includes a private key, from which Node would derive one. */
@@ -21,6 +22,17 @@ export function publicKeyIn(text: string): KeyObject | null {
   } catch {
     return null;
   }
+}
+
+/** For a key that a person gave. */
+export function givenPublicKey(bytes: Buffer): KeyObject {
+  // Dropping zero bytes reads a key that Windows saved as UTF-16.
+  const text = bytes.filter(Boolean).toString();
+  if (text.includes('PRIVATE KEY'))
+    throw new UsageError('That is a private key, which must stay with you. Give the output of: openssl pkey -in KEY -pubout');
+  const key = publicKeyIn(text);
+  if (!key) throw new UsageError('That is not an Ed25519 public key in PEM, as `openssl pkey -in KEY -pubout` writes it.');
+  return key;
 }
 
 export function isSignedBy(key: KeyObject, { manifest, signature }: SignedManifest): boolean {

@@ -98,6 +98,7 @@ describe.skipIf(!hasRootAnd(...TOOLS))('updates under systemd', () => {
   test("a .deb takes a release's place, and the audit is clean", async () => {
     await untilCloudSees(PACKAGED);
     expect(await board.sh('find /opt/holdfast -type l -o -name node')).toBe('');
+    expect(JSON.parse(await board.sh('holdfast update status --json')).keys, 'the good release adds one').toHaveLength(2);
     await expectStored(await accepted());
     expect(await board.cli('audit')).toMatchObject({ ok: true, totals: { lost: 0, unexplained: 0, refused: 0, conflicts: 0 } });
   });

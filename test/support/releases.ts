@@ -1,4 +1,5 @@
 // Small programs in place of the .deb's, laid out and signed as it is.
+import { execFileSync } from 'node:child_process';
 import { createHash, createPublicKey, generateKeyPairSync } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -10,6 +11,7 @@ import { trustKey } from '../../gateway/remote/update/keys.ts';
 export const newKey = () => generateKeyPairSync('ed25519').privateKey;
 export const publicPemOf = (key) => createPublicKey(key).export({ type: 'spki', format: 'pem' });
 export const OPERATOR_KEY = newKey();
+const USUAL_TERMS = { downgrade_from: [], trial_seconds: 600, trust: [], distrust: [] };
 
 /** Bytes that do not compress, and are the same for the same seed. */
 export const noise = (seed, bytes) => createHash('shake256', { outputLength: bytes }).update(seed).digest();
@@ -31,19 +33,29 @@ function writeProgram(folder, files) {
   return folder;
 }
 
-export function makeRelease(scope, version, { key = OPERATOR_KEY, downgrade_from = [], trial_seconds = 600, ...build } = {}) {
-  const files = filesOf(version, build);
-  const { file } = signProgram(writeProgram(scope.folder(), files), key, { downgrade_from, trial_seconds });
+export function makeRelease(scope, version, { key = OPERATOR_KEY, architecture, outbox_format, bundleBytes, ...terms } = {}) {
+  const files = filesOf(version, { architecture, outbox_format, bundleBytes });
+  const { file } = signProgram(writeProgram(scope.folder(), files), key, { ...USUAL_TERMS, ...terms });
   const { 'manifest.json': manifest, 'manifest.sig': signature, ...parts } = unzipSync(file);
   const signed = { manifest: Buffer.from(manifest).toString(), signature: Buffer.from(signature).toString('base64') };
   return { version, files, file: Buffer.from(file), signed, parts };
+}
+
+/** Returns the path of a .deb that holds such a program. */
+export function makeDebOf(scope, version) {
+  const root = join(scope.folder(), 'root');
+  writeProgram(join(root, 'usr/lib/holdfast'), filesOf(version));
+  const control = `Package: holdfast\nVersion: ${version}\nArchitecture: arm64\nMaintainer: test\nDescription: test\n`;
+  writeProgram(root, { 'DEBIAN/control': control });
+  execFileSync('dpkg-deb', ['-Znone', '--build', root]);
+  return `${root}.deb`;
 }
 
 /** Version 1.0.0-1 for arm64, which trusts the operator's key. */
 export function installPackage(root, build = {}) {
   const install = thisInstall(writeProgram(join(root, 'usr/lib/holdfast'), filesOf('1.0.0-1', build)));
   for (const folder of [install.updates, install.downloads]) mkdirSync(folder, { recursive: true });
-  trustKey(install, publicPemOf(OPERATOR_KEY));
+  trustKey(install, Buffer.from(publicPemOf(OPERATOR_KEY)));
   return install;
 }
 

@@ -8,6 +8,7 @@ import type { Database, Sql, Transaction } from '../../platform/db/database.ts';
 import { Conflict, NotFound, withCliHint } from '../../platform/errors.ts';
 import { lockRollouts } from '../rollouts/advance.ts';
 import { ReleaseFile } from './release-file.ts';
+import { describeKeys } from './words.ts';
 
 export const releaseSchema = z.object({
   version: z.string(),
@@ -16,6 +17,8 @@ export const releaseSchema = z.object({
   signed_by: z.string().describe("The key's fingerprint, as `holdfast update status` shows those that a gateway trusts"),
   downgrade_from: z.array(z.string()).describe('The newer versions that it may replace'),
   trial_seconds: z.number(),
+  trusts: z.array(z.string()).describe('The fingerprints of the keys that a gateway trusts too, once it has confirmed it'),
+  distrusts: z.array(z.string()).describe('Those of the keys that it then no longer trusts'),
   is_rolling: z.boolean().describe('Whether it has a rollout that can be halted'),
   added_by: z.string(),
   added_at: z.date(),
@@ -31,20 +34,16 @@ export const rolloutsOfSql = (version: string): string =>
 
 const COLUMNS = `version, architecture, bytes, added_by, added_at, manifest, exists (${rolloutsOfSql('releases.version')}) as is_rolling`;
 
-export function signerOf({ key }: Manifest): string {
-  const publicKey = publicKeyIn(key);
-  return publicKey ? fingerprintOf(publicKey) : 'unknown';
+function fingerprintIn(pem: string): string {
+  const key = publicKeyIn(pem);
+  return key ? fingerprintOf(key) : 'unknown';
 }
 
-function releaseOf({ manifest: text, ...row }: Row): Release {
-  const manifest = parseManifest(text);
-  return {
-    ...row,
-    signed_by: signerOf(manifest),
-    downgrade_from: manifest.downgrade_from,
-    trial_seconds: manifest.trial_seconds,
-  };
+export function termsOf({ key, downgrade_from, trial_seconds, trust, distrust }: Manifest): Omit<Release, keyof Row> {
+  return { signed_by: fingerprintIn(key), downgrade_from, trial_seconds, trusts: trust.map(fingerprintIn), distrusts: distrust };
 }
+
+const releaseOf = ({ manifest, ...row }: Row): Release => ({ ...row, ...termsOf(parseManifest(manifest)) });
 
 /** The last added first. */
 export async function listReleases(sql: Sql): Promise<Release[]> {
@@ -80,7 +79,7 @@ async function publish(tx: Transaction, draft: number, signed: SignedManifest, b
   );
   if (!row) throw new Conflict('The release was removed while it was being added. Add it again.');
   const downgrade = manifest.downgrade_from.length > 0 ? `; may replace ${manifest.downgrade_from.join(', ')}` : '';
-  const detail = `for ${manifest.architecture}; signed by ${signerOf(manifest)}${downgrade}`;
+  const detail = `for ${manifest.architecture}; signed by ${describeKeys(termsOf(manifest))}${downgrade}`;
   await recordChange(tx, actor, { kind: 'release', subject: manifest.version, action: replaced ? 'replaced' : 'added', detail });
   return releaseOf(row);
 }

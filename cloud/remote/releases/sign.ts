@@ -8,10 +8,10 @@ import { brotliCompressSync, constants } from 'node:zlib';
 import { zipSync } from 'fflate';
 import { codeOf, UsageError } from '../../../shared/errors.ts';
 import { BUILD_FILE, buildSchema, type Manifest, type Part, parseList, parseManifest } from '../../../shared/release/manifest.ts';
-import { sha256Of } from '../../../shared/release/signature.ts';
+import { fingerprintOf, pemOf, sha256Of } from '../../../shared/release/signature.ts';
 import { MANIFEST_ENTRY, SIGNATURE_ENTRY } from './release-file.ts';
 
-export type Terms = Pick<Manifest, 'downgrade_from' | 'trial_seconds'>;
+export type Terms = Pick<Manifest, 'downgrade_from' | 'trial_seconds' | 'trust' | 'distrust'>;
 
 export interface Signed {
   manifest: Manifest;
@@ -36,6 +36,12 @@ export function privateKeyIn(pem: Buffer, passphrase: string | undefined, variab
 
 /** `program` is the folder that the .deb installs as /usr/lib/holdfast. */
 export function signProgram(program: string, key: KeyObject, terms: Terms): Signed {
+  const publicKey = createPublicKey(key);
+  // So every gateway that takes the release is left with a key that is known to work.
+  if (terms.distrust.includes(fingerprintOf(publicKey)))
+    throw new UsageError(
+      'A release cannot retire the key that signs it. Add a new key with --trust, and sign the next with that.',
+    );
   const parts: Record<string, Buffer> = {};
   function pack(content: Buffer): Part {
     const params = { [constants.BROTLI_PARAM_QUALITY]: content.length > LARGE_BYTES ? 5 : 9 };
@@ -56,8 +62,7 @@ export function signProgram(program: string, key: KeyObject, terms: Terms): Sign
   });
   const build = buildSchema.parse(JSON.parse(readFileSync(join(program, BUILD_FILE), 'utf8')));
   const list = pack(Buffer.from(JSON.stringify(parseList(JSON.stringify(files)))));
-  const publicKey = createPublicKey(key).export({ type: 'spki', format: 'pem' });
-  const manifest = Buffer.from(`${JSON.stringify({ format: 1, ...build, ...terms, key: publicKey, list })}\n`);
+  const manifest = Buffer.from(`${JSON.stringify({ format: 1, ...build, ...terms, key: pemOf(publicKey), list })}\n`);
   // In the order in which they can be checked as they arrive.
   const head = { [MANIFEST_ENTRY]: manifest, [SIGNATURE_ENTRY]: sign(null, manifest, key), [list.sha256]: Buffer.alloc(0) };
   return { manifest: parseManifest(manifest.toString()), file: zipSync({ ...head, ...parts }, { level: 0 }) };

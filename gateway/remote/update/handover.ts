@@ -4,7 +4,7 @@ import { closeSync, constants, fstatSync, openSync, readSync, renameSync, writeF
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { plainText } from '../../../shared/records/layout.ts';
-import { BUILD_FILE, type Build, buildSchema, releaseVersionSchema } from '../../../shared/release/manifest.ts';
+import { BUILD_FILE, type Build, buildSchema, keyChangesSchema, releaseVersionSchema } from '../../../shared/release/manifest.ts';
 import { attemptSchema, ENDINGS, MAX_DETAIL_CHARACTERS, offerSchema } from '../../../shared/wire/releases.ts';
 import { syncFolder } from '../../outbox/files.ts';
 import type { Install } from '../../platform/install.ts';
@@ -24,7 +24,7 @@ const outcomeSchema = z.object({
 });
 export type Outcome = z.infer<typeof outcomeSchema>;
 
-const trialSchema = z.object({
+const trialSchema = keyChangesSchema.extend({
   attempt: attemptSchema,
   version: releaseVersionSchema,
   seconds: z.number(),

@@ -1,9 +1,10 @@
-// The public keys whose releases this gateway takes. Only root can change them.
+// The public keys whose releases this gateway takes. Only root, and a release that one of them signed, can change them.
 import type { KeyObject } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { UsageError } from '../../../shared/errors.ts';
-import { fingerprintOf, publicKeyIn } from '../../../shared/release/signature.ts';
+import type { KeyChanges } from '../../../shared/release/manifest.ts';
+import { fingerprintOf, givenPublicKey, pemOf, publicKeyIn } from '../../../shared/release/signature.ts';
 import { syncFolder } from '../../outbox/files.ts';
 import type { Install } from '../../platform/install.ts';
 
@@ -33,16 +34,13 @@ export function trustedKeys({ keys, packaged }: Install): TrustedKey[] {
 }
 
 /** Returns its fingerprint. */
-export function trustKey({ keys }: Install, text: string): string {
-  if (text.includes('PRIVATE KEY'))
-    throw new UsageError('That is a private key, which must stay with you. Give the output of: openssl pkey -in KEY -pubout');
-  const key = publicKeyIn(text);
-  if (!key) throw new UsageError('That is not an Ed25519 public key in PEM, as `openssl pkey -in KEY -pubout` writes it.');
+export function trustKey({ keys }: Install, given: Buffer): string {
+  const key = givenPublicKey(given);
   const fingerprint = fingerprintOf(key);
   const path = join(keys, `${fingerprint}.pem`);
   if (!existsSync(keys)) mkdirSync(keys, { recursive: true });
   rmSync(path, { force: true });
-  writeFileSync(path, key.export({ type: 'spki', format: 'pem' }), { flush: true });
+  writeFileSync(path, pemOf(key), { flush: true });
   // Whatever the umask is.
   chmodSync(keys, 0o755);
   chmodSync(path, 0o644);
@@ -55,4 +53,11 @@ export function distrustKey(install: Install, fingerprint: string): void {
   if (found.length === 0) throw new UsageError(`No trusted key is ${fingerprint}. To see them: holdfast update status`);
   for (const { path } of found) rmSync(path);
   syncFolder(install.keys);
+}
+
+/** Safe to repeat. */
+export function changeKeys(install: Install, { trust, distrust }: KeyChanges): void {
+  for (const pem of trust) trustKey(install, Buffer.from(pem));
+  const trusted = trustedKeys(install).map(({ fingerprint }) => fingerprint);
+  for (const fingerprint of new Set(distrust)) if (trusted.includes(fingerprint)) distrustKey(install, fingerprint);
 }

@@ -10,6 +10,7 @@ import { startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { HOLDFAST_CLOUD, mustRun, Scope, until } from '../../../scripts/rigs/processes.ts';
 import { CloudRig } from '../../../scripts/rigs/site.ts';
 import { VERSION } from '../../../shared/package.ts';
+import { newKey, publicPemOf } from '../../support/releases.ts';
 import { bootGuest, type Guest } from './guest.ts';
 import { makeDeb } from './inputs.ts';
 import { startSandbox } from './sandbox.ts';
@@ -25,7 +26,7 @@ console.log = (step) => {
 };`;
 
 /** The same package under another revision. Every file of its bundle differs, as after a change to shared code. */
-async function signRevision(scope, deb, key, revision, change = () => {}) {
+async function signRevision(scope, deb, keyOptions, revision, change = () => {}) {
   const folder = scope.folder();
   const [root, revised, file] = ['root', 'revised.deb', 'revised.release'].map((name) => join(folder, name));
   const program = (...path) => join(root, 'usr/lib/holdfast', ...path);
@@ -35,7 +36,7 @@ async function signRevision(scope, deb, key, revision, change = () => {}) {
   for (const name of readdirSync(program('dist'))) appendFileSync(program('dist', name), `\n// ${version}\n`);
   change(program);
   await mustRun('dpkg-deb', ['-Znone', '--build', root, revised]);
-  await mustRun(HOLDFAST_CLOUD, ['release', 'sign', revised, '--key', key, '--trial', '1m', '--out', file]);
+  await mustRun(HOLDFAST_CLOUD, ['release', 'sign', revised, ...keyOptions, '--trial', '1m', '--out', file]);
   return { version, file };
 }
 
@@ -49,11 +50,13 @@ function makeCrash(program) {
 export async function startBoard(scope, isOnCard) {
   const card = isOnCard ? await insertCard(scope, 2048) : null;
   const [folder, key] = [card?.path ?? scope.folder(), join(scope.folder(), 'release.key')];
+  const spare = `${key}.spare`;
+  writeFileSync(spare, publicPemOf(newKey()));
   await mustRun('openssl', ['genpkey', '-algorithm', 'ed25519', '-out', key]);
   const [built, { url: databaseUrl }] = await Promise.all([makeDeb(scope, 'amd64'), startPostgres(scope, { fsync: 'off' })]);
   const [good, crashing, cloud] = await Promise.all([
-    signRevision(scope, built, key, 2),
-    signRevision(scope, built, key, 3, makeCrash),
+    signRevision(scope, built, ['--key', key, '--trust', spare], 2),
+    signRevision(scope, built, ['--key', key], 3, makeCrash),
     CloudRig.start(scope, { DATABASE_URL: databaseUrl }),
   ]);
   const link = await startLink(scope, () => cloud.mqttPort);

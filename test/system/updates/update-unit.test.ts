@@ -20,7 +20,7 @@ import { distrustKey, trustedKeys } from '../../../gateway/remote/update/keys.ts
 import { applyUpdate } from '../../../gateway/remote/update/unit/apply.ts';
 import { CARD_TOOLS, insertCard } from '../../../scripts/rigs/card.ts';
 import { hasTools, isRoot } from '../../../scripts/rigs/processes.ts';
-import { filesOf, installPackage, makeRelease, newKey } from '../../support/releases.ts';
+import { filesOf, installPackage, makeRelease, newKey, publicPemOf } from '../../support/releases.ts';
 import { suiteScope, testScope } from '../../support/scope.ts';
 import { skippingTimers } from '../../support/skipping-timers.ts';
 
@@ -175,6 +175,20 @@ describe.skipIf(!hasTools('dpkg'))('the update unit', () => {
     rmSync(join(board.install.updates, 'releases'), { recursive: true });
     expect((await board.update(release)).state).toBe('installed');
     board.expectSettledOn(NEW);
+  });
+
+  test('one release adds a key and the next retires the old one, but only once they are confirmed', async () => {
+    const [board, key] = [startBoard(), newKey()];
+    const distrust = [trustedKeys(board.install)[0].fingerprint];
+    const adding = makeRelease(scope, NEW, { trust: [publicPemOf(key)] });
+    const retiring = makeRelease(scope, '1.2.0-1', { key, distrust });
+    expect(() => makeRelease(scope, NEW, { distrust })).toThrow('cannot retire the key that signs it');
+    board.behaviour = 'crashes';
+    await board.update(adding);
+    board.behaviour = 'passes';
+    expect((await board.update(retiring)).state).toBe('refused');
+    for (const one of [adding, retiring]) expect(await board.update(one)).toMatchObject({ state: 'installed', detail: null });
+    expect((await board.update(makeRelease(scope, '1.3.0-1'))).detail).toContain('not by a key that it trusts');
   });
 
   test('a file that the card has damaged is not carried over', async () => {

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { formatSize } from '../../../../shared/text/units.ts';
 import type * as builds from '../../../remote/releases/builds.ts';
 import type * as held from '../../../remote/releases/releases.ts';
+import { describeKeys } from '../../../remote/releases/words.ts';
 import { type Address, linkTo } from '../address.ts';
 import type { Json } from '../answers.ts';
 import { ask, request } from '../api.ts';
@@ -89,7 +90,7 @@ function Releases({ releases }: { releases: Release[] }): VNode {
       columns={[
         ['Release', ({ version, architecture }) => <strong>{`${version} for ${architecture}`}</strong>],
         ['Whole size', ({ bytes }) => formatSize(bytes)],
-        ['Signed by', ({ signed_by }) => <code>{signed_by}</code>],
+        ['Signed by', describeKeys],
         ['May replace', ({ downgrade_from }) => ['older versions', ...downgrade_from].join(', ')],
         ['Trial', ({ trial_seconds }) => formatLength(trial_seconds * SECOND_MS)],
         ['Added', ({ added_at, added_by }) => `${formatTime(added_at)}, by ${added_by}`],

@@ -9,6 +9,7 @@ import { syncFolder } from '../../../outbox/files.ts';
 import { type Install, linkedProgram } from '../../../platform/install.ts';
 import { checkFit, verifiedManifest } from '../accept.ts';
 import { asDetail, notePath, type Outcome, outcomeOf, readNote, type Trial, writeNote } from '../handover.ts';
+import { changeKeys } from '../keys.ts';
 import type { Service } from './service.ts';
 import { stage } from './stage.ts';
 
@@ -66,7 +67,8 @@ async function* prepare({ install }: Unit): Steps<Trial | null> {
     yield `Verified release ${version}`;
     await stage(install, manifest, program, join(install.updates, folderOf(version)));
     yield 'Unpacked it';
-    return { attempt, version, seconds: manifest.trial_seconds, starts: 0, answering };
+    const { trial_seconds: seconds, trust, distrust } = manifest;
+    return { attempt, version, seconds, starts: 0, answering, trust, distrust };
   } catch (error) {
     const detail = asDetail(messageOf(error));
     removeUnused(install);
@@ -108,7 +110,17 @@ async function* tryOut(unit: Unit, trial: Trial): Steps<Verdict> {
   return watch(unit, trial);
 }
 
-async function* settle({ install, service }: Unit, { attempt, version }: Trial, verdict: Verdict): Steps {
+/** The release stays in any case, so a failure is only reported. */
+function problemChangingKeys(install: Install, trial: Trial): string | null {
+  try {
+    changeKeys(install, trial);
+    return null;
+  } catch (error) {
+    return asDetail(`its trusted keys could not be changed: ${messageOf(error)}`);
+  }
+}
+
+async function* settle({ install, service }: Unit, trial: Trial, verdict: Verdict): Steps {
   const hasPassed = verdict.state === 'installed';
   if (!hasPassed) removeLink(install, 'trial');
   else if (linkedProgram(install, 'trial')) renameSync(join(install.updates, 'trial'), join(install.updates, 'current'));
@@ -120,7 +132,8 @@ async function* settle({ install, service }: Unit, { attempt, version }: Trial, 
   }
   // First, since a failing version may have filled the disk.
   removeUnused(install);
-  recordOutcome(install, { attempt, version, ...verdict });
+  const detail = hasPassed ? problemChangingKeys(install, trial) : verdict.detail;
+  recordOutcome(install, { attempt: trial.attempt, version: trial.version, state: verdict.state, detail });
   yield 'Recorded the outcome';
 }
 

@@ -102,11 +102,12 @@ test('no path in a release leads out of its folder', () => {
 
 test('a key is trusted as editors save it, and a private key never', () => {
   const [install, key] = [installPackage(testScope().folder()), newKey()];
-  const fingerprint = trustKey(install, `\ufeffOur key\r\n${publicPemOf(key).replaceAll('\n', '\r\n')}`);
-  expect(trustKey(install, publicPemOf(key))).toBe(fingerprint);
+  const trust = (text, encoding = 'utf8') => trustKey(install, Buffer.from(text, encoding));
+  const saved = `\ufeffOur key\r\n${publicPemOf(key).replaceAll('\n', '\r\n')}`;
+  expect([trust(saved), trust(saved, 'utf16le')]).toEqual(Array(2).fill(trust(publicPemOf(key))));
   expect(trustedKeys(install)).toHaveLength(2);
-  expect(() => trustKey(install, key.export({ type: 'pkcs8', format: 'pem' }))).toThrow('must stay with you');
-  expect(() => trustKey(install, 'ssh-ed25519 AAAA')).toThrow('not an Ed25519 public key');
+  expect(() => trust(key.export({ type: 'pkcs8', format: 'pem' }))).toThrow('must stay with you');
+  expect(() => trust('ssh-ed25519 AAAA')).toThrow('not an Ed25519 public key');
 });
 
 test('a version on trial must read what answered before, store it, and have an ack', () => {
