@@ -14,6 +14,7 @@ import { markLossesSeen } from '../registry/losses.ts';
 import { settingsStatus } from '../settings/settings.ts';
 import { clockOf, withDatabase } from './database.ts';
 import { describeGateway, labelFacts, listedGateways, lossWithReasons } from './gateway-text.ts';
+import { addTokenSubcommands } from './gateway-tokens.ts';
 import { actor, cloudCommand, type DatabaseOptions, listParsedBy, publicUrlOption } from './options.ts';
 
 interface LabelOptions extends DatabaseOptions, Pick<LabelChange, 'name' | 'timezone'> {
@@ -129,6 +130,7 @@ export function addGatewayCommand(program: Command): void {
       const rows = sections.map(({ section, status, version, reason }) => [section, status, version, reason]);
       printResult(options, sections, () => formatTable([['SECTION', 'STATUS', 'VERSION', 'REASON'], ...rows]));
     });
+  addTokenSubcommands(gateway);
   addIssuing(gateway, 'rotate', 'replace its token, or admit a revoked gateway again');
   cloudCommand(gateway, 'revoke', 'shut it out at once; its data stays')
     .argument('<id>', 'its id', gatewayId)
