@@ -1,4 +1,5 @@
 // Updates under real systemd. HOLDFAST_EVERY_STEP=1 interrupts them after every step, by a kill and by a power cut.
+// Run that under `unshare --mount`: a mount namespace that another program makes meanwhile would keep the card mounted.
 import { beforeAll, describe, expect, test } from 'vitest';
 import { identityOf } from '../../demo/gateway-process.ts';
 import { CARD_TOOLS } from '../../scripts/rigs/card.ts';
@@ -17,7 +18,7 @@ const STEPS = {
   crashing: [...FIRST_STEPS, 'failed:', 'Switched back', 'Restarted the version before', 'Recorded', 'Done'],
 };
 const CASES = EVERY_STEP
-  ? ['kill', 'power cut'].flatMap((how) => Object.entries(STEPS).flatMap(([kind, all]) => all.map((step) => [kind, how, step])))
+  ? ['power cut', 'kill'].flatMap((how) => Object.entries(STEPS).flatMap(([kind, all]) => all.map((step) => [kind, how, step])))
   : [
       ['crashing', 'kill', 'Switched back'],
       ['good', 'kill', 'Switched to it'],
