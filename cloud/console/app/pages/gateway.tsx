@@ -145,6 +145,7 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
       <Heading title={id} trail={[['Fleet', linkTo('')]]}>
         {live.data && (
           <div class="buttons">
+            <a href={linkTo('config', id)}>Configuration</a>
             <DiagnosisLink gateway={id} />
             <a href={linkTo('admin', 'changes', { subject: id })}>Changes</a>
             <TokenButtons gateway={live.data} />
