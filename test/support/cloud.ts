@@ -43,8 +43,9 @@ export async function startTestCloud(scope, { databaseUrl = '', settings = UNUSU
       return Object.assign(gateway, { token });
     },
     async api(path, { method = 'GET', role = 'admin', body = undefined } = {}) {
-      const headers = { authorization: `Bearer ${tokens[role]}`, ...(body && { 'content-type': 'application/json' }) };
-      const response = await fetch(`${httpUrl}/api/v1/${path}`, { method, headers, body: JSON.stringify(body) });
+      const [type, content] = body instanceof Blob ? [body.type, body] : ['application/json', JSON.stringify(body)];
+      const headers = { authorization: `Bearer ${tokens[role]}`, ...(body && { 'content-type': type }) };
+      const response = await fetch(`${httpUrl}/api/v1/${path}`, { method, headers, body: content });
       const isJson = response.headers.get('content-type')?.startsWith('application/json');
       return { status: response.status, body: isJson ? await response.json() : await response.text() };
     },

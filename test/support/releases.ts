@@ -59,8 +59,20 @@ export function installPackage(root, build = {}) {
   return install;
 }
 
-export async function uploadRelease(cloud, file, type = 'application/zip') {
-  const headers = { authorization: `Bearer ${cloud.tokens.admin}`, 'content-type': type };
-  const response = await fetch(`${cloud.httpUrl}/api/v1/releases`, { method: 'POST', headers, body: file });
-  return { status: response.status, body: await response.json() };
+const asUpload = (file) => new Blob([file], { type: 'application/zip' });
+export const uploadRelease = (cloud, file) => cloud.api('releases', { method: 'POST', body: asUpload(file) });
+
+/** The steps for the record of changes. `gateway` has never connected. */
+export async function changeReleases(step, scope, gateway) {
+  const { version, file } = makeRelease(scope, '1.1.0-1');
+  const path = join(scope.folder(), 'new.release');
+  writeFileSync(path, file);
+  await step('release', ['POST releases', [], asUpload(file)], ['release add', path]);
+  await step(
+    'rollout',
+    ['POST releases/{version}/roll', [version], { gateways: [gateway] }],
+    ['release roll', version, '--gateway', gateway],
+  );
+  await step('rollout', ['POST releases/{version}/halt', [version]], ['release halt', version]);
+  await step('release', ['DELETE releases/{version}', [version]], ['release remove', version]);
 }

@@ -128,7 +128,7 @@ describe.skipIf(!hasTools('dpkg', postgresTool('postgres')))('releases', () => {
       [rezipped({ extra: Buffer.from('x') }), 'a file that was not signed'],
     ])
       expect(await uploadRelease(cloud, bad)).toMatchObject({ status: 400, body: { error: expect.stringContaining(reason) } });
-    expect((await uploadRelease(cloud, '{}', 'application/json')).body.error).toContain('application/zip');
+    expect((await cloud.api('releases', { method: 'POST', body: {} })).body.error).toContain('application/zip');
     expect(await piecesHeld()).toBe(before);
     expect((await post('2.0.0-1/roll', { tags: ['north'] })).status).toBe(404);
   });
