@@ -10,6 +10,7 @@ import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { eventually, OVER, SECRET, startReceiver, startSite, unique } from '../support/alarms/rig.ts';
 import { startTestCloud } from '../support/cloud.ts';
 import { changeCredentials } from '../support/credentials.ts';
+import { changeReleases } from '../support/releases.ts';
 import { suiteScope } from '../support/scope.ts';
 
 const FROM = '2026-01-01T00:00:00.000Z';
@@ -34,6 +35,7 @@ const COMMANDS_THAT_READ = [
     'rules preview',
     ...['list', 'show', 'values', 'sites', 'history'].map((name) => `site-template ${name}`),
     ...['rollout list', 'rollout show'],
+    ...['release list', 'release sign'],
   ],
   ...['gateway', 'device', 'parked', 'token', 'rules', 'alarms', 'contact', 'template', 'delivery'].map(
     (group) => `${group} list`,
@@ -94,6 +96,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     await step('rollout', ['POST rollouts/{id}/halt', [rollout]], ['rollout halt', rollout]);
     await step('config', ['DELETE site-templates/{name}', [name]], ['site-template remove', name]);
     await step('rollout', ['POST rollouts/{id}/resume', [rollout]], ['rollout resume', rollout]);
+    await changeReleases(step, scope, other);
     await step('gateway', ['POST gateways/{id}/rotate', [other]], ['gateway rotate', other]);
     await changeCredentials(step, cloud.db, other);
     await gateway.ask({ type: 'loss', range: [1000, 1009], reason: 'dropped_oldest' });
