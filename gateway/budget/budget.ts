@@ -49,6 +49,8 @@ const OVERDRAWN_CREDIT = -0.05;
 /** The handshakes, the hello and the layouts. They would weigh far too much in the pace of a first hour. */
 const START_BYTES = 8000;
 const START_MS = 60_000;
+/** Longer than any keep-alive. */
+const OUTAGE_AFTER_MS = 1_260_000;
 
 export class Budget implements Allowance {
   readonly #usage: Usage;
@@ -57,6 +59,7 @@ export class Budget implements Allowance {
   #plan: Plan | null = null;
   #spentSincePlan = 0;
   #tickedAtMs: number;
+  #activeAtMs = Number.NEGATIVE_INFINITY;
   #run = { startedAtMs: 0, bytes: 0, unsavedBytes: 0, savedAtMs: 0 };
   /** When the connections so far will have been paid for, out of their share. */
   #connectionsPaidAtMs = 0;
@@ -82,13 +85,14 @@ export class Budget implements Allowance {
   spend(bytes: number, purpose: Purpose): void {
     const nowMs = this.parts.monoMs();
     const isStart = this.#run.bytes < START_BYTES && nowMs - this.#run.startedAtMs < START_MS;
-    const isUsual = purpose !== 'transfer' && !isStart;
+    const isUsual = (purpose === 'usual' || purpose === 'connecting') && !isStart;
+    if (purpose !== 'attempt') this.#activeAtMs = nowMs;
     this.#usage.add(bytes, isUsual);
     if (isUsual) this.#spacing.spent(bytes);
     this.#spentSincePlan += bytes;
     this.#run.bytes += bytes;
     this.#run.unsavedBytes += bytes;
-    if (purpose !== 'connecting' || !this.#plan) return;
+    if ((purpose !== 'connecting' && purpose !== 'attempt') || !this.#plan) return;
     const paidAtMs =
       Math.max(this.#connectionsPaidAtMs, nowMs) + bytes / (CONNECTING_SHARE * this.#plan.bytesPerMs || Number.MIN_VALUE);
     this.#connectionsPaidAtMs = Math.min(paidAtMs, nowMs + CONNECTING_BURST_MS + MAX_RECONNECT_WAIT_MS);
@@ -100,6 +104,9 @@ export class Budget implements Allowance {
     const nowMs = monoMs();
     const { trueOffsetMs } = clock;
     this.#usage.pass(nowMs - this.#tickedAtMs, trueOffsetMs === null ? null : Math.floor(nowMs) + trueOffsetMs);
+    // An outage says nothing of what the site costs.
+    if (nowMs - this.#activeAtMs < OUTAGE_AFTER_MS) this.#usage.measure(nowMs - this.#tickedAtMs);
+    else this.#spacing.beginTrial(nowMs);
     this.#tickedAtMs = nowMs;
     const { budget = null, sendEveryMs = null } = config().cloud ?? {};
     this.#plan = budget && planOf(this.#usage, budget);
@@ -174,7 +181,8 @@ export class Budget implements Allowance {
     // What was learnt under another budget no longer holds.
     if (this.#budgetBytes !== budgetBytes) {
       this.#budgetBytes = budgetBytes;
-      this.#spacing.restart(nowMs);
+      this.#spacing.everyMs = 0;
+      this.#spacing.beginTrial(nowMs);
       this.#connectionsPaidAtMs = 0;
       this.#heldAtMs = this.#overranAtMs = this.#keepAlive.sinceMs = Number.NEGATIVE_INFINITY;
     }

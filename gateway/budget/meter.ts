@@ -7,8 +7,8 @@ import { frameTypeOf } from '../../shared/wire/frame.ts';
 import { downTopic, upTopic } from '../../shared/wire/topics.ts';
 import type { CloudConnection, OpenUplink } from '../uplink/connect.ts';
 
-/** `connecting` ends with the subscription. A `transfer` is remote management's, and says nothing of tomorrow's use. */
-export type Purpose = 'connecting' | 'transfer' | 'usual';
+/** An `attempt` gets no connection, and `connecting` ends with the subscription. A `transfer` is remote management's. */
+export type Purpose = 'attempt' | 'connecting' | 'transfer' | 'usual';
 export type Spend = (bytes: number, purpose: Purpose) => void;
 
 /** An end that is in a dialogue holds its ACK back for this long, to send it with its answer. */
@@ -140,7 +140,7 @@ export function metered(open: OpenUplink, spend: Spend, monoMs: () => number): O
         meter.shookHands();
         meter.closed();
       } else if (!NEVER_LEFT.test(codeOf(error)))
-        spend(lookupBytes + failedAttemptBytes(error, monoMs() - startMs), 'connecting');
+        spend(lookupBytes + failedAttemptBytes(error, monoMs() - startMs), 'attempt');
       throw error;
     }
     spend(lookupBytes, 'connecting');

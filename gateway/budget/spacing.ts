@@ -20,8 +20,7 @@ export class Spacing {
     this.#trial = { sinceMs: nowMs, bytes: 0, wasHeld: false };
   }
 
-  restart(nowMs: number): void {
-    this.everyMs = 0;
+  beginTrial(nowMs: number): void {
     this.#trial = { sinceMs: nowMs, bytes: 0, wasHeld: false };
   }
 
@@ -47,6 +46,6 @@ export class Spacing {
       this.everyMs = SENDING_STEPS_MS.find((ms) => ms > currentMs) ?? this.everyMs;
     else if (bytes * (credit >= 1 ? 1 : MOST_SAVED_BY_A_STEP) < allowed)
       this.everyMs = SENDING_STEPS_MS.findLast((ms) => ms < this.everyMs && ms > ownMs) ?? 0;
-    this.#trial = { sinceMs: nowMs, bytes: 0, wasHeld: false };
+    this.beginTrial(nowMs);
   }
 }

@@ -52,12 +52,17 @@ export class Usage {
     return ms < FORECAST_AFTER_MS ? null : Math.max(0, bytes) / ms;
   }
 
+  /** Makes this much time count towards the pace. */
+  measure(elapsedMs: number): void {
+    const { pace } = this.saved;
+    const kept = Math.exp(-elapsedMs / PACE_MEMORY_MS);
+    pace.bytes *= kept;
+    pace.ms = pace.ms * kept + elapsedMs;
+  }
+
   /** Without `trueMs` the time goes on from where it was, so that a wrong system clock neither renews the plan nor puts that off. */
   pass(elapsedMs: number, trueMs: number | null): void {
     const { saved } = this;
-    const kept = Math.exp(-elapsedMs / PACE_MEMORY_MS);
-    saved.pace.bytes *= kept;
-    saved.pace.ms = saved.pace.ms * kept + elapsedMs;
     saved.atMs = trueMs ?? saved.atMs + elapsedMs;
     this.#isTimeKnown = trueMs !== null;
     if (trueMs === null) return;
