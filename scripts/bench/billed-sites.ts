@@ -95,12 +95,7 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
     const { buses, devices } = pollingOf({ ...meters, profile }, site.meters, duration(site.everySeconds));
     const config = { buses, devices: devices.map((device) => ({ ...device, record_every: duration(site.recordEverySeconds) })) };
     const rig = await addGateway(scope, cloud, cloud.rig.mqttPort, config, { send_every: duration(site.sendEverySeconds) });
-    const checked = await rig.cli('check', '--json');
-    if (checked.status !== 0) {
-      settings.progress(`leaving out ${nameOf(site)}: ${checked.stderr}`);
-      continue;
-    }
-    const predictedBytes = JSON.parse(checked.stdout).data?.month_bytes ?? Number.NaN;
+    const predictedBytes = JSON.parse((await rig.cli('check', '--json')).stdout).data.month_bytes;
     gateways.push({ site, rig, predictedBytes, sim: await addSim(nameOf(site)), cycleSeconds: cycleSecondsOf(site) });
     if (!startPlainClient || peers.has(peerNameOf(site))) continue;
     const peer = { sim: await addSim(peerNameOf(site)), cycleSeconds: Math.max(60, site.everySeconds) };
@@ -117,10 +112,7 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
   const figures: Figure[] = [];
   const ofOwnCount = async (rig: GatewayRig, sim: Sim): Promise<Figure> => ({
     what: "  its own count against the interface's, % off",
-    holdfast: percentOff(
-      ((await rig.status()) as { data?: { used_bytes: number } }).data?.used_bytes ?? Number.NaN,
-      sim.ipBytes(),
-    ),
+    holdfast: percentOff((await rig.status()).data?.used_bytes ?? 0, sim.ipBytes()),
     atLeast: -5,
     atMost: 5,
   });
@@ -129,7 +121,6 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
     const { monthBytes, reconnectionBytes } = bills.get(gateway) as Bill;
     const plain = bills.get(peers.get(peerNameOf(site)) as Subject);
     const beside = (value?: number): Figure['peers'] => (value === undefined ? undefined : { 'plain MQTT client': value });
-    await mustKeepUp(rig, site);
     figures.push(
       {
         what: `${nameOf(site)}: MB in 30 days`,
@@ -138,6 +129,7 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
         atMost: site.targetMB,
       },
       { what: '  each of its 30 reconnections, bytes', holdfast: reconnectionBytes, peers: beside(plain?.reconnectionBytes) },
+      await troubleOf(rig),
       await ofOwnCount(rig, sim),
       { what: '  `check` against the month, % off', holdfast: percentOff(predictedBytes, monthBytes), atLeast: -20, atMost: 20 },
     );
@@ -145,18 +137,22 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
   const days = (performance.now() - refusedAtMs) / 86_400_000;
   // Its waits are still growing, so a real day costs less.
   figures.push({ what: 'A refused token: MB a day, at the pace of this run', holdfast: refusedSim.ipBytes() / 1e6 / days });
-  return [...figures, await ofOwnCount(refused, refusedSim)].filter(({ holdfast }) => !Number.isNaN(holdfast));
+  return [...figures, await ofOwnCount(refused, refusedSim)];
 }
 
 function percentOff(value: number, truth: number): number {
   return 100 * (value / truth - 1);
 }
 
-/** A gateway that reads nothing or delivers nothing would be cheap. */
-async function mustKeepUp(rig: GatewayRig, site: Site): Promise<void> {
-  const { devices, outbox } = await rig.status();
-  const isLate = (outbox.oldest_pending_age_ms ?? 0) > ((site.sendEverySeconds ?? 0) + 30) * 1000;
-  if (isLate || devices.some(({ state }) => state !== 'ok')) throw new Error(`The gateway of ${nameOf(site)} did not keep up.`);
+/** A gateway that reads nothing or delivers nothing would be cheap. One poll of each meter may be on its way. */
+async function troubleOf(rig: GatewayRig): Promise<Figure> {
+  const { devices, outbox, link } = await rig.status();
+  const late = Math.max(0, outbox.pending - (link.sending?.waiting ?? 0) - devices.length);
+  return {
+    what: '  silent meters and late records at the end',
+    holdfast: late + devices.filter(({ state }) => state !== 'ok').length,
+    atMost: 0,
+  };
 }
 
 const [which, given = '{}'] = process.argv.slice(2);
