@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { budgetWarningOf } from '../../../../shared/budget/warning.ts';
 import { describeLoss } from '../../../../shared/text/losses.ts';
 import { capitalised } from '../../../../shared/text/phrases.ts';
 import { type Address, linkTo } from '../address.ts';
@@ -13,6 +14,7 @@ import { Table } from '../parts/table.tsx';
 import { inWords, PROBLEMS, type Worded } from '../words.ts';
 import { DiagnosisLink } from './diagnosis.tsx';
 import { Accounting } from './gateway-audit.tsx';
+import { MobileData } from './gateway-data.tsx';
 import { Site } from './gateway-labels.tsx';
 import { Parked } from './gateway-parked.tsx';
 import { Losses } from './gateway-records.tsx';
@@ -106,6 +108,8 @@ function detailOf(problem: GatewayDetail['problems'][number], gateway: GatewayDe
   if (problem === 'cloned' && clone_seen_at)
     return `Two gateways last ran under this id together on ${formatTime(clone_seen_at)}.`;
   if (problem === 'bus_overloaded') return `It skips polls on ${health?.overloaded_buses?.join(', ')}.`;
+  if (problem === 'over_budget' || problem === 'budget_tight')
+    return gateway.data_use ? `${budgetWarningOf(gateway.data_use)}.` : '';
   if (problem === 'parked') return `${formatCount(parked, 'record')}.`;
   if (problem === 'unexplained') return `${formatCount(unexplained, 'record')}.`;
   if (problem !== 'lost' || !loss) return '';
@@ -172,6 +176,7 @@ export function GatewayPage({ id, query }: Omit<Address, 'page'>): VNode {
             <Devices gateway={gateway} />
             <Site gateway={gateway} />
             <Token gateway={gateway} />
+            <MobileData use={gateway.data_use} isOnline={gateway.link === 'online'} />
             <Parked key={id} gateway={gateway} />
             <Losses gateway={gateway} query={query} />
             <Settings gateway={gateway} />
