@@ -7,6 +7,14 @@ const SLACK_MS = 3000;
 const FIRST_HOLD_MS = 1_800_000;
 const MAX_HOLD_MS = 86_400_000;
 
+/** How a connection was idle when it ended. */
+export interface Pauses {
+  /** The longest that a frame of ours ended, with no word from the cloud since. */
+  endedMs: number;
+  /** The one that was still going on. */
+  openMs: number;
+}
+
 export class IdleLimit {
   #limitMs = Number.POSITIVE_INFINITY;
   /** The longest pause that a connection has lately outlived. */
@@ -15,6 +23,8 @@ export class IdleLimit {
   #holdMs = FIRST_HOLD_MS;
   #changedAtMs = 0;
   #isOnTrial = false;
+  /** How long the last connection that the other end closed had been idle. */
+  #closedAfterMs = 0;
 
   constructor(private readonly monoMs: () => number) {}
 
@@ -36,14 +46,17 @@ export class IdleLimit {
     this.#holdMs = FIRST_HOLD_MS;
   }
 
-  /** A connection ended in or after such a pause, with the network up. Returns the new limit, if there is one. */
-  lost(pauseMs: number, wantedMs: number): number | null {
-    const isToBlame = this.isUntried(pauseMs);
+  /** A connection ended with the network up. Returns the new limit, if there is one. */
+  lost({ endedMs, openMs }: Pauses): number | null {
+    // A cloud that restarts also closes idle connections, but only a timer does it twice after the same time.
+    const isTimer = this.isUntried(openMs) && Math.abs(openMs - this.#closedAfterMs) <= SLACK_MS;
+    const pauseMs = this.isUntried(endedMs) ? endedMs : isTimer ? openMs : null;
+    if (this.isUntried(openMs)) this.#closedAfterMs = openMs;
     // A pause that was outlived before gets the benefit of the doubt, once.
     this.#provenMs = 0;
-    if (!isToBlame) return null;
+    if (pauseMs === null) return null;
     if (this.#isOnTrial) this.#holdMs = Math.min(MAX_HOLD_MS, this.#holdMs * 4);
-    this.#setLimit(Math.max(SHORTEST_MS, Math.min(wantedMs, this.#limitMs) / 2), false);
+    this.#setLimit(Math.max(SHORTEST_MS, Math.min(pauseMs, this.#limitMs) / 2), false);
     return this.#limitMs;
   }
 

@@ -1,6 +1,6 @@
 // Whether a connection still works, judged from what was sent on it and what came back.
 import { MAX_UNACKNOWLEDGED_FRAMES } from '../../shared/wire/cadence.ts';
-import type { IdleLimit } from './idle-limit.ts';
+import type { IdleLimit, Pauses } from './idle-limit.ts';
 
 export interface LivenessParts {
   idleLimit: IdleLimit;
@@ -31,17 +31,22 @@ export class Liveness {
     return this.#askingSinceMs !== null && this.parts.monoMs() - this.#askingSinceMs > MAX_SILENCE_MS;
   }
 
-  /** The longest pause that the connection has not been seen to outlive. */
-  get pauseMs(): number {
-    return Math.max(this.#longestPauseMs, this.parts.monoMs() - this.#activeAtMs);
+  /** Those that the connection has not been seen to outlive. A wait for an answer is no pause. */
+  get pauses(): Pauses {
+    return { endedMs: this.#longestPauseMs, openMs: this.#askingSinceMs === null ? this.parts.monoMs() - this.#activeAtMs : 0 };
+  }
+
+  get #pauseMs(): number {
+    const { endedMs, openMs } = this.pauses;
+    return Math.max(endedMs, openMs);
   }
 
   get wantsAnswer(): boolean {
-    return this.#oneWayFrames >= MAX_UNACKNOWLEDGED_FRAMES || this.parts.idleLimit.isUntried(this.pauseMs);
+    return this.#oneWayFrames >= MAX_UNACKNOWLEDGED_FRAMES || this.parts.idleLimit.isUntried(this.#pauseMs);
   }
 
   sent(): void {
-    this.#longestPauseMs = this.pauseMs;
+    this.#longestPauseMs = this.#pauseMs;
     this.#activeAtMs = this.parts.monoMs();
   }
 
@@ -50,12 +55,14 @@ export class Liveness {
     this.#uncheckedSinceMs ??= this.parts.monoMs();
   }
 
+  /** Just before or after the frame that asks. */
   awaitAnswer(): void {
+    this.#longestPauseMs = this.#pauseMs;
     this.#askingSinceMs ??= this.parts.monoMs();
   }
 
   heard(): void {
-    this.parts.idleLimit.outlived(this.pauseMs);
+    this.parts.idleLimit.outlived(this.#pauseMs);
     this.#activeAtMs = this.parts.monoMs();
     this.#askingSinceMs = this.#uncheckedSinceMs = null;
     this.#oneWayFrames = this.#longestPauseMs = 0;

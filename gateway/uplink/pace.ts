@@ -1,5 +1,6 @@
 // When accepted readings may be sent: at once, or together at `send_every`, and as far as the data budget has room.
 import { aliveEveryMsOf, type Cadence, SEND_EARLY_SHARE } from '../../shared/wire/cadence.ts';
+import type { Epoch } from '../outbox/catalogue.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Allowance } from './allowance.ts';
 
@@ -28,11 +29,14 @@ export class Pace {
   isOutOfRoom = false;
   #everyMs = 0;
   #dueAtMs = 0;
+  /** Those that this run had used at the last release. */
+  #layouts: Epoch['layouts'];
   #liveUntilMs = Number.NEGATIVE_INFINITY;
   #lastSending = { fromSeq: 0, atMs: Number.NEGATIVE_INFINITY };
 
   constructor(private readonly parts: PaceParts) {
     this.releasedSeq = parts.outbox.current.lastSeq;
+    this.#layouts = parts.outbox.current.layouts;
     this.update();
   }
 
@@ -63,7 +67,9 @@ export class Pace {
     this.#everyMs = everyMs;
     const isDue = everyMs > 0 && monoMs() >= this.#dueAtMs;
     if (isDue) this.#dueAtMs = monoMs() + everyMs - ((monoMs() - this.#dueAtMs) % everyMs);
-    if (isDue || !this.isHolding || outbox.newestPressingSeq > this.releasedSeq) this.release();
+    // Whoever has just added or changed a device wants to see it.
+    const isPressing = outbox.newestPressingSeq > this.releasedSeq || outbox.current.layouts !== this.#layouts;
+    if (isDue || isPressing || !this.isHolding) this.release();
   }
 
   release(): void {
@@ -71,6 +77,7 @@ export class Pace {
     const isLastOver = this.waitingFromSeq > this.releasedSeq || this.waitingFromSeq <= outbox.current.acked;
     if (this.#everyMs > 0 && isLastOver) this.#lastSending = { fromSeq: this.releasedSeq + 1, atMs: monoMs() };
     this.releasedSeq = outbox.current.lastSeq;
+    this.#layouts = outbox.current.layouts;
     this.isOutOfRoom = false;
   }
 

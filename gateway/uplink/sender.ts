@@ -1,7 +1,7 @@
 // Decides what goes next and keeps track of what is in flight, from one welcome to the next. It has no timers of its own.
 import type { Log } from '../../shared/log.ts';
 import { countOf, gaps, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
-import { ACK_EACH_WITHIN_MS, ALIVE_EVERY_MS } from '../../shared/wire/cadence.ts';
+import { ACK_EACH_WITHIN_MS, ALIVE_EVERY_MS, MAX_IDLE_MS } from '../../shared/wire/cadence.ts';
 import { encodeFrame } from '../../shared/wire/frame.ts';
 import type { Ledger, MessageOf, QuietFields } from '../../shared/wire/messages.ts';
 import type { Epoch } from '../outbox/catalogue.ts';
@@ -50,7 +50,8 @@ const MAX_HOLES = 2000;
 const BRIEF_BREAK_MS = 15_000;
 const RATE_BURST_MS = 1000;
 /** The ack of a larger batch adds little to its cost, and shows the link's rate. */
-const MAX_ONE_WAY_BYTES = 2048;
+const MAX_ONE_WAY_BYTES = 4096;
+const TICKS_LATE_MS = 5000;
 const SIGN_OF_LIFE_BYTES = 8;
 /** A smaller batch would be mostly headers. */
 const MIN_RATIONED_BYTES = 512;
@@ -266,7 +267,8 @@ export class Sender {
     const { outbox, pace } = this.parts;
     const { current } = outbox;
     const sinceMs = nowMs - this.#sentAtMs;
-    if (sinceMs < ACK_EACH_WITHIN_MS || sinceMs > ALIVE_EVERY_MS || bytes > MAX_ONE_WAY_BYTES) return false;
+    const mostMs = pace.isHolding ? MAX_IDLE_MS + TICKS_LATE_MS : ALIVE_EVERY_MS;
+    if (sinceMs < ACK_EACH_WITHIN_MS || sinceMs > mostMs || bytes > MAX_ONE_WAY_BYTES) return false;
     const sentThrough = [...this.#oneWay.values()].at(-1)?.range[1] ?? current.acked;
     const isAll =
       first === sentThrough + 1 && last === pace.releasedSeq && outbox.catalogue.pending() === current.lastSeq - current.acked;

@@ -12,6 +12,7 @@ import type { Allowance } from './allowance.ts';
 import type { Calls } from './calls.ts';
 import { Greeting, type Page } from './greeting.ts';
 import { Heartbeats, type Reported } from './heartbeats.ts';
+import type { Pauses } from './idle-limit.ts';
 import { Liveness, type LivenessParts } from './liveness.ts';
 import { cadenceOf, Pace, type PaceParts } from './pace.ts';
 import { Sender, type SenderParts } from './sender.ts';
@@ -105,9 +106,8 @@ export class Session {
     return this.#liveness.isDead;
   }
 
-  /** The longest pause that the connection has not been seen to outlive. */
-  get pauseMs(): number {
-    return this.#liveness.pauseMs;
+  get pauses(): Pauses {
+    return this.#liveness.pauses;
   }
 
   /** Whether the data budget keeps readings queued. */

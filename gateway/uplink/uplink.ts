@@ -8,7 +8,7 @@ import type { CloudConfig } from '../config/load.ts';
 import { type Allowance, UNLIMITED } from './allowance.ts';
 import { Backoff, type Failure, USUAL_MAX_RETRY_MS } from './backoff.ts';
 import { explainFailure, isTokenRefused, MIN_KEEP_ALIVE_MS, type OpenUplink, Reconnect } from './connect.ts';
-import { IdleLimit } from './idle-limit.ts';
+import { IdleLimit, type Pauses } from './idle-limit.ts';
 import { cadenceOf, type PaceParts } from './pace.ts';
 import { Rejections } from './rejections.ts';
 import { type SendingStatus, Session, type UplinkContext } from './session.ts';
@@ -54,7 +54,7 @@ export class Uplink {
   readonly #running: Promise<void>;
   /** Between two connections. */
   #wait: { ending: AbortController; isOver(): boolean } | null = null;
-  #lostAfterPauseMs: number | null = null;
+  #lostAfter: Pauses | null = null;
   #connection: { session: Session; end(reason: Error): void } | null = null;
   #problem: string | null = null;
   #isPumping = false;
@@ -155,7 +155,7 @@ export class Uplink {
       const lastedMs = session ? this.context.monoMs() - session.startedAtMs : 0;
       const isSound = !isRefused && lastedMs > (session?.wasWelcomed ? SOUND_AFTER_MS : SOUND_UNWELCOMED_AFTER_MS);
       if (isSound) this.#backoff.wasSound(lastedMs, session?.sender?.rate.deliveredBytes ?? 0);
-      this.#lostAfterPauseMs = session?.wasWelcomed && !isRefused ? session.pauseMs : null;
+      this.#lostAfter = session?.wasWelcomed && !isRefused ? session.pauses : null;
       // A site that has chosen to save data also spares the attempts that get no further than DNS and a SYN.
       const isCostly = hadSocket || session !== null || cadenceOf(this.#pacing()).sendEveryMs > USUAL_MAX_RETRY_MS;
       await this.#waitAfter(isRefused ? 'refused' : isCostly ? 'costly' : 'cheap', credentials);
@@ -190,9 +190,9 @@ export class Uplink {
 
   /** A connection that can be replaced at the first attempt was not lost to an outage. */
   #learnFromLastConnection(): void {
-    if (this.#lostAfterPauseMs === null) return;
-    const limitMs = this.#idleLimit.lost(this.#lostAfterPauseMs, cadenceOf(this.#pacing()).aliveEveryMs);
-    this.#lostAfterPauseMs = null;
+    if (this.#lostAfter === null) return;
+    const limitMs = this.#idleLimit.lost(this.#lostAfter);
+    this.#lostAfter = null;
     if (limitMs)
       this.context.log.info(`The last connection ended while idle, so this one is used every ${formatDuration(limitMs)}`);
   }

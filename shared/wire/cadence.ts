@@ -13,7 +13,7 @@ export const SIGN_OF_LIFE_AFTER_MS = 45_000;
 export const HEALTH_REFRESH_MS = 3_600_000;
 /** So many frames in a row may go without asking for an ack. */
 export const MAX_UNACKNOWLEDGED_FRAMES = 4;
-/** Batches that follow each other more closely than this, or less closely than `ALIVE_EVERY_MS`, are each acknowledged. */
+/** Batches that follow each other more closely than this are each acknowledged. So are those with a keep-alive between them. */
 export const ACK_EACH_WITHIN_MS = 4500;
 
 const interval = z.int().min(0).max(86_400_000);
