@@ -24,6 +24,7 @@ export const PROBLEMS: Record<Gateway['problems'][number], readonly [...Worded, 
     'bad',
     'Readings are being refused, thinned or dropped. Restore the uplink or raise outbox.max_size.',
   ],
+  token_refused: ['Token refused', 'bad', 'The cause and the remedy are under Token.'],
   out_of_touch: [
     'Out of touch',
     'bad',
