@@ -13,18 +13,7 @@ import { withPrefix } from './notes.ts';
 import type { Reader } from './reader.ts';
 import { stateIn } from './recorder.ts';
 
-export const READING_COLUMNS = [
-  'epoch',
-  'seq',
-  'device_id',
-  'variable',
-  'event_time',
-  'value',
-  'raw_value',
-  'unit',
-  'quality',
-  'clock',
-];
+const READING_COLUMNS = ['epoch', 'seq', 'device_id', 'variable', 'event_time', 'value', 'raw_value', 'unit', 'quality', 'clock'];
 export const RECORD_COLUMNS = ['epoch', 'seq', 'kind', 'event_time', 'clock', 'digest', 'body'];
 
 export interface Selection {
@@ -77,7 +66,7 @@ function readingRows(
   });
 }
 
-export function stateTablesIn({ notes }: Reader): Map<string, StateTable> {
+function stateTablesIn({ notes }: Reader): Map<string, StateTable> {
   return stateIn(notes, STATE_TABLE_PREFIX) as Map<string, StateTable>;
 }
 

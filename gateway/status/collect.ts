@@ -1,6 +1,7 @@
 import { eventMsOf } from '../../shared/clock/timeline.ts';
 import { VERSION } from '../../shared/package.ts';
 import type { Stamp } from '../../shared/records/record.ts';
+import { recordingOf } from '../../shared/site/recording.ts';
 import type { Device } from '../../shared/site/site.ts';
 import type { Clock } from '../clock/clock.ts';
 import type { Config } from '../config/load.ts';
@@ -81,6 +82,7 @@ export function collectStatus({ config, recorder, clock, pipeline, settings, lin
   const polling = pipeline.site.status();
   const byName = new Map(devices.map((device) => [device.name, device]));
   const nowMs = clock.trueNowMs();
+  const recording = recordingOf(devices, (device) => settings.ratiosOf(device, nowMs));
   const status = {
     id,
     version: VERSION,
@@ -97,6 +99,7 @@ export function collectStatus({ config, recorder, clock, pipeline, settings, lin
       return { ...polled, ...calibrationOf(device, settings, nowMs), ...texts };
     }),
     configuration: originStatus(config.origin),
+    ...(recording.length > 0 && { recording }),
     config_error: configError,
     refused_settings: settings.refused(),
   };
