@@ -186,8 +186,25 @@ test('a 0.1.0 database is migrated with every hour that it had yet to roll up', 
       insert into holdfast.stale_hours values (1, ${hour(2)});
       insert into holdfast.time_corrections (epoch_key, old_times, new_times)
       values (1, tstzrange(${hour(9)}, ${hour(9)}, '[]'), tstzrange(${hour(3)}, ${hour(3)}, '[]'))`);
+    // What a newer gateway sent it meanwhile: a regular, a slow and an extra layout, of which it took the last for the device's own.
+    const thinned = layoutOf('old.n', [{ name: 'V', scale: 0.5, resolution: 0.5 }], { everyMs: 60_000, pollEveryMs: 1000 });
+    for (const [n, layout] of [thinned, { ...thinned, slowEveryMs: 5000 }, { ...thinned, extra: true }].entries()) {
+      await tx.script(`
+        insert into holdfast.layouts (hash, body, device_id, every_ms, width, vt_ratio) values ('${n}', '${JSON.stringify(layout)}', 'old.n', 60000, 1, 1);
+        insert into holdfast.layout_points values (${n + 2}, 1, 'V', '', false, false, false);
+        insert into holdfast.epoch_layouts values (2, ${n + 2}, ${n + 2})`);
+    }
+    await tx.script("insert into holdfast.devices (id, gateway_key, layout_key) values ('old.n', 1, 4)");
   });
   await migrate(db);
+  const layouts = await db.query(`select l.every_ms, poll_every_ms, extra, resolution, l.key = d.layout_key as is_own
+    from holdfast.layouts l join holdfast.devices d on d.id = l.device_id join holdfast.layout_points p on p.layout_key = l.key
+    where d.id = 'old.n' order by l.key`);
+  expect(layouts.map(Object.values)).toEqual([
+    [60_000, 1000, false, 0.5, true],
+    [60_000, 5000, false, 0.5, false],
+    [60_000, 1000, true, 0.5, false],
+  ]);
   expect((await staleHours(db, 1)).map((range) => range.map((n) => n - T / HOUR))).toEqual([
     [2, 5],
     [9, 9],

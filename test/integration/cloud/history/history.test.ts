@@ -125,6 +125,46 @@ onEachDatabase((cloudOf) => {
     expect(strip(await m.get('coverage', -DAY, -DAY + 3000))).toEqual([[-86_400, 'not_measured']]);
   });
 
+  /** A meter that is polled every second and recorded every minute. A poll with `EXTRA` was kept between the regular ones. */
+  async function thinnedMeter(points) {
+    const m = await meter(cloudOf(), points, { everyMs: MINUTE, pollEveryMs: 1000 });
+    m.layouts.push({ ...m.layouts[0], extra: true });
+    return m;
+  }
+  const EXTRA = { layout: 2 };
+
+  test('an extra poll at the end of a rare load does not make its energy a leap', async () => {
+    const m = await thinnedMeter(COUNTER);
+    const polls = times(300, (n) => [n * MINUTE, 100 + 50 * Math.min(10, Math.max(0, n - 30)) + n / 1000]);
+    await m.send([...polls.slice(0, 41), [40.5 * MINUTE, 600.04, EXTRA], ...polls.slice(41)]);
+    const { counters } = await eitherWay(() => m.get('consumption', 0, 5 * HOUR, { per: 'day' }));
+    expect(counters[0].total).toBeCloseTo(500.299);
+  });
+
+  test('the strip ends an outage with the extra poll after it, and a loss is not dated by the polls before an alarm', async () => {
+    const m = await thinnedMeter([{ name: 'V' }]);
+    const failed = flagged(Quality.timeout);
+    await m.send([
+      [0, 1],
+      [10_000, Number.NaN, { ...failed, ...EXTRA }],
+      [20_000, 1, EXTRA],
+      [MINUTE, Number.NaN, failed],
+      [70_000, 1, EXTRA],
+      [2 * MINUTE, 1],
+    ]);
+    await m.gateway.ask({ type: 'loss', range: [7, 7], reason: 'corrupt_block' });
+    await m.send([...times(30, (n) => [(160 + n) * 1000, 1, EXTRA]), [4 * MINUTE, 1]], { firstSeq: 8 });
+    const [loss] = await cloudOf().db.query('select from_time, to_time from losses where gateway_id = $1', [m.gateway.id]);
+    expect([loss.from_time - T, loss.to_time - T]).toEqual([2 * MINUTE, 4 * MINUTE]);
+    expect(strip(await eitherWay(() => m.get('coverage', 0, 3 * MINUTE)))).toEqual([
+      [0, 'filled_in'],
+      [10, 'not_answering'],
+      [20, 'filled_in'],
+      [60, 'not_answering'],
+      [70, 'filled_in'],
+    ]);
+  });
+
   test('the strip tells lost from on its way, out of touch and never measured', async () => {
     const m = await meter(cloudOf());
     const tenFrom = (second) => times(10, (n) => [(second + n) * 1000, 1]);
