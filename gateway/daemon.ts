@@ -288,6 +288,7 @@ export class Daemon {
       // On disk first, as the loss is not told twice.
       onLoss: () => this.#restatement.noteGap() && recorder.commit(),
       onCommand: (request) => this.#pipeline.commands.onCloudRequest(request),
+      onLive: (forMs) => this.#pipeline.recordAllFor(forMs),
     };
   }
 
