@@ -5,6 +5,7 @@ import { formatCount, formatZone } from './format.ts';
 import { OFTEN_MS, useAnswer, useCaller } from './live.ts';
 import { AdminPage } from './pages/admin.tsx';
 import { AlarmsPage } from './pages/alarms.tsx';
+import { ConfigPage } from './pages/config.tsx';
 import { DevicePage } from './pages/device.tsx';
 import { DiagnosisPage } from './pages/diagnosis.tsx';
 import { FleetPage } from './pages/fleet.tsx';
@@ -39,6 +40,7 @@ function AlarmCount(): VNode | null {
 const PAGES: PageEntry[] = [
   { page: '', tab: 'Fleet', View: FleetPage },
   { page: 'gateways', tab: 'Fleet', View: GatewayPage, needsId: true },
+  { page: 'config', tab: 'Fleet', View: ConfigPage, needsId: true },
   { page: 'diagnosis', tab: 'Fleet', View: DiagnosisPage, needsId: true },
   { page: 'devices', tab: 'Fleet', View: DevicePage, needsId: true },
   { page: 'alarms', tab: 'Alarms', View: AlarmsPage, TabBadge: AlarmCount },
