@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { capitalised } from '../../../../shared/text/phrases.ts';
 import { formatSize } from '../../../../shared/text/units.ts';
 import type * as builds from '../../../remote/releases/builds.ts';
 import type * as held from '../../../remote/releases/releases.ts';
@@ -89,11 +90,11 @@ function Releases({ releases }: { releases: Release[] }): VNode {
       keyOf={({ version, architecture }) => `${version} ${architecture}`}
       columns={[
         ['Release', ({ version, architecture }) => <strong>{`${version} for ${architecture}`}</strong>],
-        ['Whole size', ({ bytes }) => formatSize(bytes)],
+        ['Size', ({ bytes }) => formatSize(bytes), 'number'],
         ['Signed by', describeKeys],
         ['May replace', ({ downgrade_from }) => ['older versions', ...downgrade_from].join(', ')],
-        ['Trial', ({ trial_seconds }) => formatLength(trial_seconds * SECOND_MS)],
-        ['Added', ({ added_at, added_by }) => `${formatTime(added_at)}, by ${added_by}`],
+        ['Trial', ({ trial_seconds }) => formatLength(trial_seconds * SECOND_MS), 'number'],
+        ['Added', ({ added_at, added_by }) => [formatTime(added_at), <small key="by">by {added_by}</small>]],
         ['Actions', (release) => <Buttons {...release} />, 'actions'],
       ]}
     />
@@ -104,40 +105,48 @@ function LastUpdate({ version, state, detail, changed_at }: Update): VNode {
   const [words, tone] = UPDATE_WORDS[state];
   return (
     <>
-      <Badge of={[`${version} ${words}`, tone]} /> {detail}
-      <small>{formatTime(changed_at)}</small>
+      <Badge of={[`${version} ${words}`, tone]} /> {formatTime(changed_at)}
+      {detail && <small>{capitalised(detail)}</small>}
+    </>
+  );
+}
+
+function Runs({ version, architecture, obstacle }: Build): VNode {
+  return (
+    <>
+      {version ?? UNKNOWN} {architecture && `for ${architecture}`}
+      {obstacle && <small>Takes no update: {obstacle}</small>}
     </>
   );
 }
 
 function Versions({ gateways, query }: { gateways: Build[] } & Pick<Address, 'query'>): VNode {
-  if (gateways.length === 0) return <Empty title="No gateways yet" />;
   const running = (chosen?: string): Build[] => gateways.filter(({ version }) => !chosen || (version ?? UNKNOWN) === chosen);
   const versions = [...new Set(gateways.map(({ version }) => version ?? UNKNOWN))];
   versions.sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
+  const choices = [undefined, ...versions].map((version) => ({
+    name: `${version ?? 'All'} (${formatCount(running(version).length)})`,
+    href: linkTo('releases', '', { version }),
+    isChosen: version === query.version,
+  }));
   const [shown, page] = [running(query.version), pageOf(query.page)];
   return (
-    <>
-      <Choices
-        label="Versions"
-        of={[undefined, ...versions].map((version) => ({
-          name: `${version ?? 'All'} (${formatCount(running(version).length)})`,
-          href: linkTo('releases', '', { version }),
-          isChosen: version === query.version,
-        }))}
-      />
-      <Table
-        rows={shown.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE)}
-        keyOf={({ gateway }) => gateway}
-        columns={[
-          ['Gateway', ({ gateway }) => <a href={linkTo('gateways', gateway)}>{gateway}</a>],
-          ['Runs', ({ version, architecture }) => version && [version, architecture].filter(Boolean).join(' for '), 'wide'],
-          ['Why it takes no update', ({ obstacle }) => obstacle],
-          ['Last update', ({ last_update }) => last_update && <LastUpdate {...last_update} />],
-        ]}
-      />
+    <Card title="What each gateway runs" aside={<Choices label="Versions" of={choices} />}>
+      {shown.length === 0 ? (
+        <Empty title="No gateways" />
+      ) : (
+        <Table
+          rows={shown.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE)}
+          keyOf={({ gateway }) => gateway}
+          columns={[
+            ['Gateway', ({ gateway }) => <a href={linkTo('gateways', gateway)}>{gateway}</a>],
+            ['Runs', (build) => <Runs {...build} />],
+            ['Last update', ({ last_update }) => last_update && <LastUpdate {...last_update} />],
+          ]}
+        />
+      )}
       <Pager name="page" page={page} size={PAGE_SIZE} total={shown.length} />
-    </>
+    </Card>
   );
 }
 
@@ -152,9 +161,7 @@ export function ReleasesPage({ query }: Address): VNode {
             <Card title="Signed releases" aside={<AddButton />}>
               <Releases releases={releases} />
             </Card>
-            <Card title="What each gateway runs">
-              <Versions gateways={gateways} query={query} />
-            </Card>
+            <Versions gateways={gateways} query={query} />
           </>
         )}
       </Loaded>
