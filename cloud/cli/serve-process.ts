@@ -17,6 +17,7 @@ import type { ExternalBroker } from '../platform/mqtt/external.ts';
 import { ownIdentity } from '../platform/tls/authority.ts';
 import { readIdentity, readTrusted } from '../platform/tls/supplied.ts';
 import { rememberEndpoint } from '../registry/enrolment.ts';
+import { lockedOutBy } from '../remote/credentials/ca-status.ts';
 import { startCloud } from '../serve.ts';
 import { databaseUrlOf, upgradeDatabase } from './database.ts';
 import type { ServeOptions } from './serve.ts';
@@ -87,19 +88,24 @@ export async function serve(options: ServeOptions): Promise<void> {
     await upgradeDatabase(options);
     const warning = await encodingWarning(db);
     if (warning) log.warn(warning);
-    const identity = supplied ?? (needsTls ? await ownIdentity(db, publicUrl ?? originOf('mqtts', publicHost, 8883)) : null);
+    const issue = (): ReturnType<typeof ownIdentity> => ownIdentity(db, publicUrl ?? originOf('mqtts', publicHost, 8883));
+    const own = needsTls && !supplied ? await issue() : null;
+    const identity = supplied ?? own;
     const behindProxy = options.tls === 'mqtt-only';
     let forgetEndpoint: (() => Promise<unknown>) | undefined;
     const cloud = await startCloud({
       ...{ ingestDb, db, redisUrl, log, host, httpPort, broker, behindProxy, mail, historicalAfterMs },
       mqttPort: options.mqttPort ?? (identity ? 8883 : 1883),
       tls: identity && { cert: identity.cert, key: identity.key },
+      ownCa: own ? { ca: own.ca, issue } : undefined,
       quotaValuesPerSecond: options.quota,
       driftCheckEveryMs: options.driftCheckEvery,
       async beforeReady(mqttPort) {
         const given = publicUrl ?? broker?.origin ?? originOf(identity ? 'mqtts' : 'mqtt', publicHost, mqttPort);
         const ca = broker ? broker.ca : (identity?.ca ?? (options.tlsCa && readTrusted(options.tlsCa)));
         forgetEndpoint = await rememberEndpoint(db, { url: given, ca: ca || null });
+        const lockedOut = ca && (await lockedOutBy(db, ca));
+        if (lockedOut) log.warn(lockedOut);
         if (isEverywhere && !publicUrl && !broker)
           log.warn(`Gateways will be given ${given}. If they cannot reach that, set --public-url.`);
       },
