@@ -5,8 +5,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unzipSync } from 'fflate';
 import { signProgram } from '../../cloud/remote/releases/sign.ts';
+import { trustKey } from '../../gateway/credentials/release-keys.ts';
 import { thisInstall } from '../../gateway/platform/install.ts';
-import { trustKey } from '../../gateway/remote/update/keys.ts';
 
 export const newKey = () => generateKeyPairSync('ed25519').privateKey;
 export const publicPemOf = (key) => createPublicKey(key).export({ type: 'spki', format: 'pem' });

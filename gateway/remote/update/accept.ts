@@ -3,9 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { UsageError } from '../../../shared/errors.ts';
 import { type Manifest, parseManifest } from '../../../shared/release/manifest.ts';
 import { isSignedBy, type SignedManifest } from '../../../shared/release/signature.ts';
+import { trustedKeys } from '../../credentials/release-keys.ts';
 import type { Install } from '../../platform/install.ts';
 import { readBuild, readNote } from './handover.ts';
-import { trustedKeys } from './keys.ts';
 
 const MAX_FAILURES = 3;
 

@@ -14,9 +14,9 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { distrustKey, trustedKeys } from '../../../gateway/credentials/release-keys.ts';
 import { linkedProgram } from '../../../gateway/platform/install.ts';
 import { notePath, outcomeOf, readBuild, readNote, writeNote } from '../../../gateway/remote/update/handover.ts';
-import { distrustKey, trustedKeys } from '../../../gateway/remote/update/keys.ts';
 import { applyUpdate } from '../../../gateway/remote/update/unit/apply.ts';
 import { CARD_TOOLS, insertCard } from '../../../scripts/rigs/card.ts';
 import { hasTools, isRoot } from '../../../scripts/rigs/processes.ts';

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { messageOf } from '../../../../shared/errors.ts';
 import { formatDuration } from '../../../../shared/text/units.ts';
 import { sleep, type Timers } from '../../../clock/timers.ts';
+import { changeKeys } from '../../../credentials/release-keys.ts';
 import { syncFolder } from '../../../outbox/files.ts';
 import { type Install, linkedProgram } from '../../../platform/install.ts';
 import { checkFit, verifiedManifest } from '../accept.ts';
 import { asDetail, notePath, type Outcome, outcomeOf, readNote, type Trial, writeNote } from '../handover.ts';
-import { changeKeys } from '../keys.ts';
 import type { Service } from './service.ts';
 import { stage } from './stage.ts';
 

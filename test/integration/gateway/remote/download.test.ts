@@ -3,10 +3,11 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { distrustKey, trustedKeys, trustKey } from '../../../../gateway/credentials/release-keys.ts';
+import { checkUpdates } from '../../../../gateway/doctor/updates.ts';
 import { MIGRATIONS } from '../../../../gateway/outbox/schema.ts';
 import { Download } from '../../../../gateway/remote/update/download.ts';
 import { answeringDevices, deliveryProblem, measuringProblem } from '../../../../gateway/remote/update/health.ts';
-import { trustedKeys, trustKey } from '../../../../gateway/remote/update/keys.ts';
 import { parseList, parseManifest } from '../../../../shared/release/manifest.ts';
 import { sha256Of } from '../../../../shared/release/signature.ts';
 import { installPackage, makeRelease, newKey, publicPemOf } from '../../../support/releases.ts';
@@ -108,6 +109,20 @@ test('a key is trusted as editors save it, and a private key never', () => {
   expect(trustedKeys(install)).toHaveLength(2);
   expect(() => trust(key.export({ type: 'pkcs8', format: 'pem' }))).toThrow('must stay with you');
   expect(() => trust('ssh-ed25519 AAAA')).toThrow('not an Ed25519 public key');
+});
+
+test('doctor warns of updates that are only half set up', () => {
+  const install = installPackage(testScope().folder());
+  const found = (update, where = install) =>
+    checkUpdates({ remote: { update } }, where)
+      .map(({ level, message }) => `${level}: ${message}`)
+      .join();
+  expect(found(true)).toMatch(/^ok: .*[0-9a-f]{16}$/);
+  expect(found(false)).toMatch(/^warning: .*updates are off/);
+  expect(found(true, null)).toMatch(/^warning: .*not the .deb/);
+  distrustKey(install, trustedKeys(install)[0].fingerprint);
+  expect(found(true)).toMatch(/^warning: .*trusts no key/);
+  expect(found(false)).toBe('');
 });
 
 test('a version on trial must read what answered before, store it, and have an ack', () => {

@@ -2,11 +2,11 @@
 import type { KeyObject } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { UsageError } from '../../../shared/errors.ts';
-import type { KeyChanges } from '../../../shared/release/manifest.ts';
-import { fingerprintOf, givenPublicKey, pemOf, publicKeyIn } from '../../../shared/release/signature.ts';
-import { syncFolder } from '../../outbox/files.ts';
-import type { Install } from '../../platform/install.ts';
+import { UsageError } from '../../shared/errors.ts';
+import type { KeyChanges } from '../../shared/release/manifest.ts';
+import { fingerprintOf, givenPublicKey, pemOf, publicKeyIn } from '../../shared/release/signature.ts';
+import { syncFolder } from '../outbox/files.ts';
+import type { Install } from '../platform/install.ts';
 
 export interface TrustedKey {
   fingerprint: string;
