@@ -22,7 +22,7 @@ const IPV6_EXTRA_BYTES = 20;
 const DNS_BYTES = 106;
 /** After the two SYNs and up to the subscription or the refusal, beside those that a long certificate adds. */
 const PLAIN_HANDSHAKE_PACKETS = 7;
-const TLS_HANDSHAKE_PACKETS = 11;
+const TLS_HANDSHAKE_PACKETS = 12;
 const CLOSING_PACKETS = 2;
 const NEVER_LEFT = /^(ENETUNREACH|EHOSTUNREACH|EADDRNOTAVAIL|EAI_AGAIN|ENOENT|EACCES)$/;
 

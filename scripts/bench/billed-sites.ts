@@ -2,6 +2,7 @@
 // A program, which scenarios/billed.ts runs in a network namespace. It prints its figures as JSON.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { healthBytesPerHour, sendingPeriodMs } from '../../shared/budget/predict.ts';
 import { formatDuration } from '../../shared/text/units.ts';
 import { type Sim, startCarrier } from '../rigs/carrier.ts';
 import { Scope, untilPrinted } from '../rigs/processes.ts';
@@ -51,7 +52,7 @@ const MOST_METERS = 10;
 const duration = (seconds?: number): string | undefined => (seconds ? `${seconds}s` : undefined);
 
 function cycleSecondsOf({ everySeconds, sendEverySeconds = 0, recordEverySeconds = 0 }: Site): number {
-  return Math.max(60, everySeconds, sendEverySeconds, recordEverySeconds);
+  return sendEverySeconds ? sendingPeriodMs(sendEverySeconds * 1000) / 1000 : Math.max(60, everySeconds, recordEverySeconds);
 }
 
 function nameOf({ meters, everySeconds, sendEverySeconds, recordEverySeconds, hasResolution, profile }: Site): string {
@@ -96,7 +97,15 @@ async function measure(scope: Scope, settings: Settings, all: Site[], withPeers:
     const config = { buses, devices: devices.map((device) => ({ ...device, record_every: duration(site.recordEverySeconds) })) };
     const rig = await addGateway(scope, cloud, cloud.rig.mqttPort, config, { send_every: duration(site.sendEverySeconds) });
     const predictedBytes = JSON.parse((await rig.cli('check', '--json')).stdout).data.month_bytes;
-    gateways.push({ site, rig, predictedBytes, sim: await addSim(nameOf(site)), cycleSeconds: cycleSecondsOf(site) });
+    const hourlyBytes = healthBytesPerHour({ gateway: rig.id, isTls: true });
+    gateways.push({
+      site,
+      rig,
+      predictedBytes,
+      hourlyBytes,
+      sim: await addSim(nameOf(site)),
+      cycleSeconds: cycleSecondsOf(site),
+    });
     if (!startPlainClient || peers.has(peerNameOf(site))) continue;
     const peer = { sim: await addSim(peerNameOf(site)), cycleSeconds: Math.max(60, site.everySeconds) };
     peers.set(peerNameOf(site), peer);

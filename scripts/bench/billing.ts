@@ -8,6 +8,8 @@ export interface Subject {
   sim: Sim;
   /** Its traffic repeats itself after this long. */
   cycleSeconds: number;
+  /** What it sends once an hour, counted from its reconnection. It is added for the part of an hour that the run does not see. */
+  hourlyBytes?: number;
 }
 
 export interface Bill {
@@ -22,13 +24,15 @@ const SETTLE_SECONDS = 20;
 const MARGIN_SECONDS = 21;
 
 /** The first cycle is left out, since its sending may carry less than a whole cycle's readings. */
-function bytesPerSecond(counts: number[], cycleSeconds: number): number {
+function bytesPerSecond(counts: number[], { cycleSeconds, hourlyBytes = 0 }: Subject): number {
   const last = counts.length - 1;
   const window = (Math.floor((last - MARGIN_SECONDS) / cycleSeconds) - 1) * cycleSeconds;
   const windows = Array.from({ length: MARGIN_SECONDS }, (_, back) => {
     return (counts[last - back] as number) - (counts[last - back - window] as number);
   });
-  return spreadOf(windows).median / window;
+  const hoursAt = (second: number): number => Math.floor((second + SETTLE_SECONDS) / 3600);
+  const unseenHours = window / 3600 - (hoursAt(last) - hoursAt(last - window));
+  return (spreadOf(windows).median + unseenHours * hourlyBytes) / window;
 }
 
 /** Call it once all have connected. */
@@ -46,7 +50,7 @@ export async function billsOf(subjects: Subject[], { billedMinutes }: Settings):
   return new Map(
     subjects.map((subject, index) => {
       const [own = [], startBytes = 0] = [counts[index], started[index]];
-      const rate = bytesPerSecond(own, subject.cycleSeconds);
+      const rate = bytesPerSecond(own, subject);
       const reconnectionBytes = (own[0] as number) - startBytes - rate * SETTLE_SECONDS;
       return [subject, { monthBytes: startBytes + DAYS * (reconnectionBytes + rate * 86_400), reconnectionBytes }];
     }),

@@ -2,7 +2,6 @@
 import type { Device } from '../site/site.ts';
 import {
   ACK_EACH_WITHIN_MS,
-  ALIVE_EVERY_MS,
   aliveEveryMsOf,
   HEALTH_REFRESH_MS,
   MAX_UNACKNOWLEDGED_FRAMES,
@@ -20,29 +19,37 @@ export interface Traffic {
   sendEveryMs: number | null;
 }
 
-const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
 const MONTH_DAYS = 30;
 const MAX_SENDINGS_FOLLOWED = 10_000;
 /** Frames, without their blocks. */
 const BATCH_BYTES = 24;
 const ACK_BYTES = 23;
 const ALIVE_BYTES = 26;
-const HEARTBEAT_BYTES = 480;
-const PONG_BYTES = 75;
+const HEARTBEAT_BYTES = 520;
+const PONG_BYTES = 88;
 /** One a day is assumed. */
-const RECONNECTION_BYTES = 4200;
+const RECONNECTION_BYTES = 4400;
+const MAX_ONE_WAY_BYTES = 4096;
 /** What a link of unknown speed is sent at once. */
 const USUAL_FRAME_BYTES = 8192;
+
+/** Readings that are nearly due go in place of an `alive`, so sendings can come a little more often than `send_every`. */
+export function sendingPeriodMs(sendEveryMs: number): number {
+  const aliveEveryMs = aliveEveryMsOf(sendEveryMs);
+  return Math.min(sendEveryMs, aliveEveryMs * Math.ceil((sendEveryMs * (1 - SEND_EARLY_SHARE)) / aliveEveryMs));
+}
 
 /** When the sending after the one at `lastMs` takes its last poll. */
 function nextSendingMs(periodsMs: number[], lastMs: number, { sendEveryMs, commitEveryMs }: Traffic): number {
   const pollMs = Math.min(...periodsMs.map((everyMs) => (Math.floor(lastMs / everyMs) + 1) * everyMs));
   if (!sendEveryMs || sendEveryMs <= commitEveryMs) return pollMs + commitEveryMs - 1;
-  return Math.ceil(pollMs / sendEveryMs) * sendEveryMs;
+  return Math.ceil(pollMs / sendingPeriodMs(sendEveryMs)) * sendingPeriodMs(sendEveryMs);
 }
 
 /** The IP bytes of each kind of exchange. */
-function costsOf({ gateway, isTls }: Traffic): Record<'up' | 'down', (frameBytes: number) => number> {
+function costsOf({ gateway, isTls }: Pick<Traffic, 'gateway' | 'isTls'>): Record<'up' | 'down', (frameBytes: number) => number> {
   const costOn =
     (topic: string) =>
     (frameBytes: number): number => {
@@ -50,6 +57,12 @@ function costsOf({ gateway, isTls }: Traffic): Record<'up' | 'down', (frameBytes
       return payload + HEADER_BYTES * (segmentsOf(payload) + acksOf(segmentsOf(payload)));
     };
   return { up: costOn(upTopic(gateway)), down: costOn(downTopic(gateway)) };
+}
+
+/** What health that has not changed costs. It goes in place of a sign of life, or in a batch's packet. */
+export function healthBytesPerHour(link: Pick<Traffic, 'gateway' | 'isTls'>): number {
+  const { up, down } = costsOf(link);
+  return ((up(HEARTBEAT_BYTES) - up(0) + down(PONG_BYTES)) * HOUR_MS) / HEALTH_REFRESH_MS;
 }
 
 /** For 30 days, with good values from every device and no alarms. */
@@ -74,7 +87,7 @@ export function predictMonthBytes(traffic: Traffic): number {
     const [fromMs, toMs] = [atMs, series.length > 0 ? nextSendingMs(periodsMs, atMs, traffic) : DAY_MS];
     const pollsOf = (everyMs: number): number => Math.floor(toMs / everyMs) - Math.floor(fromMs / everyMs);
     const pauseMs = toMs - fromMs;
-    const alives = Math.ceil((pauseMs - SEND_EARLY_SHARE * (traffic.sendEveryMs ?? 0)) / aliveEveryMs) - 1;
+    const alives = Math.ceil(pauseMs / aliveEveryMs) - 1;
     for (let alive = 0; alive < alives; alive++) send(ALIVE_BYTES, true);
     const key = periodsMs.map(pollsOf).join();
     const blocks =
@@ -85,13 +98,9 @@ export function predictMonthBytes(traffic: Traffic): number {
       );
     sizes.set(key, blocks);
     const frames = Math.max(blocks.count, Math.ceil(blocks.bytes / USUAL_FRAME_BYTES));
-    const isSteady = pauseMs >= ACK_EACH_WITHIN_MS && pauseMs <= ALIVE_EVERY_MS && blocks.bytes <= 2048;
+    const isSteady = pauseMs >= ACK_EACH_WITHIN_MS && alives === 0 && blocks.bytes <= MAX_ONE_WAY_BYTES;
     for (let frame = 0; frame < frames; frame++) send(BATCH_BYTES + blocks.bytes / frames, isSteady);
-    // Readings that go in place of an `alive` go early.
-    const earlyMs = traffic.sendEveryMs ? (alives + 1) * aliveEveryMs : pauseMs;
-    bytes += earlyMs < pauseMs ? (pauseMs / earlyMs - 1) * (up(BATCH_BYTES) + down(ACK_BYTES)) : 0;
     atMs = toMs;
   }
-  const health = (up(HEARTBEAT_BYTES) + down(PONG_BYTES) - up(0)) / HEALTH_REFRESH_MS;
-  return Math.round(MONTH_DAYS * (RECONNECTION_BYTES + DAY_MS * (bytes / atMs + health)));
+  return Math.round(MONTH_DAYS * (RECONNECTION_BYTES + 24 * healthBytesPerHour(traffic) + (DAY_MS * bytes) / atMs));
 }

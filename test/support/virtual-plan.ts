@@ -15,7 +15,8 @@ import { MAX_IDLE_MS } from '../../shared/wire/cadence.ts';
 import { decodeFrame, encodeFrame } from '../../shared/wire/frame.ts';
 
 /** A tick for each second would take too long, so everything happens as often as a spaced gateway has to speak. */
-export const STEP_MS = MAX_IDLE_MS;
+const STEP_MS = MAX_IDLE_MS;
+const ANSWER_MS = 100;
 const HANDSHAKE = { bytesRead: 1900, bytesWritten: 1100, packets: 15 };
 
 const nextTurn = () => new Promise(setImmediate);
@@ -81,7 +82,13 @@ export class VirtualPlan {
 
   #startUplink() {
     const { outbox, clock, log, monoMs, recorder, config, id, random } = this.gateway;
-    this.budget = new Budget({ journal: recorder, clock, log, monoMs, config: () => ({ cloud: this.cloudKeys, outbox: config }) });
+    this.budget = new Budget({
+      journal: recorder,
+      clock,
+      log,
+      monoMs,
+      config: () => ({ cloud: this.cloudKeys, outbox: config }),
+    });
     const health = () => ({
       ...GOOD_HEALTH,
       outbox: { ...GOOD_HEALTH.outbox, accepted_seq: outbox.current.lastSeq, pending: outbox.catalogue.pending() },
@@ -110,7 +117,7 @@ export class VirtualPlan {
     this.#bill(HANDSHAKE.bytesRead + HANDSHAKE.bytesWritten, HANDSHAKE.packets);
     this.#open = connection;
     const publish = (frame) => {
-      connection.socket.bytesWritten += this.#carry(frame);
+      connection.socket.bytesWritten += this.#carry(frame, connection.frames.length > 0 && frame.length < 1000);
       connection.frames.push(frame);
     };
     return { publish, onFrame: (listener) => Object.assign(connection, { listener }), closed };
@@ -122,9 +129,9 @@ export class VirtualPlan {
   }
 
   /** Returns its bytes with those of MQTT and TLS. */
-  #carry(frame) {
+  #carry(frame, sharesPacket = false) {
     const bytes = frame.length + 36 + this.gateway.id.length;
-    this.#bill(bytes, 2 * Math.ceil(bytes / 1448));
+    this.#bill(bytes, sharesPacket ? 0 : 2 * Math.ceil(bytes / 1448));
     return bytes;
   }
 
@@ -141,6 +148,7 @@ export class VirtualPlan {
       const { frames, socket, listener } = this.#open;
       const answer = await this.#answer(frames.shift());
       if (!answer) continue;
+      this.gateway.nowMs += ANSWER_MS;
       const frame = encodeFrame(answer);
       socket.bytesRead += this.#carry(frame);
       listener(frame);
