@@ -1,6 +1,6 @@
 // Decides what goes next and keeps track of what is in flight, from one welcome to the next. It has no timers of its own.
 import type { Log } from '../../shared/log.ts';
-import { countOf, gaps, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
+import { countOf, gaps, includes, type Range, type RangeSet, through, union } from '../../shared/ranges.ts';
 import { ACK_EACH_WITHIN_MS, ALIVE_EVERY_MS, MAX_IDLE_MS } from '../../shared/wire/cadence.ts';
 import { encodeFrame } from '../../shared/wire/frame.ts';
 import type { Ledger, MessageOf, QuietFields } from '../../shared/wire/messages.ts';
@@ -112,6 +112,12 @@ export class Sender {
     for (const [{ acked, lastSeq }, settled] of this.#settled)
       count -= lastSeq - acked - countOf(gaps(settled, [acked + 1, lastSeq]));
     return count;
+  }
+
+  /** Whether the cloud has this record of the running epoch. It may, while older ones are still held back. */
+  hasDelivered(seq: number): boolean {
+    const { current } = this.parts.outbox;
+    return seq <= current.acked || includes(this.#settled.get(current) ?? [], seq);
   }
 
   /** Sends at most one frame, so that the buses get their turn in between. Returns whether it did. */

@@ -58,6 +58,7 @@ export class Uplink {
   #connection: { session: Session; end(reason: Error): void } | null = null;
   #problem: string | null = null;
   #isPumping = false;
+  #deliveredAlarmSeq = 0;
   #lastId: number;
 
   constructor(
@@ -147,6 +148,8 @@ export class Uplink {
       const credentials = this.#credentialsStamp();
       const { error, session, hadSocket } = await this.#runConnection();
       if (signal.aborted) return;
+      const { newestAlarmSeq } = this.context.outbox;
+      if (session?.sender?.hasDelivered(newestAlarmSeq)) this.#deliveredAlarmSeq = newestAlarmSeq;
       if (error instanceof Reconnect) continue;
       const problem = explainFailure(error);
       if (problem !== this.#problem || session) this.context.log.warn(`No uplink to ${this.cloud.url}: ${problem}`);
@@ -167,7 +170,7 @@ export class Uplink {
     // Jitter keeps a fleet from coming back all in the same instant.
     const jitter = 0.5 + this.machine.random() / 2;
     const backoffMs = this.#backoff.waitMsAfter(failure) * jitter;
-    const isAlarmQueued = (): boolean => outbox.newestAlarmSeq > outbox.current.acked;
+    const isAlarmQueued = (): boolean => outbox.newestAlarmSeq > Math.max(outbox.current.acked, this.#deliveredAlarmSeq);
     const [startMs, alarmSeq] = [monoMs(), outbox.newestAlarmSeq];
     const isOver = (): boolean =>
       this.#credentialsStamp() !== credentials ||
