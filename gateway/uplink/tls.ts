@@ -15,10 +15,14 @@ export function tlsTo(host: string, port: number, ca: string | null): (socket: S
   return (socket) => {
     const isFresh = saved && performance.now() - saved.verified.atMs < VERIFY_EVERY_MS && Date.now() < saved.verified.validToMs;
     const offered = isFresh && saved?.peer === peer ? saved : null;
-    // Offered once, so that a session which the server chokes on costs one attempt.
+    // Forgotten unless it works, so that a session which the server chokes on costs one attempt.
     saved = null;
     const servername = isIP(host) ? undefined : host;
     const secured = connect({ socket, host, servername, secureContext, session: offered?.session, rejectUnauthorized: true });
+    // A server need not give a new ticket for one that it has taken.
+    secured.once('secureConnect', () => {
+      if (secured.isSessionReused()) saved ??= offered;
+    });
     // Node tells of a session only once the peer has been verified.
     return secured.on('session', (session) => {
       const verified =
