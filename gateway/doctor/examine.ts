@@ -10,6 +10,7 @@ import type { Status } from '../status/status.ts';
 import { checkBuses, mayUse } from './buses.ts';
 import { checkCloud } from './cloud.ts';
 import { type Finding, ok, problem, warning } from './finding.ts';
+import { checkUpdates } from './updates.ts';
 
 /** Warnings of `status` that mean data is being lost or never arrives. */
 const GRAVE = new Set(['OUTBOX_FULL', 'OUTBOX_FAILING', 'NEVER_DRAINS', 'CLONED']);
@@ -71,5 +72,6 @@ export async function examine(
     diskFinding(config, status),
     ...clock,
     ...cloud,
+    ...checkUpdates(config),
   ];
 }

@@ -1,16 +1,20 @@
-import { readFileSync } from 'node:fs';
 import type { Config } from '../config/load.ts';
+import { readHeld, tokensOf } from '../credentials/held.ts';
 
-function tokenOf(config: Config | null): string {
+/** The enrolled one, and those that have replaced it. */
+function tokensIn(config: Config | null): string[] {
   try {
-    return config?.cloud ? readFileSync(config.cloud.tokenFile, 'utf8').trim() : '';
+    return config?.cloud ? tokensOf(readHeld(config.cloud, config.dataDir)).filter(Boolean) : [];
   } catch {
-    return '';
+    return [];
   }
 }
 
 /** Nothing that is reported should hold a secret. This is for one that was pasted where it does not belong. */
 export function secretRemover(config: Config | null): (text: string) => string {
-  const token = tokenOf(config);
-  return (text) => (token ? text.replaceAll(token, '[removed]') : text).replace(/\bhf[a-z]\d?[_:.][\w-]{20,}/g, '[removed]');
+  const tokens = tokensIn(config);
+  return (text) =>
+    tokens
+      .reduce((rest, token) => rest.replaceAll(token, '[removed]'), text)
+      .replace(/\bhf[a-z]\d?[_:.][\w-]{20,}/g, '[removed]');
 }
