@@ -4,10 +4,11 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { GOOD_HEALTH } from '../../demo/good-health.ts';
 import { hasTools, until } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading, ScriptedGateway } from '../../scripts/rigs/scripted-gateway.ts';
+import { GatewayRig } from '../../scripts/rigs/site.ts';
 import { decodeEnrolment } from '../../shared/enrolment.ts';
 import { goTo, openPage, startBrowser } from '../support/browser.ts';
 import { startTestCloud } from '../support/cloud.ts';
-import { suiteScope } from '../support/scope.ts';
+import { suiteScope, testScope } from '../support/scope.ts';
 
 describe.skipIf(!hasTools('chromium'))('the fleet in the console', () => {
   const scope = suiteScope();
@@ -129,5 +130,37 @@ describe.skipIf(!hasTools('chromium'))('the fleet in the console', () => {
     await press(page, 'Restore, activate and store…');
     await press(page, 'Restore, activate and store');
     await page.getByText('Stored 1 record.').waitFor();
+  });
+
+  test('a real gateway is tagged, and takes a template after a dry run has shown its error and then its change', async () => {
+    const { token } = (await cloud.api('gateways', { method: 'POST', body: { id: 'depot' } })).body;
+    const config = { remote: { configure: true }, devices: [] };
+    const gateway = await new GatewayRig(testScope(), { id: 'depot', cloud: { port: cloud.mqttPort, token }, config }).start();
+    await until('its configuration is known', async () => (await cloud.api('gateways/depot/config')).body.current);
+    const page = await signedIn('admin');
+    await goTo(page, '#/gateways/depot');
+    await press(page, 'Name and tags…');
+    await page.getByLabel('Tags', { exact: true }).fill('Depots, north');
+    await press(page, 'Save');
+    await page.getByRole('link', { name: 'depots' }).waitFor();
+
+    await goTo(page, '#/site-templates');
+    await page.getByLabel('Name', { exact: true }).fill('depots');
+    await page.getByLabel('Template', { exact: true }).fill('devices: []\noutbox: { max_size: {{size}} }\n');
+    async function dryRun(size) {
+      await page.getByLabel('Values', { exact: true }).fill(`Gateway\tSize\ndepot\t${size}\n`);
+      await press(page, 'Roll out…');
+      await page.getByLabel('Tag', { exact: true }).selectOption('depots');
+      await press(page, 'Dry run');
+    }
+    await dryRun('<b>1');
+    await page.getByText(/^depots:2: outbox.max_size: .*\(at depot\)$/).waitFor();
+    expect(await page.getByRole('button', { name: 'Start the rollout' }).isDisabled()).toBe(true);
+    await press(page, 'Cancel');
+    await dryRun('64MiB');
+    await page.getByText('+outbox: { max_size: 64MiB }').waitFor();
+    await press(page, 'Start the rollout');
+    await page.getByText('1 succeeded').waitFor();
+    expect((await gateway.status()).configuration).toMatchObject({ source: 'cloud', on_trial: false });
   });
 });

@@ -36,7 +36,7 @@ const MISSPELT = /\{\{|\$\{/;
 const SYNTAX = 'Write a placeholder as {{name}} or {{name | default}}';
 
 const NUMBER_OR_BOOLEAN = /^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|0x[\da-f]+|true|false)$/i;
-const SIMPLE_WORD = /^(?!null$|0o)[\w/][\w./-]*$/i;
+const SIMPLE_WORD = /^(?!null$|0o)[\w/](?:[\w./-]|:\w)*$/i;
 
 const lineAt = (text: string, offset: number): number => text.slice(0, offset).split('\n').length;
 

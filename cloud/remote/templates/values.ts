@@ -51,6 +51,7 @@ export function readValues(
     matches: (cells) => cells.some(namesGateway) && cells.some((cell) => keys.has(columnKey(cell))),
     description: `a column "gateway" and one for a placeholder of the template, which has ${names.join(', ') || 'none'}`,
   });
+  if (sheet.rows.length === 0) throw sheet.error(sheet.header, 'there is no row of values below the header');
   const idColumn = sheet.column(...headings);
   const columns = names.map((one) => ({ name: one, column: sheet.column(one) })).filter(({ column }) => column >= 0);
   const numeric = new Set(placeholders.flatMap((one) => (one.mayBeNumber ? sheet.column(one.name) : [])));

@@ -111,7 +111,7 @@ export function Site({ gateway }: { gateway: GatewayDetail }): VNode {
   );
   return (
     <Card title="Site" aside={buttons}>
-      <dl class="facts">
+      <dl class="facts padded">
         {Object.entries(facts).map(([label, fact]) => (
           <div key={label}>
             <dt>{label}</dt>

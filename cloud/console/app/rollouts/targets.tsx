@@ -36,7 +36,15 @@ export function Targets({ targets }: { targets: Target[] }): VNode {
             </>
           ),
         ],
-        ['State', ({ state }) => <Badge of={TARGET_WORDS[state]} />, 'wide'],
+        [
+          'State',
+          ({ state }) => (
+            <span class="rollout-state">
+              <Badge of={TARGET_WORDS[state]} />
+            </span>
+          ),
+          'wide',
+        ],
         ['Detail', (target) => describeTarget(target) || null],
       ]}
     />

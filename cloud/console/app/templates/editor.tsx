@@ -7,11 +7,13 @@ import type { Applied } from '../../../remote/templates/request.ts';
 import { problemLines, sharedDiffs } from '../../../remote/templates/words.ts';
 import { useLeaveWarning } from '../address.ts';
 import type { Json } from '../answers.ts';
+import { CodeArea } from '../config/code-area.tsx';
 import { formatCount } from '../format.ts';
 import { Card, Notice } from '../parts/basics.tsx';
 import { useHasRole } from '../parts/caller.ts';
 import { Opener } from '../parts/dialog.tsx';
-import { Field, TextArea } from '../parts/fields.tsx';
+import { Diff } from '../parts/diff.tsx';
+import { Field } from '../parts/fields.tsx';
 import { StartDialog } from '../rollouts/start.tsx';
 
 const EXAMPLE = `buses:
@@ -35,7 +37,7 @@ function DryRun({ sites, warnings }: Json<Applied>): VNode {
           <summary>
             The change at {formatCount(gateways.length, 'site')}: {firstFew(gateways, 5)}
           </summary>
-          <pre>{text}</pre>
+          <Diff text={text} />
         </details>
       ))}
     </>
@@ -55,14 +57,11 @@ function Source({ label, hint, accept, value, onChange }: SourceProps): VNode {
   const mayEdit = useHasRole('admin');
   return (
     <div class="stack">
-      <TextArea
-        {...{ label, hint, value }}
-        rows={16}
-        wrap="off"
-        spellcheck={false}
-        readOnly={!mayEdit}
-        onInput={({ currentTarget }) => onChange(currentTarget.value)}
-      />
+      <div class="field">
+        <span>{label}</span>
+        <CodeArea label={label} text={value} faulty={[]} isReadOnly={!mayEdit} onChange={onChange} />
+        <small>{hint}</small>
+      </div>
       {mayEdit && (
         <Field
           label={`${label} from a file`}
