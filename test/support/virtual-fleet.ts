@@ -19,7 +19,17 @@ export function polled(name, unit, more = {}, width = 1) {
   return { name, bus: 'lan', unit, points, ...more };
 }
 
-export async function startVirtualFleet(scope) {
+/** The cloud's timers, but for the long ones. */
+function withoutLongWaits(timers) {
+  function create(onDue) {
+    const timer = timers.create(onDue);
+    return { ...timer, set: (atMs) => timer.set(atMs - timers.nowMs() < 1000 ? atMs : Infinity) };
+  }
+  return { ...timers, create };
+}
+
+/** Without `periodicWork`, the cloud only answers gateways and requests, which makes hours cheap. */
+export async function startVirtualFleet(scope, { periodicWork = true } = {}) {
   const timers = virtualTimers();
   const zeroMs = timers.nowMs();
   const run = {
@@ -34,8 +44,9 @@ export async function startVirtualFleet(scope) {
   const database = new ObservedDatabase(db);
   await database.takeOverClock();
   vi.spyOn(performance, 'now').mockImplementation(timers.nowMs);
-  const [link, cloud, folder] = [new SimulatedLink(run), new SimulatedCloud(run, database), scope.folder()];
+  const [link, folder] = [new SimulatedLink(run), scope.folder()];
   run.link = link;
+  const cloud = new SimulatedCloud(periodicWork ? run : { ...run, timers: withoutLongWaits(timers) }, database);
   await cloud.start();
   scope.defer(() => cloud.stop().then(vi.restoreAllMocks));
   const gateways = [];
@@ -44,6 +55,21 @@ export async function startVirtualFleet(scope) {
     for (let second = 0; second < seconds; second++) {
       await database.holdDuring(() => timers.run(1000).then(() => cloud.showTime()));
       for (let arrive = link.takeDue(); arrive; arrive = link.takeDue()) await database.holdDuring(arrive);
+    }
+  }
+
+  /** Like `pass`, but from one frame to the next, and with notices. */
+  async function stride(seconds) {
+    const endMs = timers.nowMs() + seconds * 1000;
+    for (;;) {
+      do {
+        for (let arrive = link.takeDue(); arrive; arrive = link.takeDue()) await database.holdDuring(arrive);
+      } while (await database.handOverNotices());
+      if (timers.nowMs() >= endMs) return;
+      await database.holdDuring(async () => {
+        await timers.run(endMs - timers.nowMs(), () => link.inTransit.length > 0);
+        await cloud.showTime();
+      });
     }
   }
 
@@ -61,7 +87,7 @@ export async function startVirtualFleet(scope) {
   }
 
   return {
-    ...{ db, link, pass, start, cloud, http: cloud.http },
+    ...{ db, link, pass, stride, start, nowMs: run.trueMs, cloud, http: cloud.http },
     api: (path, method = 'GET', body = undefined) => cloud.api(method, path, body),
     async stopAll() {
       for (const gateway of gateways) if (gateway.daemon) gateway.stop('clean');

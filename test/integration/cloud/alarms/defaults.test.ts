@@ -49,6 +49,15 @@ onEachDatabaseWithReplicas((cloudOf) => {
       expect(await titlesOf(contact, 2)).toEqual([`Gateway silent: ${site.id}`, `Cleared: Gateway silent: ${site.id}`]);
     });
 
+    test('is no alarm while it keeps to the cadence that it has promised', async () => {
+      const site = await startSite(cloudOf());
+      await site.gateway.heartbeat({ cadence: { sendEveryMs: 60 * MINUTE, aliveEveryMs: 20 * MINUTE } });
+      await pass(35, site);
+      expect(await story(site)).toEqual([]);
+      await pass(10, site);
+      expect(await story(site)).toEqual([SILENT]);
+    });
+
     test('is no alarm when it never connected, is revoked or has no active device, or while the cloud was down', async () => {
       const cloud = cloudOf();
       const [revoked, idle, unheard] = [await startSite(cloud), await startSite(cloud), await startSite(cloud)];
