@@ -54,8 +54,8 @@ onEachDatabase((cloudOf) => {
     const [a, b, c] = fleet.ids;
     await fleet.finish((await fleet.first()).rollout);
     const { rollout } = await fleet.apply({ text: templateOf('9s'), stages: '100%' });
-    await fleet.answer(a, 'went_back', 'main stopped answering');
     await fleet.answer(b, 'trying');
+    await fleet.answer(a, 'went_back', 'main stopped answering');
     const halted = await fleet.step(rollout);
     expect(halted).toMatchObject({ state: 'halted', halt_reason: `it failed at ${a}`, states: 'failed trying waiting' });
     expect([halted.targets[0].detail, await fleet.answer(c, 'trying')]).toEqual(['main stopped answering', false]);
