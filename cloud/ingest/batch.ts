@@ -48,14 +48,15 @@ async function storeInEpoch(context: StoreContext, batch: MessageOf<'batch'>, bl
     firstSeq: first,
     records: block.records.slice(first - block.firstSeq, last - block.firstSeq + 1),
   }));
-  const { newestValueSeq, ...stored } = await storeRecords(context, fresh);
+  const { parked, devices, ...polled } = await storeRecords(context, fresh);
   return {
     epoch,
     fresh,
     freshCount,
     ...resent,
-    ...stored,
-    through: await markStored(tx, epoch, range, freshRanges, context.receivedMs, progressOf(batch, block, newestValueSeq)),
+    parked,
+    devices,
+    through: await markStored(tx, epoch, range, freshRanges, context.receivedMs, progressOf(batch, block, polled)),
   };
 }
 

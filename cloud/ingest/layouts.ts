@@ -10,6 +10,9 @@ import { MOVED_AT_SQL, type Ownership, PARK_REASON_SQL, registerDevices, withMov
 export interface ResolvedLayout extends Ownership, StoredLayout {
   number: number;
   device: string | null;
+  everyMs: number;
+  /** It has `record_every`. */
+  isThinned: boolean;
 }
 
 function parseLayout(text: string): Layout | null {
@@ -95,6 +98,7 @@ export async function resolveLayouts(tx: Transaction, epoch: Epoch, numbers: num
   if (numbers.length === 0) return new Map();
   const rows = await tx.query<ResolvedLayout>(
     `select el.number, l.key, l.device_id as device, l.width, l.scaling, l.slow, d.key as "deviceKey",
+       l.every_ms as "everyMs", l.poll_every_ms is not null as "isThinned",
        case when l.device_id is null then 'invalid_layout' else ${PARK_REASON_SQL} end as "parkReason", ${MOVED_AT_SQL} as "movedAtMs"
      from holdfast.epoch_layouts el
      join holdfast.layouts l on l.key = el.layout_key

@@ -40,6 +40,7 @@ const PROGRESS = progressSql({
   monoMs: '$8',
   cadence: '$9',
   newestValueSeq: '$10',
+  recordEveryMs: '$11',
 });
 /** SQL: the batch is beyond what the card that ended this epoch holds, and was measured after that end. */
 const OUTLIVES_END = `$3 > held_through and ${outlivesEndSql('least(holdfast.alive_until(epochs), $4)')}`;
@@ -92,7 +93,7 @@ export async function markStored(
   range: Range,
   fresh: Range[],
   nowMs: number,
-  { monoMs, cadence, newestValueSeq }: Progress = NO_PROGRESS,
+  { monoMs, cadence, newestValueSeq, recordEveryMs }: Progress = NO_PROGRESS,
 ): Promise<number> {
   refuseIfTooFragmented(epoch.stored, range);
   const [row] = await tx.query<{ through: number; outlivesEnd: boolean }>(
@@ -111,6 +112,7 @@ export async function markStored(
       monoMs,
       cadence,
       newestValueSeq,
+      recordEveryMs,
     ],
   );
   if (!row) throw new Overtaken();

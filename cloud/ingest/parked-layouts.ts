@@ -55,7 +55,18 @@ export async function resolveEvenParked(tx: Transaction, epoch: Epoch, numbers: 
   for (const { number, device, reason, body } of parked) {
     if (body && !(await faultOf(tx, (attempt) => registerLayouts(attempt, epoch, [[number, Buffer.from(body).toString()]]))))
       mended.push(number);
-    else layouts.set(number, { number, device, parkReason: reason, key: 0, deviceKey: null, width: 0, scaling: null });
+    else
+      layouts.set(number, {
+        number,
+        device,
+        parkReason: reason,
+        key: 0,
+        deviceKey: null,
+        width: 0,
+        scaling: null,
+        everyMs: 0,
+        isThinned: false,
+      });
   }
   if (mended.length === 0) return layouts;
   await tx.query(`delete ${ofEpoch}`, [epoch.gatewayKey, epoch.key, mended]);

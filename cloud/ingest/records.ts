@@ -13,6 +13,7 @@ import type { ResolvedLayout } from './layouts.ts';
 import type { Epoch } from './ledger.ts';
 import { parkReasonAt } from './ownership.ts';
 import { resolveEvenParked } from './parked-layouts.ts';
+import type { PollProgress } from './progress.ts';
 import { isStorableTime } from './true-time.ts';
 
 export interface StoreContext {
@@ -61,11 +62,11 @@ export async function park({ tx, epoch, receivedMs }: StoreContext, parked: Park
   );
 }
 
-/** The caller answers for the ledger. Returns what was parked, the devices that have new readings, and the last poll with a value. */
+/** The caller answers for the ledger. Returns what was parked, the devices that have new readings, and what the polls show. */
 export async function storeRecords(
   context: StoreContext,
   blocks: Block[],
-): Promise<{ parked: Parked[]; devices: string[]; newestValueSeq: number | null }> {
+): Promise<{ parked: Parked[]; devices: string[] } & PollProgress> {
   const layouts = await layoutsOf(context, blocks);
   const polls: PollRow[] = [];
   const parked: Parked[] = [];
@@ -93,5 +94,7 @@ export async function storeRecords(
     device && (!parkReason || movedAtMs) ? [device] : [],
   );
   const newestValueSeq = polls.findLast(({ reading }) => reading.qualities?.some(hasValue) ?? true)?.seq ?? null;
-  return { parked, devices: [...new Set(devices)], newestValueSeq };
+  const known = [...layouts.values()].filter(({ device }) => device !== null);
+  const recordEveryMs = known.some(({ isThinned }) => isThinned) ? Math.min(...known.map(({ everyMs }) => everyMs)) : 0;
+  return { parked, devices: [...new Set(devices)], newestValueSeq, recordEveryMs };
 }

@@ -141,6 +141,13 @@ onEachDatabase((cloudOf) => {
     expect(counters[0].total).toBeCloseTo(500.299);
   });
 
+  test('a run of extra polls does not make the cloud expect the gateway sooner', async () => {
+    const m = await thinnedMeter([{ name: 'V' }]);
+    await m.send([[0, 1]]);
+    for (const ms of [1000, 2000, 3000]) await m.send([[ms, 1, { ...EXTRA, monoMs: ms }]], { layouts: undefined });
+    expect((await cloudOf().api(`gateways/${m.gateway.id}`)).body.send_every_ms).toBeGreaterThanOrEqual(MINUTE);
+  });
+
   test('the strip ends an outage with the extra poll after it, and a loss is not dated by the polls before an alarm', async () => {
     const m = await thinnedMeter([{ name: 'V' }]);
     const failed = flagged(Quality.timeout);
