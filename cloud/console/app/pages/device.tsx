@@ -29,14 +29,14 @@ function Readings({ device, latest, live, query }: ReadingsProps): VNode {
   const id = device.device_id;
   const charted = chartedOf(query.variable, latest);
   const counters = Object.keys(latest.values).filter((name) => latest.values[name]?.counter);
-  const heldMs = live?.held_for_ms ?? 0;
+  const heldMs = live && live.state !== 'live' ? live.held_for_ms : 0;
   const lacksRatio = device.warnings.includes('CT_CONFIG_MISS');
   return (
     <>
       {lacksRatio && (
         <Notice tone="warn">No CT ratio is known, so current, power and energy have no values. Set one under Calibration.</Notice>
       )}
-      <Values latest={latest} charted={charted} heldMs={live?.state === 'live' ? 0 : heldMs} />
+      <Values latest={latest} charted={charted} heldMs={heldMs} />
       <HistoryCard
         id={id}
         variables={charted}
