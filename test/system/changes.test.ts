@@ -10,6 +10,7 @@ import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { eventually, OVER, SECRET, startReceiver, startSite, unique } from '../support/alarms/rig.ts';
 import { startTestCloud } from '../support/cloud.ts';
 import { changeCredentials } from '../support/credentials.ts';
+import { changeDiagnoses } from '../support/diagnosis.ts';
 import { changeReleases } from '../support/releases.ts';
 import { suiteScope } from '../support/scope.ts';
 
@@ -97,6 +98,7 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     await step('config', ['DELETE site-templates/{name}', [name]], ['site-template remove', name]);
     await step('rollout', ['POST rollouts/{id}/resume', [rollout]], ['rollout resume', rollout]);
     await changeReleases(step, scope, other);
+    await changeDiagnoses(step, cloud);
     await step('gateway', ['POST gateways/{id}/rotate', [other]], ['gateway rotate', other]);
     await changeCredentials(step, cloud.db, other);
     await gateway.ask({ type: 'loss', range: [1000, 1009], reason: 'dropped_oldest' });
