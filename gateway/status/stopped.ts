@@ -46,7 +46,7 @@ export function statusWhileStopped(configPath: string): Status {
       active_alarms: 0,
       buses: [],
       devices: [],
-      ...{ configuration: originStatus(origin) },
+      configuration: originStatus(origin),
       config_error: null,
       refused_settings: CloudSettings.load((prefix) => stateIn(history.notes, prefix)).refused(),
       warnings: [
