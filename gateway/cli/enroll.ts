@@ -29,10 +29,16 @@ export function addCommand(program: Command): void {
         options.force ?? false,
         options.allow,
       );
-      printResult(options, result, ({ id, url, config, former_device_ids, remote }) =>
+      printResult(options, result, ({ id, url, config, former_device_ids, configured_as, remote }) =>
         [
           `Enrolled as ${id} with ${url}, in ${config}.`,
           describeRemote(remote),
+          ...(configured_as
+            ? [
+                `What the cloud set for ${configured_as} no longer counts, and the file is in force. To carry it over: ` +
+                  `\`holdfast-cloud config show ${configured_as} | holdfast-cloud config set ${id} - --force\`.`,
+              ]
+            : []),
           ...former_device_ids.map(
             (former) =>
               `${former} will start afresh as a device of ${id}, without its history, ratios and fleet rules. To keep those, ` +

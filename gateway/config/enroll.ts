@@ -8,7 +8,9 @@ import { decodeEnrolment } from '../../shared/enrolment.ts';
 import { codeOf, UsageError } from '../../shared/errors.ts';
 import { type Permission, permissionsSchema } from '../../shared/site/permissions.ts';
 import { parseAsTyped } from './document-of.ts';
+import { findDataDir } from './file.ts';
 import { isRoot, replaceFile } from './replace-file.ts';
+import { versionPath } from './saved.ts';
 
 export interface Enrolled {
   id: string;
@@ -18,6 +20,8 @@ export interface Enrolled {
   ca_file: string | null;
   /** The ids that were made from the gateway's former id, and so name other devices from now on. */
   former_device_ids: string[];
+  /** The former id, if the cloud had set a configuration for it. That does not count under the new one. */
+  configured_as: string | null;
   /** What the file now lets the cloud do. */
   remote: string[];
 }
@@ -55,6 +59,8 @@ function writeEnrolment(config: string, enrolment: string, force: boolean, allow
     );
   }
 
+  const hadCloudVersion = changesId && existsSync(versionPath(findDataDir(config)));
+
   // Two configurations in one folder must not share a token.
   const prefix = name === 'gateway' ? '' : `${name}.`;
   const [tokenFile, caFile] = [`${prefix}token`, `${prefix}ca.pem`];
@@ -74,7 +80,16 @@ function writeEnrolment(config: string, enrolment: string, force: boolean, allow
   if (ca) replaceFile(join(folder, caFile), ca, { uid, gid, mode: 0o644 });
   const [target, access] = existsSync(config) ? [realpathSync(config), statSync(config)] : [config, { uid, gid, mode: 0o644 }];
   replaceFile(target, document.toString({ lineWidth: 0 }), access);
-  return { id, url, config, token_file: join(folder, tokenFile), ca_file: ca && join(folder, caFile), former_device_ids, remote };
+  return {
+    id,
+    url,
+    config,
+    token_file: join(folder, tokenFile),
+    ca_file: ca && join(folder, caFile),
+    configured_as: hadCloudVersion ? String(formerId) : null,
+    former_device_ids,
+    remote,
+  };
 }
 
 export function enroll(configPath: string, enrolment: string, force: boolean, allowed: Permission[] = []): Enrolled {

@@ -1,5 +1,5 @@
 // What a change of configuration does to the site's writes. From the cloud, any of it needs `remote.commands`.
-import { canonicalJson } from '../rules/hash.ts';
+import { isDeepStrictEqual } from 'node:util';
 import { actionTarget } from './lookup.ts';
 import type { LocalGroup, RuledSite } from './rules.ts';
 import type { Device } from './site.ts';
@@ -17,23 +17,25 @@ function destinationOf({ buses }: RuledSite, { bus, unit }: Device): unknown {
 }
 
 function inputsOf(site: RuledSite, device: Device, { group }: LocalGroup): unknown {
-  const { points, everyMs, layout, isSunSpec } = device;
+  const { points, everyMs, layout, isSunSpec, resolutions, givenResolution } = device;
   const read = points.filter(({ name }) => group.when.some(({ variable }) => variable === null || variable === name));
-  return [destinationOf(site, device), read, everyMs, layout.ctRatio, layout.vtRatio, isSunSpec];
+  // Rules judge rounded values. A SunSpec device's points are not known yet, so all its keys count.
+  const rounding = isSunSpec ? givenResolution : read.map(({ name }) => resolutions?.get(name));
+  return [destinationOf(site, device), read, everyMs, layout.ctRatio, layout.vtRatio, isSunSpec, rounding];
 }
 
-function writesOf(site: RuledSite): Map<string, { device: string; command: string; write: string; destination: string }> {
+function writesOf(site: RuledSite): Map<string, { device: string; command: string; write: unknown; destination: unknown }> {
   return new Map(
     site.devices.flatMap((device) =>
       [...device.commands].map(([command, write]) => [
         `${device.id} ${device.name} ${command}`,
-        { device: device.name, command, write: canonicalJson(write), destination: canonicalJson(destinationOf(site, device)) },
+        { device: device.name, command, write, destination: destinationOf(site, device) },
       ]),
     ),
   );
 }
 
-function writingRulesOf(site: RuledSite): Map<string, { group: string; device: string; rule: string; inputs: string }> {
+function writingRulesOf(site: RuledSite): Map<string, { group: string; device: string; rule: unknown; inputs: unknown }> {
   return new Map(
     site.rules.flatMap((local) => {
       const { group, deviceId } = local;
@@ -41,7 +43,7 @@ function writingRulesOf(site: RuledSite): Map<string, { group: string; device: s
       const device = actions.length > 0 && site.devices.find(({ id }) => id === deviceId);
       if (!device) return [];
       const targets = actions.map(({ command, value }) => actionTarget(command as string, value, device, site.devices).device.id);
-      const [rule, inputs] = [canonicalJson([group, targets]), canonicalJson(inputsOf(site, device, local))];
+      const [rule, inputs] = [[group, targets], inputsOf(site, device, local)];
       return [[`${deviceId}/${group.name}`, { group: group.name, device: device.name, rule, inputs }]];
     }),
   );
@@ -55,8 +57,9 @@ export function writeChanges(before: RuledSite, after: RuledSite): WriteChange[]
     const former = formerWrites.get(key);
     const note = (message: string): number => changes.push({ at: { device, command }, message });
     if (!former) note(`declares the write ${device}.${command}`);
-    else if (former.write !== write) note(`changes the write ${device}.${command}`);
-    else if (former.destination !== destination) note(`changes the bus or unit of the write ${device}.${command}`);
+    else if (!isDeepStrictEqual(former.write, write)) note(`changes the write ${device}.${command}`);
+    else if (!isDeepStrictEqual(former.destination, destination))
+      note(`changes the bus or unit of the write ${device}.${command}`);
   }
   const [formerRules, rules] = [writingRulesOf(before), writingRulesOf(after)];
   for (const [key, { group, device }] of new Map([...formerRules, ...rules])) {
@@ -65,8 +68,8 @@ export function writeChanges(before: RuledSite, after: RuledSite): WriteChange[]
       changes.push({ at: { group }, message: `${verb} the rule "${group}" on ${device}, which runs a write` });
     if (!former) note('adds');
     else if (!next) note('removes or disarms');
-    else if (former.rule !== next.rule) note('changes');
-    else if (former.inputs !== next.inputs) note('changes what is read by');
+    else if (!isDeepStrictEqual(former.rule, next.rule)) note('changes');
+    else if (!isDeepStrictEqual(former.inputs, next.inputs)) note('changes what is read by');
   }
   return changes;
 }

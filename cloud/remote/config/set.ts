@@ -44,7 +44,11 @@ export async function setVersion(tx: Transaction, id: string, setting: Setting):
   if (problems.length > 0) throw new InvalidFile(problems);
   if (!changed) return { changed, diff, version: versionSchema.parse(await findVersion(tx, key, current_version as number)) };
   if (conflict && !force) {
-    const hint = `See \`holdfast-cloud config history ${id}\` and start again from \`config show\`, or add --force to overwrite it.`;
+    const isLooseEdit = (await siteState(tx, key)).edit_version !== null;
+    const way = isLooseEdit
+      ? `Settle it with \`holdfast-cloud config use ${id} cloud|file\``
+      : `Start again from \`holdfast-cloud config show ${id}\``;
+    const hint = `${way}, or add --force to overwrite it.`;
     throw withCliHint(new Conflict(`Conflict on ${id}: ${conflict}.`), hint);
   }
   const hash = documentHash(new YamlFile(id, document.text), document.profiles);
