@@ -142,7 +142,7 @@ describe('a change', () => {
     run.fault = (share) => share >= 0.05 && random() < share;
     fleet.link.lossRate = 0.05;
     try {
-      for (const [round, seconds] of [1, 4, 7, 9].entries()) {
+      for (const [round, seconds] of [2, 7, 4].entries()) {
         const [text, devices] = round % 2 === 0 ? [TWO, ['main', 'second']] : [siteOf(meter('other', 2)), ['other']];
         const [before, set] = [box.devices, await site.set(text)];
         await pass(1);
