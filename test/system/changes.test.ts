@@ -9,13 +9,14 @@ import { hasTools } from '../../scripts/rigs/processes.ts';
 import { layoutOf, reading } from '../../scripts/rigs/scripted-gateway.ts';
 import { eventually, OVER, SECRET, startReceiver, startSite, unique } from '../support/alarms/rig.ts';
 import { startTestCloud } from '../support/cloud.ts';
+import { changeConfig } from '../support/config-changes.ts';
 import { changeCredentials } from '../support/credentials.ts';
 import { changeDiagnoses } from '../support/diagnosis.ts';
 import { changeReleases } from '../support/releases.ts';
 import { suiteScope } from '../support/scope.ts';
 
 const FROM = '2026-01-01T00:00:00.000Z';
-const ROUTES_THAT_READ = ['POST rules/preview'];
+const ROUTES_THAT_READ = ['POST rules/preview', 'POST gateways/{id}/config/check'];
 const COMMANDS_THAT_READ = [
   ...[
     'changes',
@@ -35,6 +36,7 @@ const COMMANDS_THAT_READ = [
     'alarms defaults',
     'rules preview',
     ...['list', 'show', 'values', 'sites', 'history'].map((name) => `site-template ${name}`),
+    ...['config show', 'config history', 'config diff'],
     ...['rollout list', 'rollout show'],
     ...['release list', 'release sign'],
   ],
@@ -98,7 +100,11 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     await step('config', ['DELETE site-templates/{name}', [name]], ['site-template remove', name]);
     await step('rollout', ['POST rollouts/{id}/resume', [rollout]], ['rollout resume', rollout]);
     await changeReleases(step, scope, other);
+<<<<<<< Updated upstream
     await changeDiagnoses(step, cloud);
+=======
+    await changeConfig(step, scope, cloud.db, other);
+>>>>>>> Stashed changes
     await step('gateway', ['POST gateways/{id}/rotate', [other]], ['gateway rotate', other]);
     await changeCredentials(step, cloud.db, other);
     await gateway.ask({ type: 'loss', range: [1000, 1009], reason: 'dropped_oldest' });
