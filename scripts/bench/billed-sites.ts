@@ -153,10 +153,10 @@ function percentOff(value: number, truth: number): number {
   return 100 * (value / truth - 1);
 }
 
-/** A gateway that reads nothing or delivers nothing would be cheap. One poll of each meter may be on its way. */
+/** A gateway that reads nothing or delivers nothing would be cheap. Two polls of each meter may be on their way. */
 async function troubleOf(rig: GatewayRig): Promise<Figure> {
   const { devices, outbox, link } = await rig.status();
-  const late = Math.max(0, outbox.pending - (link.sending?.waiting ?? 0) - devices.length);
+  const late = Math.max(0, outbox.pending - (link.sending?.waiting ?? 0) - 2 * devices.length);
   return {
     what: '  silent meters and late records at the end',
     holdfast: late + devices.filter(({ state }) => state !== 'ok').length,

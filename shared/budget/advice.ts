@@ -41,6 +41,8 @@ export function predictionOf(traffic: Traffic, budgetBytes: number | null): Pred
   /** With the shortest `send_every` that makes these devices fit. */
   function optionFor(devices: Device[], settings: string[]): Prediction['options'][number] | undefined {
     const longer = SENDING_STEPS_MS.filter((ms) => ms > (traffic.sendEveryMs ?? 0));
+    if (!isWithin(predictMonthBytes({ ...traffic, devices, sendEveryMs: longer.at(-1) ?? traffic.sendEveryMs })))
+      return undefined;
     for (const sendEveryMs of [traffic.sendEveryMs, ...longer]) {
       const bytes = predictMonthBytes({ ...traffic, devices, sendEveryMs });
       const sending =
@@ -75,5 +77,7 @@ export function predictionWarningsOf({ month_bytes, budget_bytes, fits, options 
       ? `It would fit with${ways.length > 1 ? ' any of' : ''}:${ways.join('')}`
       : 'No setting makes it fit: it needs a larger plan, or fewer points.';
   const budget = `data_budget (${formatDataSize(budget_bytes ?? 0)}, less a reserve of ${100 * RESERVE_SHARE}%)`;
-  return [`${formatDataSize(month_bytes)} a month does not fit ${budget}, so readings will be delayed. ${advice}`];
+  return [
+    `A month of 31 days, ${formatDataSize(month_bytes * LONGEST_MONTH)}, does not fit ${budget}, so readings will be delayed. ${advice}`,
+  ];
 }

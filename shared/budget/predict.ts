@@ -42,9 +42,10 @@ export function sendingPeriodMs(sendEveryMs: number): number {
 }
 
 /** When the sending after the one at `lastMs` takes its last poll. */
-function nextSendingMs(periodsMs: number[], lastMs: number, { sendEveryMs, commitEveryMs }: Traffic): number {
+function nextSendingMs(periodsMs: number[], lastMs: number, number: number, { sendEveryMs, commitEveryMs }: Traffic): number {
   const pollMs = Math.min(...periodsMs.map((everyMs) => (Math.floor(lastMs / everyMs) + 1) * everyMs));
-  if (!sendEveryMs || sendEveryMs <= commitEveryMs) return pollMs + commitEveryMs - 1;
+  // A poll that ends just as the commit is due gets into it two times in three.
+  if (!sendEveryMs || sendEveryMs <= commitEveryMs) return pollMs + commitEveryMs - (number % 3 === 0 ? 1 : 0);
   return Math.ceil(pollMs / sendingPeriodMs(sendEveryMs)) * sendingPeriodMs(sendEveryMs);
 }
 
@@ -84,7 +85,7 @@ export function predictMonthBytes(traffic: Traffic): number {
   }
 
   for (let sendings = 0; atMs < DAY_MS && sendings < MAX_SENDINGS_FOLLOWED; sendings++) {
-    const [fromMs, toMs] = [atMs, series.length > 0 ? nextSendingMs(periodsMs, atMs, traffic) : DAY_MS];
+    const [fromMs, toMs] = [atMs, series.length > 0 ? nextSendingMs(periodsMs, atMs, sendings, traffic) : DAY_MS];
     const pollsOf = (everyMs: number): number => Math.floor(toMs / everyMs) - Math.floor(fromMs / everyMs);
     const pauseMs = toMs - fromMs;
     const alives = Math.ceil(pauseMs / aliveEveryMs) - 1;

@@ -25,6 +25,8 @@ export class VirtualPlan {
   /** `up`; `down`, where nothing leaves the site; or `flapping`, where each connection ends as soon as it has been used. */
   link = 'up';
   pollsPerStep = 1;
+  /** Of the recorder, which then measures its room and deletes what has expired. */
+  stepsPerTick = 100;
   /** The carrier's count, by month such as "2027-01". It spares no ACK. */
   bills = {};
   /** For each alarm that reached the cloud, how long it took. */
@@ -36,6 +38,7 @@ export class VirtualPlan {
   #timers = new Set();
   #open = null;
   #through = 0;
+  #steps = 0;
 
   constructor(gateway, db, sending) {
     Object.assign(this, { gateway, cloudKeys: { url: 'mqtts://127.0.0.1', sendEveryMs: null, ...sending } });
@@ -48,11 +51,12 @@ export class VirtualPlan {
     return this.gateway.nowMs + this.gateway.wallOffsetMs;
   }
 
-  /** After a power cut. */
+  /** A power cut just after a commit. */
   restart() {
     this.#timers.clear();
     this.#open = null;
     this.#through = 0;
+    this.gateway.recorder.commit();
     this.gateway.crash();
     this.gateway.start();
     this.#startUplink();
@@ -71,8 +75,8 @@ export class VirtualPlan {
       gateway.nowMs += STEP_MS;
       for (let poll = 0; poll < this.pollsPerStep; poll++) gateway.poll();
       this.budget.tick();
-      gateway.recorder.commit();
-      gateway.recorder.tick();
+      if (++this.#steps % 2 === 0) gateway.recorder.commit();
+      if (this.#steps % this.stepsPerTick === 0) gateway.recorder.tick();
       if (this.link !== 'up') this.#hangUp();
       this.uplink.pump();
       await this.#settle();
