@@ -100,11 +100,8 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the record of changes', ()
     await step('config', ['DELETE site-templates/{name}', [name]], ['site-template remove', name]);
     await step('rollout', ['POST rollouts/{id}/resume', [rollout]], ['rollout resume', rollout]);
     await changeReleases(step, scope, other);
-<<<<<<< Updated upstream
     await changeDiagnoses(step, cloud);
-=======
     await changeConfig(step, scope, cloud.db, other);
->>>>>>> Stashed changes
     await step('gateway', ['POST gateways/{id}/rotate', [other]], ['gateway rotate', other]);
     await changeCredentials(step, cloud.db, other);
     await gateway.ask({ type: 'loss', range: [1000, 1009], reason: 'dropped_oldest' });
