@@ -44,6 +44,8 @@ export const PROBLEMS = [
   'devices_troubled',
   'bus_overloaded',
   'needs_ct_ratio',
+  'config_conflict',
+  'config_failed',
   'settings_refused',
   'needs_upgrade',
   'clock_unsynced',
@@ -159,6 +161,8 @@ interface Row extends Presence, Pick<Gateway, Plain | 'parked' | 'unexplained' |
   capabilities: string[];
   answers: SectionAnswers;
   settings_need_upgrade: boolean;
+  config_conflict: boolean;
+  config_failed: boolean | null;
 }
 
 /** What is read once for all the gateways that are wanted. The sets and the map go by their keys. */
@@ -217,6 +221,8 @@ function problemsOf(row: Row, current: Health | null, gateway: Omit<Gateway, 'pr
     devices_troubled: gateway.troubled_devices,
     bus_overloaded: current?.overloaded_buses?.length,
     needs_ct_ratio: findings.lackingCt.has(row.key),
+    config_conflict: row.config_conflict,
+    config_failed: row.config_failed,
     settings_refused: answers?.some(({ refusal, needsUpgrade }) => refusal !== undefined && !needsUpgrade),
     needs_upgrade:
       answers?.some(({ needsUpgrade }) => needsUpgrade) ?? (row.settings_need_upgrade && !row.capabilities.includes('sections')),
@@ -283,6 +289,9 @@ const GATEWAYS = `
   select g.key, g.id, g.connected_at, g.last_seen_at, g.health_at, g.clone_seen_at, g.health, presence.*, $2::timestamptz as now,
     g.capabilities, g.section_answers as answers, g.settings_need_upgrade, ${GATEWAY_NEWEST_DATA_SQL} as newest_data_at,
     json_build_object('name', g.name, 'tags', g.tags, 'timezone', g.timezone) as labels, g.remote_state -> 'allows' as allows,
+    exists (select from holdfast.config_sites where gateway_key = g.key and edit_version is not null) as config_conflict,
+    (select state in ('refused', 'went_back', 'conflict') and changed_at > now() - interval '1 day' from holdfast.config_versions
+     where gateway_key = g.key and origin = 'cloud' order by version desc limit 1) as config_failed,
     coalesce(devices.count, 0) as devices, coalesce(alarms.count, 0) as alarms,
     to_jsonb(case when strpos(lower(g.id), lower($1)) > 0 or devices.matches is null then '{}'
       else devices.matches[:${MAX_MATCHES_LISTED}] end) as matching_devices,
