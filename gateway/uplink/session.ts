@@ -22,7 +22,7 @@ export interface UplinkContext
   extends Reported,
     Pick<SenderParts, 'outbox' | 'log' | 'monoMs' | 'backlogBytesPerSecond' | 'onLoss'> {
   calls: Calls;
-  allowance?: Allowance;
+  allowance: Allowance;
   /** Before any settings are taken on a connection. */
   onWelcome(welcome: MessageOf<'welcome'>): void;
   onCommand(request: CommandRequest): void;

@@ -5,7 +5,6 @@ import { encodeFrame } from '../../shared/wire/frame.ts';
 import type { Health } from '../../shared/wire/health.ts';
 import { sleep, type Timers } from '../clock/timers.ts';
 import type { CloudConfig } from '../config/load.ts';
-import { type Allowance, UNLIMITED } from './allowance.ts';
 import { Backoff, type Failure, USUAL_MAX_RETRY_MS } from './backoff.ts';
 import { explainFailure, isTokenRefused, MIN_KEEP_ALIVE_MS, type OpenUplink, Reconnect } from './connect.ts';
 import { IdleLimit, type Pauses } from './idle-limit.ts';
@@ -45,7 +44,6 @@ function changeTimeOf(path: string | null): number | null {
 }
 
 export class Uplink {
-  private readonly context: UplinkContext & { allowance: Allowance };
   readonly #tally: UplinkTally;
   readonly #rejections = new Rejections();
   readonly #stopping = new AbortController();
@@ -64,10 +62,9 @@ export class Uplink {
   constructor(
     private readonly gateway: string,
     private readonly cloud: CloudConfig,
-    context: UplinkContext,
+    private readonly context: UplinkContext,
     private readonly machine: { timers: Timers; random(): number; openUplink: OpenUplink },
   ) {
-    this.context = { allowance: UNLIMITED, ...context };
     // Random, so that an answer meant for an earlier run or for a clone is not taken for ours.
     this.#lastId = 1 + Math.floor(machine.random() * 2 ** 22);
     this.#tally = new UplinkTally(context.monoMs);
