@@ -1,10 +1,10 @@
 // Writes the cloud's version into the site's file, so that a technician can go on from there.
-import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { YamlFile } from '../../shared/config/yaml-file.ts';
+import { UsageError } from '../../shared/errors.ts';
 import { shortHash } from '../../shared/rules/hash.ts';
 import { fileWithDocument } from './document-of.ts';
-import { UsageError } from '../../shared/errors.ts';
 import { type Config, loadConfig, loadFile } from './load.ts';
 import { isEdited, SETTLE_ADVICE } from './origin.ts';
 import { replaceFile } from './replace-file.ts';
@@ -16,7 +16,9 @@ function placeProfile({ path, origin }: Config, reference: string, text: string)
   const name = basename(reference).replace(/\.ya?ml$/i, '');
   const own = join('cloud-profiles', shortHash(text), `${name.replace(/[^\w.-]/g, '_').slice(0, 128)}.yaml`);
   const target = resolve(dirname(path), own);
-  mkdirSync(dirname(target), { recursive: true, mode: 0o755 });
+  mkdirSync(dirname(target), { recursive: true });
+  // Whatever root's umask is, the service must be able to get at the profile.
+  for (const folder of [dirname(target), dirname(dirname(target))]) chmodSync(folder, 0o755);
   replaceFile(target, text, statSync(path));
   return own;
 }

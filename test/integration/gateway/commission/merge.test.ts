@@ -1,9 +1,10 @@
 import { appendFileSync, lstatSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { concludeScan } from '../../../../gateway/commission/scan-outcome.ts';
 import { emptyResult } from '../../../../gateway/commission/scan-result.ts';
 import { loadConfig } from '../../../../gateway/config/load.ts';
+import { versionPath } from '../../../../gateway/config/saved.ts';
 import { testScope } from '../../../support/scope.ts';
 
 const NONE_9600 = { baud: 9600, parity: 'none', stopBits: 1 };
@@ -92,4 +93,19 @@ test.each([
   expect(configuration).toContain('name: meter-2');
   writeFileSync(config, `${before.replace('colour: red\n', '')}${configuration}\n`);
   expect(load().devices).toHaveLength(1);
+});
+
+test("a scan builds on the cloud's version, and leaves a conflict with it to a person", () => {
+  const site = workplace('id: a\ndata_dir: .\n');
+  const text =
+    'buses: { line: { rtu: /dev/ttyA } }\ndevices:\n  - { name: remote, bus: line, unit: 1, profile: eastron-sdm630 }\n';
+  const saved = { gateway: 'a', uid: '0'.repeat(32), version: 2, hash: 'other', document: { text, profiles: {} } };
+  const save = (fileHash) => writeFileSync(versionPath(dirname(site.config)), JSON.stringify({ ...saved, fileHash }));
+  save('before an edit');
+  expect(JSON.stringify(site.scan([1, 2]))).toContain('holdfast config use');
+  expect(site.text()).toBe('id: a\ndata_dir: .\n');
+
+  save(site.load().origin.file.hash);
+  site.scan([1, 2]);
+  expect(site.load()).toMatchObject({ origin: { cloud: null }, devices: [{ name: 'remote' }, { unit: 2 }] });
 });
