@@ -8,8 +8,8 @@ import { DAY_MS, periodOf, type Usage } from './usage.ts';
 const ADVANCE_SHARE = 0.1;
 /** With its share of the hourly health. */
 const KEEP_ALIVE_BYTES = 240;
-/** Beyond the first, a NAT may forget the connection, and commands wait for the next. The broker allows no more than the last. */
-const KEEP_ALIVES_MS = [MAX_IDLE_MS, 600_000, 1_200_000];
+/** The most that the broker allows. A NAT may forget such a connection, and commands then wait for the next. */
+const RARE_KEEP_ALIVE_MS = 1_200_000;
 
 export interface Plan {
   usedBytes: number;
@@ -22,7 +22,7 @@ export interface Plan {
   credit: number;
   /** What readings may take now. */
   roomBytes: number;
-  /** The shortest keep-alive that what is left can pay for. */
+  /** One that outlasts a NAT, if what is left can pay for that. */
   keepAliveMs: number;
   /** What those will cost until the renewal. */
   idleBytes: number;
@@ -41,8 +41,8 @@ export function planOf(usage: Usage, { bytes, renewsOn }: { bytes: number; renew
   const daily = ((leftBytes + usedToday) * (nowMs - midnightMs)) / (endMs - midnightMs) - usedToday;
   const idleBytesAt = (everyMs: number): number => (KEEP_ALIVE_BYTES * leftMs) / everyMs;
   // Commands need them, so they may draw on half of the reserve.
-  const affordable = KEEP_ALIVES_MS.find((everyMs) => idleBytesAt(everyMs) <= leftBytes + (bytes * RESERVE_SHARE) / 2);
-  const keepAliveMs = affordable ?? (KEEP_ALIVES_MS.at(-1) as number);
+  const isAffordable = idleBytesAt(MAX_IDLE_MS) <= leftBytes + (bytes * RESERVE_SHARE) / 2;
+  const keepAliveMs = isAffordable ? MAX_IDLE_MS : RARE_KEEP_ALIVE_MS;
   const idleBytes = idleBytesAt(keepAliveMs);
   return {
     ...{ usedBytes, leftBytes, leftMs, keepAliveMs, idleBytes },

@@ -1,4 +1,5 @@
 // Which settings would bring a site within its data budget. Those that keep every value come first.
+import type { SiteSettings } from '../site/document.ts';
 import { withLayouts } from '../site/layouts.ts';
 import type { Device } from '../site/site.ts';
 import { formatDataSize, formatDuration } from '../text/units.ts';
@@ -80,4 +81,15 @@ export function predictionWarningsOf({ month_bytes, budget_bytes, fits, options 
   return [
     `A month of 31 days, ${formatDataSize(month_bytes * LONGEST_MONTH)}, does not fit ${budget}, so readings will be delayed. ${advice}`,
   ];
+}
+
+/** For a configuration in the cloud. Nothing is worked out for one without a budget. */
+export function budgetNotesOf(gateway: string, { devices, outbox, sending }: SiteSettings): string[] {
+  const { budget, sendEveryMs } = sending;
+  if (!budget) return [];
+  const prediction = predictionOf(
+    { gateway, isTls: true, devices, commitEveryMs: outbox.commitEveryMs, sendEveryMs },
+    budget.bytes,
+  );
+  return prediction.fits ? [describePrediction(prediction)] : predictionWarningsOf(prediction);
 }

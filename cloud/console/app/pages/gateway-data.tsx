@@ -23,7 +23,7 @@ export function MobileData({ use, isOnline }: { use: DataUse | null; isOnline: b
   const { used_bytes, forecast_bytes, renews_on, budget } = use;
   return (
     <Card title="Mobile data" aside={budget && <Badge of={STATES[budget.state]} />}>
-      <dl class="facts">
+      <dl class="facts padded">
         <div>
           <dt>Used so far</dt>
           <dd>
