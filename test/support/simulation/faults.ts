@@ -65,7 +65,7 @@ async function giveNewId(run) {
 
 async function disturbGateway(run) {
   const { gateway, plant } = run;
-  if (gateway.daemon && run.fault(0.04)) {
+  if (gateway.daemon && run.fault(run.versions.areEditedAtSite ? 0.05 : 0.003)) {
     Object.assign(
       plant.settings,
       run.pick({ bus: run.pick('rs485', 'line') }, { scale: run.pick(1, 10) }, { limit: run.pick(50, 60) }),
@@ -97,5 +97,6 @@ export async function disturb(run) {
   await disturbClocks(run);
   await operate(run);
   await run.tokens.disturb();
+  await run.versions.disturb();
   await disturbGateway(run);
 }

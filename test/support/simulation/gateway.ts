@@ -10,6 +10,9 @@ export class SimulatedGateway {
   /** Null while it is stopped or stopping. */
   daemon = null;
   diskIsFull = false;
+  /** Parts of its file. */
+  sending = {};
+  remote = { configure: true };
   /** From some moment on, every look at the disk fails, until the crash that this stands for. */
   isDying = false;
   /** Daemons that are on their way out. A crashed one only closes its files. */
@@ -17,10 +20,11 @@ export class SimulatedGateway {
   #process = null;
   #folders = 0;
   #boots = 0;
-  #loaded = new Map();
+  #path;
 
   constructor(run, folder) {
     Object.assign(this, { run, folder });
+    this.#path = join(folder, 'gateway.yaml');
     writeFileSync(join(folder, 'token'), 'unenrolled');
     this.dataDir = this.#newFolder();
     this.outbox = { max_size: '1MiB', when_full: run.pick('stop', 'thin', 'drop_oldest'), keep_acked: run.pick('0s', '1h') };
@@ -95,8 +99,12 @@ export class SimulatedGateway {
     void daemon.stop().then(() => this.stopping.delete(process));
   }
 
+  savedConfig() {
+    return loadConfig(this.#path);
+  }
+
   savedToken() {
-    return tokensOf(readHeld(this.#config().cloud, this.dataDir))[0];
+    return tokensOf(readHeld(this.savedConfig().cloud, this.dataDir))[0];
   }
 
   #newFolder() {
@@ -105,19 +113,11 @@ export class SimulatedGateway {
     return path;
   }
 
+  /** The daemon reads the file again before it tries a version, so the file names the data directory. */
   #config() {
-    const cloud = { url: 'mqtt://127.0.0.1:1883', token_file: 'token' };
-    const text = JSON.stringify({
-      id: this.id,
-      cloud,
-      remote: { configure: true },
-      outbox: this.outbox,
-      ...this.run.plant.config(),
-    });
-    if (!this.#loaded.has(text)) {
-      writeFileSync(join(this.folder, 'gateway.yaml'), text);
-      this.#loaded.set(text, loadConfig(join(this.folder, 'gateway.yaml')));
-    }
-    return { ...this.#loaded.get(text), dataDir: this.dataDir };
+    const { id, remote, outbox, dataDir } = this;
+    const cloud = { url: 'mqtt://127.0.0.1:1883', token_file: 'token', ...this.sending };
+    writeFileSync(this.#path, JSON.stringify({ id, data_dir: dataDir, cloud, remote, outbox, ...this.run.plant.config() }));
+    return this.savedConfig();
   }
 }

@@ -88,13 +88,17 @@ function judgeRefusals({ witness, isDestructive }, { losses }) {
   return { refused };
 }
 
-async function judgeRules({ cloud, gateway, witness }, { records, transitions }) {
+function judgeAlarms({ witness }, { records, transitions }) {
   const inHistory = new Set(transitions.map(identityOf));
   const alarms = records.filter((record) => record.kind === 'alarm' && !witness.accepted.get(identityOf(record)).isRestated);
   expect(
     alarms.map(identityOf).filter((identity) => !inHistory.has(identity)),
     'alarms that are not in the history',
   ).toEqual([]);
+  return { alarms: transitions.length };
+}
+
+async function judgeRules({ cloud, gateway }) {
   const { groups } = gateway.daemon.handlers.alarms();
   const inCloud = (await cloud.api('GET', 'devices/pump/rules')).groups;
   const described = (group, isActive) => `${group.origin} ${group.name} ${isActive ? 'active' : 'clear'}`;
@@ -105,7 +109,6 @@ async function judgeRules({ cloud, gateway, witness }, { records, transitions })
   expect(gateway.daemon.status().devices.find(({ name }) => name === 'pump').ct_ratio, 'the ratio in force').toBe(
     calibration.ct_ratio,
   );
-  return { alarms: transitions.length };
 }
 
 async function judgeCommands({ cloud, plant, commands, wasRestored }) {
@@ -126,7 +129,13 @@ async function judgeCommands({ cloud, plant, commands, wasRestored }) {
   return { written };
 }
 
-/** Returns how often the things that it checks came up. */
+/** What both ends must agree on while the gateway runs. */
+export async function judgeRunning(run) {
+  await judgeRules(run);
+  return run.tokens.judge();
+}
+
+/** Once it has stopped. Both return how often the things that they check came up. */
 export async function judge(run) {
   const { db } = run.cloud.database;
   const found = {
@@ -146,7 +155,7 @@ export async function judge(run) {
   expect(await db.query('select * from parked')).toEqual([]);
   expect(await db.query('select id from holdfast.gateways where clone_seen_at is not null')).toEqual([]);
   expect(run.faultsLogged).toEqual([]);
-  const counts = [judgeIdentities, judgeTimes, judgeValues, judgeRefusals].map((check) => check(run, found));
+  const counts = [judgeIdentities, judgeTimes, judgeValues, judgeRefusals, judgeAlarms].map((check) => check(run, found));
   expect((await run.cloud.api('GET', `gateways/${run.gateway.id}/audit`)).totals).toMatchObject({ pending: 0, unexplained: 0 });
-  return Object.assign({}, ...counts, await judgeRules(run, found), await judgeCommands(run), await run.tokens.judge());
+  return Object.assign({}, ...counts, await judgeCommands(run), await run.versions.judge());
 }

@@ -8,12 +8,14 @@ import { virtualTimers } from '../virtual-bus.ts';
 import { ObservedDatabase, SimulatedCloud } from './cloud.ts';
 import { disturb, moveDevices } from './faults.ts';
 import { SimulatedGateway } from './gateway.ts';
-import { judge } from './judge.ts';
+import { judge, judgeRunning } from './judge.ts';
 import { SimulatedLink } from './link.ts';
 import { Plant } from './plant.ts';
 import { Tokens } from './tokens.ts';
+import { Versions } from './versions.ts';
 import { Witness } from './witness.ts';
 
+const CALM_STEPS = 4;
 const FAULTY_STEPS = 120;
 const MAX_HEALING_STEPS = 1000;
 /** Longer than a command lasts, and than the cloud's workers rest. */
@@ -46,6 +48,7 @@ class Run {
     this.gateway = new SimulatedGateway(this, folder);
     this.cloud = new SimulatedCloud(this, database);
     this.tokens = new Tokens(this);
+    this.versions = new Versions(this);
     this.witness = new Witness(this);
     // Workers rest by how long their work took, and the daemon makes up ids.
     vi.spyOn(performance, 'now').mockImplementation(this.timers.nowMs);
@@ -108,7 +111,9 @@ class Run {
     const status = this.gateway.daemon?.status();
     const isWhole = status && !status.outbox.problem && status.outbox.keep_one_in === 1;
     const isTimed = status?.clock.state !== 'unsynced' && !status?.clock.doubt;
-    const isCaughtUp = status?.link.state === 'connected' && (status.outbox.oldest_pending_age_ms ?? 0) < 2000;
+    const { link, outbox } = status ?? {};
+    const isCaughtUp =
+      link?.state === 'connected' && ((outbox.oldest_pending_age_ms ?? 0) < 2000 || outbox.pending <= link.sending.waiting);
     return isWhole && isTimed && isCaughtUp && this.commands.every(({ expiresAtMs }) => expiresAtMs < this.trueMs());
   }
 
@@ -116,8 +121,8 @@ class Run {
     let unsettledAtMs = this.trueMs();
     return async () => {
       if (!this.#isSettled()) unsettledAtMs = this.trueMs();
-      if (this.trueMs() - unsettledAtMs <= SETTLED_FOR_MS || this.gateway.daemon.status().outbox.pending > 0) return false;
-      if (await this.tokens.isSettled()) return true;
+      if (this.trueMs() - unsettledAtMs <= SETTLED_FOR_MS) return false;
+      if ((await this.tokens.isSettled()) && (await this.versions.isSettled())) return true;
       unsettledAtMs = this.trueMs();
       return false;
     };
@@ -139,12 +144,15 @@ class Run {
     await cloud.start();
     await this.tokens.addGateway();
     await cloud.api('PUT', 'retention', { keep_days: 30 });
+    // Otherwise the faults begin before the two ends have ever met.
+    if (this.chance(0.6)) for (let step = 0; step < CALM_STEPS; step++) await this.#step();
     this.isFaulty = true;
     for (let step = 0; step < FAULTY_STEPS; step++) await this.#step();
 
     this.isFaulty = link.isDown = gateway.diskIsFull = false;
     cloud.errors = { process: 0, database: 0 };
     this.tokens.enrol();
+    this.versions.liftBudget();
     // What NTP once said stands until it says otherwise, so one that lied must come back with the truth.
     if (gateway.boot.byNtp || gateway.boot.ntpHasLied) gateway.setClock(0, true);
     // A new connection brings a heartbeat, and with it what would otherwise wait for a minute.
@@ -159,8 +167,13 @@ class Run {
       if (this.wasRestored) await cloud.api('PATCH', 'devices/pump', { calibration: { ct_ratio: 4 } });
       await this.#until('both ends agree again', this.#hasSettled());
     }
+    const running = await judgeRunning(this);
+    // Some readings always wait by design, until a stop sends them.
+    this.wasStopped = true;
+    gateway.stop('clean');
+    await this.#until('it has stopped', () => gateway.stopping.size === 0 && link.inTransit.length === 0);
     this.witness.noteCrash();
-    return { ...(await judge(this)), ...Object.fromEntries([...this.struck].map((what) => [what, 1])) };
+    return { ...running, ...(await judge(this)), ...Object.fromEntries([...this.struck].map((what) => [what, 1])) };
   }
 
   async close() {
