@@ -18,9 +18,6 @@ interface RenewOptions extends DatabaseOptions {
 }
 
 const MAX_WAIT_MS = 120_000;
-/** A gateway is offline for a moment between its old token and its new. */
-const isUnderWay = ({ link, renewal }: TokenStatus): boolean =>
-  renewal === 'changing' || (renewal === 'waiting' && link === 'online');
 
 function listed(tokens: TokenStatus[], idle: string | null = null): string {
   const table = formatTable([
@@ -46,6 +43,10 @@ async function renew(db: Database, ids: string[], options: RenewOptions): Promis
     only ? [await renewGateway(tx, only, actor())] : renewGateways(tx, { gateways: ids, tags, all }, actor()),
   );
   const look = (): Promise<TokenStatus[]> => listTokens(db, { ids: asked.map(({ gateway }) => gateway) });
+  const awaited = new Set(asked.filter(({ link, renewal }) => link === 'online' && renewal).map(({ gateway }) => gateway));
+  // A gateway is offline for a moment between its old token and its new.
+  const isUnderWay = ({ gateway, link, renewal }: TokenStatus): boolean =>
+    awaited.has(gateway) && renewal !== 'failed' && (renewal !== null || link !== 'online');
   const tokens = wait ? await whilePending(look, (seen) => seen.some(isUnderWay), MAX_WAIT_MS) : asked;
   // A rotation ends a renewal too, with a token that nobody has used.
   const isLeft = ({ renewal, cannot_renew, first_used_at }: TokenStatus): boolean =>
