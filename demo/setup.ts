@@ -7,6 +7,7 @@ import { openPGlite } from '../cloud/platform/db/pglite.ts';
 import { addGateway } from '../cloud/registry/gateways.ts';
 import { startCloud } from '../cloud/serve.ts';
 import { loadConfig } from '../gateway/config/load.ts';
+import { askDaemon } from '../gateway/platform/control-socket.ts';
 import { silentLog, standardErrorLog } from '../shared/log.ts';
 import { type Controls, type Switches, serveControls } from './controls.ts';
 import { backfillStation, startNeighbours } from './fleet.ts';
@@ -75,7 +76,8 @@ export async function startDemo(resources: Resources): Promise<Demo> {
       controls.set({ uplink_cut: false });
       // No devices, and no limit on the backlog.
       gateway.configure({ cloud: { url: `mqtt://127.0.0.1:${link.port}`, token_file: 'token' } });
-      gateway.process.signal('SIGHUP');
+      // The visitor may have set a version from the cloud, which a reload would leave in force.
+      await askDaemon(gateway.dataDir, 'useFile');
       await gateway.until('measuring has stopped', ({ devices }) => devices.length === 0);
       await gateway.drained();
       await gateway.process.stop();

@@ -12,6 +12,8 @@ const METERS = [
   { name: 'workshop', unit: 2, profile: 'eastron-sdm630', phases: 3, amperes: 32 },
   { name: 'office', unit: 3, profile: 'eastron-sdm120', phases: 1, amperes: 16 },
 ];
+/** On the meters' bus and in no configuration, for a remote scan to find. */
+const NEW_METER = { name: 'new', unit: 5, profile: 'eastron-sdm630', phases: 3, amperes: 20 };
 const PUMP = {
   name: 'pump',
   bus: 'plc',
@@ -56,7 +58,7 @@ export interface Station {
 export async function startStation(resources: Resources): Promise<Station> {
   const simulator = new Simulator();
   resources.defer(() => simulator.close());
-  const meters = METERS.map(({ name, unit, profile, phases, amperes }) => ({
+  const meters = [...METERS, NEW_METER].map(({ name, unit, profile, phases, amperes }) => ({
     name,
     meter: simulator.addMeter(unit, profile),
     load: electricalLoad(unit, phases, amperes),
@@ -85,6 +87,7 @@ export async function startStation(resources: Resources): Promise<Station> {
       },
       devices: [...METERS.map(({ phases: _, amperes: __, ...device }) => ({ ...device, bus: 'meters' })), PUMP],
       rules: RULES,
+      remote: { diagnose: true, configure: true },
       outbox: { commit_every: '250ms' },
     },
     loads: { ...Object.fromEntries(meters.map(({ name, load }) => [name, load])), [PUMP.name]: pump.load },

@@ -1,7 +1,8 @@
-// What the terminal shows: readings arriving, a cut link, and the queue as it grows and drains.
+// What the terminal shows: readings arriving, a remote scan, a cut link, and the queue as it grows and drains.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { latestValues } from '../cloud/history/queries/latest.ts';
 import type { Switches } from './controls.ts';
+import { startRemoteScan } from './remote-scan.ts';
 import type { Demo } from './setup.ts';
 import { STATION_ID } from './station.ts';
 
@@ -51,6 +52,7 @@ export async function runTour(demo: Demo, forMs: number | null, signal: AbortSig
   const startMs = performance.now();
   const schedule = [CUT_AT, RESTORE_AT].map((share) => ({ atMs: share * tourMs, uplink_cut: share === CUT_AT }));
   const told = { ...controls.switches };
+  const scanNews = await startRemoteScan(demo.db, new URL('/', demo.signInUrl).href);
   let isQuiet = false;
   let hasHandedOver = false;
   console.log(row('TIME', 'UPLINK', ['ACCEPTED', 'STORED', 'QUEUED'], 'NEWEST IN THE CLOUD'));
@@ -58,6 +60,7 @@ export async function runTour(demo: Demo, forMs: number | null, signal: AbortSig
     const { line, isSettled } = await progress(demo);
     isQuiet &&= !controls.switches.uplink_cut;
     if (!isQuiet) console.log(line);
+    for (const news of await scanNews()) console.log(`-- ${news}`);
     if (forMs === null && schedule.length === 0 && isSettled && !controls.switches.uplink_cut) {
       if (!hasHandedOver)
         console.log(`\nThe queue is empty. Try it yourself, and press Ctrl-C to finish:\n\n  ${demo.signInUrl}\n`);

@@ -19,7 +19,7 @@ test('the demo cuts the link, finds both ends equal and leaves nothing behind', 
   expect(readdirSync(folder)).toEqual([]);
 });
 
-test('the controls need the token, and Ctrl-C during an outage still delivers the queue', async () => {
+test('a remote scan finds a meter, the controls need the token, and Ctrl-C during an outage still delivers the queue', async () => {
   const scope = testScope();
   const folder = scope.folder();
   const demo = scope.start(HOLDFAST, ['demo'], { env: { TMPDIR: folder } });
@@ -32,6 +32,11 @@ test('the controls need the token, and Ctrl-C during an outage still delivers th
     });
   expect((await post('wrong', { uplink_cut: true })).status).toBe(401);
   expect((await post(token, { uplink_cut: 'yes' })).status).toBe(400);
+  await until('the scan has ended', () => demo.output.stdout.includes('It found'));
+  expect(demo.output.stdout).toContain('It found a new meter, eastron-sdm630 at unit 5');
+  const api = (path, method) => fetch(`${origin}/api/v1/${path}`, { method, headers: { authorization: `Bearer ${token}` } });
+  expect((await api('gateways/pump-07/diagnoses/1/add', 'POST')).status).toBe(200);
+  await until('the new meter is stored', async () => (await api('devices/pump-07.meter-5')).ok);
   await until('records are queued', async () => (await (await post(token, { uplink_cut: true })).json()).queued >= 8);
   const { status, stdout } = await demo.stop('SIGINT');
   expect(stdout).toContain(MATCH);
