@@ -1,6 +1,7 @@
 import type { SiteConfig } from '../../shared/site/site.ts';
 import { monotonicMs } from '../clock/monotonic.ts';
 import type { ControlHandlers } from '../platform/control-socket.ts';
+import { noteOneOffWork } from '../platform/memory.ts';
 import type { Site } from '../poll/site.ts';
 import type { CommissionContext } from './bus-access.ts';
 
@@ -13,7 +14,7 @@ export function siteHandlers(site: Site, config: () => SiteConfig, ratiosOf: Com
     call,
     quirks: (params as { quirks?: unknown } | undefined)?.quirks,
     nowMs: monotonicMs,
-    giveWay: () => new Promise((resolve) => setImmediate(resolve)),
+    giveWay: () => new Promise<void>((resolve) => setImmediate(resolve)).then(noteOneOffWork),
   });
   return {
     read: async (params, call) => (await import('./read.ts')).readDevice(context(params, call), params),

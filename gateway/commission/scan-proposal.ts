@@ -41,10 +41,12 @@ function busyMsOf({ unit, pause_ms, profiles: [name] }: FoundUnit, { transport, 
 }
 
 /** The shortest period at which the new devices fit beside those that the bus has. */
-function comfortablePeriod(added: FoundUnit[], bus: Bus, existing: Device[]): string {
+function comfortablePeriod(added: FoundUnit[], bus: Bus, existing: Device[], leastMs: number): string {
   const totalMs = added.reduce((sum, unit) => sum + busyMsOf(unit, bus), 0);
   const spare = COMFORTABLE_LOAD - (predictLoad({ buses: [bus], devices: existing })[0]?.load ?? 0);
-  return `${PERIODS_S.find((seconds) => totalMs <= spare * 1000 * seconds) ?? PERIODS_S.at(-1)}s`;
+  const leastS = Math.max(1, Math.ceil(leastMs / 1000));
+  const periodsS = [leastS, ...PERIODS_S.filter((seconds) => seconds > leastS)];
+  return `${periodsS.find((seconds) => totalMs <= spare * 1000 * seconds) ?? periodsS.at(-1)}s`;
 }
 
 /** A key, its value and why. */
@@ -120,6 +122,7 @@ export function propose(
   scanned: Bus,
   configured: SiteConfig | null,
   quirks: GivenQuirks = {},
+  leastEveryMs = 0,
 ): Proposal {
   const { buses = [], devices = [] } = configured ?? {};
   // Several buses may lead to one TCP device.
@@ -145,7 +148,7 @@ export function propose(
   // What holds for the whole connection is set on a new bus. All else is set on the devices.
   const { reply_unit, wide_registers, ...ofConnection } = quirks;
   const ofDevices = Object.fromEntries(Object.entries(quirks).filter(([key]) => !isNewBus || !(key in ofConnection)));
-  const every = comfortablePeriod(added, bus, existing);
+  const every = comfortablePeriod(added, bus, existing, leastEveryMs);
   return {
     bus: bus.name,
     address: addressOf(bus.transport),

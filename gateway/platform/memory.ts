@@ -21,6 +21,8 @@ const HEAP_GROWTH = 0.2;
 let collect: ((options?: { type: 'minor' }) => void) | null = null;
 let heapLimitBytes = Number.POSITIVE_INFINITY;
 let bufferGarbageBytes = 0;
+/** At the last look, or undefined if the time since then does not count. */
+let before: NodeJS.CpuUsage | undefined;
 
 export function collectGarbage(): void {
   collect?.();
@@ -40,10 +42,15 @@ export function doneWithBuffer({ length }: Buffer): void {
   collectIfGrown();
 }
 
+/** For work that will not recur, such as a scan's. It must not make an idle gateway count as busy for good, nor grow its heap. */
+export function noteOneOffWork(): void {
+  before = undefined;
+  if (collect) collectIfGrown();
+}
+
 export function saveMemoryUntilBusy(): void {
   for (const flag of LOW_MEMORY_FLAGS) setFlagsFromString(flag);
   collect = runInNewContext('gc');
-  let before: NodeJS.CpuUsage | undefined;
   const watch = setInterval(() => {
     collectIfGrown();
     // The first look does not count, as starting up is always busy.

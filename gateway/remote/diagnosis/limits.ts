@@ -36,6 +36,10 @@ export function allowedBus(config: Config, options: BusOptions & Waits): ChosenB
   const port = options.rtu ?? options.ascii;
   const isNamedPort = config.buses.some(({ transport }) => isSerial(transport) && transport.path === port);
   if (port !== undefined && !isNamedPort && !USUAL_PORT.test(port)) throw new UsageError(`The port ${PORT_ADVICE}.`);
+  if (options.direction && !config.remote.configure)
+    throw new Error(
+      "--direction changes a port's mode until the next boot, so it needs remote.configure: true in the gateway's file.",
+    );
   const chosen = chooseBusIn(config, options);
   const { bus, site } = chosen;
   if (!namesAddress(options) || site.dataDir !== null) {

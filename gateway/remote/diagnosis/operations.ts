@@ -16,7 +16,7 @@ import { entriesOf } from '../../commission/scan-outcome.ts';
 import { propose } from '../../commission/scan-proposal.ts';
 import { commented, findings as scanFindings } from '../../commission/scan-report.ts';
 import { printFrames, type Session } from '../../commission/session.ts';
-import { loadConfig } from '../../config/load.ts';
+import { type Config, loadConfig } from '../../config/load.ts';
 import { packBundle } from '../../doctor/bundle.ts';
 import { checkCloudInUse } from '../../doctor/cloud.ts';
 import { examine } from '../../doctor/examine.ts';
@@ -36,6 +36,7 @@ interface Context {
   reporter: Reporter;
 }
 
+const PERIOD_ON_A_BUDGET_MS = 60_000;
 const THIS_RUN = '-- This run. Lines above were saved as earlier runs ended; a kill or a power cut saves none. --';
 
 function sessionOf(host: RemoteHost, { print, note, progress }: Reporter, signal: AbortSignal): Session {
@@ -75,12 +76,18 @@ async function doctor({ host, session }: Context, { options }: Parsed): Promise<
   return findings;
 }
 
+/** One click must not multiply a site's mobile data, so a new device is polled no faster than the site records its others. */
+function usualPeriodMs({ devices, cloud }: Config): number {
+  if (devices.length > 0) return Math.min(...devices.map(({ layout }) => layout.everyMs));
+  return cloud?.budget ? PERIOD_ON_A_BUDGET_MS : 0;
+}
+
 function scan({ host, session, reporter }: Context, { options }: Parsed<ScanOptions>): Promise<number> {
   const chosen = allowedBus(host.config(), options);
   return runScan(session, chosen, options, {
     stopsWith: 'Cancelling',
     conclude(result) {
-      const proposal = propose(result, chosen.bus, host.config(), quirksOf(options));
+      const proposal = propose(result, chosen.bus, host.config(), quirksOf(options), usualPeriodMs(host.config()));
       const { notes, ...additions } = proposal;
       if (!isEmpty(proposal)) reporter.additions = additions;
       const entries = isEmpty(proposal) ? [] : ['These can be added to the configuration:', ...entriesOf(proposal)];

@@ -4,6 +4,7 @@ import { messageOf, UsageError } from '../../../shared/errors.ts';
 import { formatDuration } from '../../../shared/text/units.ts';
 import { MAX_OPEN_REQUESTS, TAKE_TOPIC, type Taken, takenSchema } from '../../../shared/wire/diagnosis.ts';
 import { secretRemover } from '../../doctor/secrets.ts';
+import { collectGarbage } from '../../platform/memory.ts';
 import { requestRestart } from '../../platform/restart.ts';
 import type { RemoteHost } from '../host.ts';
 import { runOperation } from './operations.ts';
@@ -75,7 +76,10 @@ export class Requests {
     const running = { operation: request.operation, stop, reporter };
     const refusal = this.#refusalOf(request);
     this.#running.add(running);
-    void this.#run(request, running, refusal).finally(() => this.#running.delete(running));
+    void this.#run(request, running, refusal).finally(() => {
+      this.#running.delete(running);
+      collectGarbage();
+    });
   }
 
   #refusalOf({ operation }: Taken): string | null {

@@ -135,7 +135,10 @@ test('a scan shows its progress, allows no second one, and keeps what it found w
   expect(await site.show(scan)).toMatchObject({ state: 'running', progress: { total: 244, found: 1 } });
   expect(textOf(await site.run('scan'), 'stderr')).toContain('running a scan already');
   await site.cancel(scan);
-  const additions = { bus: 'lan', devices: [{ name: 'meter-4', unit: 4, profile: 'eastron-sdm120' }] };
+  const additions = {
+    bus: 'lan',
+    devices: [{ name: 'meter-4', unit: 4, profile: 'eastron-sdm120', flow: expect.stringContaining('every: 10s') }],
+  };
   expect(await site.ended(scan)).toMatchObject({ state: 'cancelled', progress: null, additions });
   await expect(fleet.api(`${site.path}/${scan.id}/add`, 'POST')).rejects.toThrow('remote.configure');
 });
@@ -180,6 +183,7 @@ test("the gateway's file decides what the cloud may look at, whatever the cloud 
   for (const [line, refusal] of [
     ['probe --tcp 127.0.0.1:1', 'needs remote.configure'],
     [`scan --rtu ${site.gateway.dataDir}/outbox.db`, 'must be a serial port'],
+    ['probe --direction rts', 'needs remote.configure'],
     ['probe --timeout 30s', 'would hold up alarms and commands'],
     ['read nothing', 'nothing'],
   ]) {
