@@ -38,10 +38,18 @@ export function overviewNotes(id: string, { current, running_version, failed, ed
   ].filter((note) => typeof note === 'string');
 }
 
-export function describeReview({ diff, changed, writes, conflict, obstacle }: Omit<Review, 'key' | 'document'>): string {
+export function describeReview({
+  diff,
+  changed,
+  writes,
+  budget_notes,
+  conflict,
+  obstacle,
+}: Omit<Review, 'key' | 'document'>): string {
   const lines = [
     diff.trimEnd(),
     ...writes.map((write) => `It ${write}.`),
+    ...budget_notes,
     conflict && changed && `Conflict: ${conflict}. --force would overwrite it.`,
     obstacle && `It cannot be set: ${obstacle}.`,
     changed ? 'It is valid. Nothing was set.' : 'It is valid, and the gateway has it already.',

@@ -1,6 +1,7 @@
 // What setting a document on a gateway would do, and what stands in its way. Nothing is changed.
 import { isMap, parseDocument, stringify } from 'yaml';
 import * as z from 'zod';
+import { budgetNotesOf } from '../../../shared/budget/advice.ts';
 import { InvalidFile, type Problem, YamlFile } from '../../../shared/config/yaml-file.ts';
 import { UsageError } from '../../../shared/errors.ts';
 import { canonicalJson } from '../../../shared/rules/hash.ts';
@@ -30,6 +31,7 @@ export const reviewSchema = z.object({
   obstacle: z.string().nullable().describe('Why the gateway cannot be configured from here'),
   conflict: z.string().nullable().describe('What it would overwrite that its author has not seen. `force` overrides it'),
   writes: z.array(z.string()).describe('Its changes that need `remote.commands`'),
+  budget_notes: z.array(z.string()).describe('Whether it fits its `data_budget`, and which settings would'),
   changed: z.boolean(),
   diff: z.string().describe('From the current version, in unified format'),
   current_version: z.int().nullable(),
@@ -100,10 +102,13 @@ export async function reviewDocument(sql: Sql, id: string, proposal: Proposal): 
   let document: SiteDocument = { text: proposal.text, profiles: proposal.profiles ?? {} };
   let problems: Problem[] = [];
   let writes: string[] = [];
+  let budget_notes: string[] = [];
   try {
     if (!isStorable(document)) throw new UsageError('not UTF-8 text. Save it as UTF-8.');
     document = completed({ ...proposal, name }, current);
-    ({ writes } = await checkDocument(document, context));
+    const checked = await checkDocument(document, context);
+    writes = checked.writes;
+    budget_notes = budgetNotesOf(id, checked.site);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     const message = error.message.replace(`${name}: `, '');
@@ -116,7 +121,7 @@ export async function reviewDocument(sql: Sql, id: string, proposal: Proposal): 
   const edit =
     edit_version !== null && basedOn !== edit_version && `the gateway's file has an edit, which is version ${edit_version}`;
   return {
-    ...{ key, document, problems, obstacle, writes },
+    ...{ key, document, problems, obstacle, writes, budget_notes },
     conflict: edit || (isSame || basedOn === edit_version ? null : conflictOf(current, basedOn)),
     changed: !isSame || !isSettled,
     diff: diffDocuments({ text, profiles }, document),

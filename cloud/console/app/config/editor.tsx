@@ -43,7 +43,7 @@ interface SaveProps {
   onClose(): void;
 }
 
-function SaveDialog({ gateway, draft, review: { diff, writes, conflict }, onSaved, onClose }: SaveProps): VNode {
+function SaveDialog({ gateway, draft, review: { diff, writes, budget_notes, conflict }, onSaved, onClose }: SaveProps): VNode {
   return (
     <Dialog
       title={`Set this configuration on ${gateway}?`}
@@ -59,6 +59,11 @@ function SaveDialog({ gateway, draft, review: { diff, writes, conflict }, onSave
     >
       <Diff text={diff} />
       {writes.length > 0 && <Notice tone="warn">It changes what the gateway may write: it {writes.join('; it ')}.</Notice>}
+      {budget_notes
+        .flatMap((note) => note.split('\n'))
+        .map((line) => (
+          <p key={line}>{line}</p>
+        ))}
       {conflict && <Notice tone="warn">{capitalised(conflict)}.</Notice>}
       {conflict && <Check name="force" label="Overwrite that change" required />}
       <Field name="note" label="Note" hint="Why, for the history." maxLength={200} />
