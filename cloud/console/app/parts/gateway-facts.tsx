@@ -38,7 +38,8 @@ function backlog({ pending, oldest_pending_age_ms, drain_seconds, problems, send
     return <span class="faint">Unknown until it is back</span>;
   if (pending === null) return null;
   const isOnItsUsualWay = (oldest_pending_age_ms ?? Number.POSITIVE_INFINITY) < DELIVERY_MS + (send_every_ms ?? 0);
-  if (pending === 0 || (isOnItsUsualWay && !problems.includes('backlog'))) return <span class="faint">None</span>;
+  if (pending === 0 || (isOnItsUsualWay && !problems.includes('backlog') && !problems.includes('over_budget')))
+    return <span class="faint">None</span>;
   const drain = drain_seconds ? `drains in ${formatLength(drain_seconds * SECOND_MS)}` : null;
   return (
     <>
