@@ -72,16 +72,18 @@ class ConnectionMeter {
     private readonly isTls: boolean,
   ) {}
 
-  attach(socket: Socket): void {
+  attach(socket: Socket, tookMs: number): void {
     this.socket = socket;
+    this.#fastestAnswerMs = tookMs;
     if (socket.remoteFamily === 'IPv6') this.#headerBytes += IPV6_EXTRA_BYTES;
     this.spend(2 * (SYN_BYTES + this.#headerBytes - HEADER_BYTES), 'connecting');
   }
 
-  shookHands(): void {
+  /** One that is refused has no subscription, but its packets to close are a little more. */
+  shookHands(morePackets = 0): void {
     const received = this.socket?.bytesRead ?? 0;
     const usual = received === 0 ? 3 : this.isTls ? TLS_HANDSHAKE_PACKETS : PLAIN_HANDSHAKE_PACKETS;
-    this.#count(0, usual + 2 * Math.max(0, segmentsOf(received) - 2), 'connecting');
+    this.#count(0, usual + morePackets + 2 * Math.max(0, segmentsOf(received) - 2), 'connecting');
   }
 
   closed(): void {
@@ -128,7 +130,7 @@ export function metered(open: OpenUplink, spend: Spend, monoMs: () => number): O
     const lookupBytes = isIP(hostname.replace(/^\[|\]$/g, '')) ? 0 : DNS_BYTES + 2 * hostname.length;
     const startMs = monoMs();
     const onSocket = (socket: Socket): void => {
-      meter.attach(socket);
+      meter.attach(socket, monoMs() - startMs);
       options.onSocket?.(socket);
     };
     let connection: CloudConnection;
@@ -137,10 +139,8 @@ export function metered(open: OpenUplink, spend: Spend, monoMs: () => number): O
     } catch (error) {
       if (meter.socket) {
         spend(lookupBytes, 'connecting');
-        meter.shookHands();
-        meter.closed();
-      } else if (!NEVER_LEFT.test(codeOf(error)))
-        spend(lookupBytes + failedAttemptBytes(error, monoMs() - startMs), 'attempt');
+        meter.shookHands(1);
+      } else if (!NEVER_LEFT.test(codeOf(error))) spend(lookupBytes + failedAttemptBytes(error, monoMs() - startMs), 'attempt');
       throw error;
     }
     spend(lookupBytes, 'connecting');

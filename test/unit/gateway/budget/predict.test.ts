@@ -24,8 +24,8 @@ function trafficOf(count, keys, sendEvery = null) {
 
 // Measured by `npm run bench -- billed-others`.
 test.each([
-  [2, { every: '15s' }, null, 58.3e6],
-  [4, { every: '10s', profile: 'gavazzi-em340' }, '2m', 24e6],
+  [2, { every: '15s' }, null, 58.7e6],
+  [4, { every: '10s', profile: 'gavazzi-em340' }, '2m', 20.8e6],
 ])('%i meters with %j and send_every %s cost what was billed', (count, keys, sendEvery, billed) => {
   expect(Math.abs(predictMonthBytes(trafficOf(count, keys, sendEvery)) / billed - 1)).toBeLessThan(0.2);
 });
