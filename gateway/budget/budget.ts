@@ -136,11 +136,11 @@ export class Budget implements Allowance {
     const isKeptWithin = state === 'spacing' || state === 'holding' || state === 'spent';
     const most = Math.round(use.used_bytes + Math.max(this.#plan.leftBytes, this.#plan.idleBytes));
     const forecast_bytes = isKeptWithin ? Math.min(use.forecast_bytes ?? most, most) : use.forecast_bytes;
-    return { ...use, forecast_bytes, budget: { bytes: budget.bytes, state, send_every_ms: this.sendEveryMs() } };
+    return { ...use, forecast_bytes, budget: { bytes: budget.bytes, state, send_every_ms: this.#spacing.everyMs } };
   }
 
   sendEveryMs(): number {
-    return this.#plan ? this.#spacing.everyMs : 0;
+    return this.#plan && !this.#isOutboxNearlyFull() ? this.#spacing.everyMs : 0;
   }
 
   roomBytes(): number {

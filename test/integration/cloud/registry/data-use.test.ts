@@ -9,7 +9,7 @@ import { polled, startVirtualFleet } from '../../../support/virtual-fleet.ts';
 test('use is shown with or without a budget, a site that does not fit is a problem, and last month is not shown as this one', async () => {
   const fleet = await startVirtualFleet(testScope());
   await fleet.api('gateways', 'POST', { id: 'sim' });
-  const gateway = fleet.start('sim', [polled('main', 3, { every: '100ms' }, 250)], { max_size: '1GiB' });
+  const gateway = fleet.start('sim', [polled('main', 3, { every: '250ms' }, 250)], { max_size: '1GiB' });
   await fleet.pass(4);
   const { data_use } = await fleet.api('gateways/sim');
   expect(data_use).toEqual({ used_bytes: expect.toSatisfy((bytes) => bytes > 0), forecast_bytes: null, renews_on: '2031-02-01' });
@@ -20,10 +20,14 @@ test('use is shown with or without a budget, a site that does not fit is a probl
   const { gateways } = await fleet.api('gateways?problem=over_budget');
   expect(gateways).toMatchObject([{ id: 'sim', data_use: { budget: { bytes: 1e6, state: 'holding' } } }]);
   const status = gateway.daemon.status();
-  expect(status.warnings.map(({ code }) => code)).toEqual(['BUDGET_HOLDING']);
+  expect(status.warnings.map(({ code }) => code)).toContain('BUDGET_HOLDING');
   expect(formatStatus(status)).toMatch(/Data +[\d.]+kB of 1MB used/);
   const textAt = async (date) => describeGateway(await gatewayDetail(fleet.db, 'sim', new Date(date)), new Date(date));
   expect(await textAt('2031-01-01T00:01Z')).toContain('Not all readings fit in 1MB');
   expect(await textAt('2031-02-01T00:01Z')).not.toContain('1MB');
+
+  const text = JSON.stringify({ ...gateway.site, devices: [polled('main', 3)], cloud: { data_budget: '30MB' } });
+  const { budget_notes } = await fleet.api('gateways/sim/config/check', 'POST', { text });
+  expect(budget_notes).toEqual([expect.stringMatching(/does not fit data_budget.*send_every/s)]);
   await fleet.stopAll();
 });

@@ -14,6 +14,7 @@ class Site {
   errorMs = 0;
   isKnown = true;
   saves = 0;
+  fill = { free_bytes: 2 ** 30, used_bytes: 0 };
   logged = [];
   #state = new Map();
 
@@ -27,7 +28,7 @@ class Site {
     const site = this;
     const saveState = (key, value) => this.#state.set(key, JSON.parse(JSON.stringify(value))) && this.saves++;
     this.budget = new Budget({
-      journal: { saveState, loadState: () => this.#state, fill: { free_bytes: 2 ** 30, used_bytes: 0 } },
+      journal: { saveState, loadState: () => this.#state, fill: this.fill },
       clock: {
         trueNow: () => ({ wallMs: this.startMs + this.monoMs + this.errorMs }),
         get trueOffsetMs() {
@@ -177,6 +178,15 @@ describe('the allowance', () => {
     expect(site.budget.roomBytes()).toBe(0);
     site.pass(DAY);
     expect(site.budget.roomBytes()).toBeGreaterThan(0);
+  });
+
+  test('neither spaces nor holds readings while the outbox is nearly full', () => {
+    const site = new Site('2027-04-01', 5e6);
+    site.steadily(3 * HOUR, 100e6);
+    expect([site.budget.sendEveryMs(), site.budget.roomBytes()]).toEqual([HOUR, 0]);
+    Object.assign(site.fill, { free_bytes: 3e5, used_bytes: 7e5 });
+    expect([site.budget.sendEveryMs(), site.budget.roomBytes() > 0]).toEqual([0, true]);
+    expect(budgetWarningsOf(site.budget.status())).toMatchObject([{ code: 'BUDGET_OVERRUN' }]);
   });
 
   test('spaces connections that keep ending, and a larger budget lifts every limit at once', () => {
