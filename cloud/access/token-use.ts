@@ -12,16 +12,15 @@ export async function noteFirstUse(sql: Sql, gateway: string, hash: Buffer, isSi
   return used.length > 0;
 }
 
-/** SQL: a refusal is written once a minute at most, and once more after each connection. */
-const IS_DUE = `(g.token_refused_at between greatest(holdfast.now() - interval '1 minute', g.connected_at) and holdfast.now()) is not true`;
+const NOTED_EVERY_MS = 60_000;
 
 /**
  * Anybody can offer a wrong token under a gateway's id. So one that the gateway never had is noted only while the gateway is
  * out of touch, and never in place of one that it did have. `hash` is null for a frame with no signature.
  */
 export async function noteRefusal(sql: Sql, gateway: string, hash: Buffer | null): Promise<void> {
-  const [row] = await sql.query<Presence & { key: number; retired: string | null; noted: string | null; isDue: boolean }>(
-    `select g.key, presence.*, holdfast.now() as now, r.reason as retired, g.token_refusal as noted, ${IS_DUE} as "isDue"
+  const [row] = await sql.query<Presence & { key: number; retired: string | null; noted: string | null }>(
+    `select g.key, presence.*, holdfast.now() as now, r.reason as retired, g.token_refusal as noted
      from holdfast.gateways g cross join lateral ${presenceSql('g')} presence
      left join holdfast.retired_tokens r on r.gateway_key = g.key and r.hash = $2
      where g.id = $1 and g.revoked_at is null`,
@@ -29,8 +28,12 @@ export async function noteRefusal(sql: Sql, gateway: string, hash: Buffer | null
   );
   if (!row) return;
   const link = linkStateOf(row);
+  const isOld = !row.token_refused_at || Math.abs(row.now.getTime() - row.token_refused_at.getTime()) > NOTED_EVERY_MS;
   const isVague = row.noted === 'unknown' || row.noted === 'unproved';
-  if (row.retired ? !row.isDue && !isVague : !row.isDue || link === 'online' || (link === 'token_refused' && !isVague)) return;
+  // One that was noted before the gateway was last heard does not show.
+  const isDue = isOld || (link !== 'online' && link !== 'token_refused');
+  const isWorthNoting = row.retired ? isDue || isVague : isDue && link !== 'online' && (link !== 'token_refused' || isVague);
+  if (!isWorthNoting) return;
   await sql.query(
     `with retired as (update holdfast.retired_tokens set refused_at = holdfast.now() where gateway_key = $1 and hash = $2)
      update holdfast.gateways set token_refused_at = holdfast.now(), token_refusal = $3 where key = $1`,
