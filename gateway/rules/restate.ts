@@ -1,5 +1,6 @@
 // The cloud follows rules, commands and alarms by their changes. When it may have missed one, all of them are stated again.
 import type { Journal } from '../outbox/journal.ts';
+import type { Recorder } from '../outbox/recorder.ts';
 
 const KEY = 'rules/stated';
 
@@ -16,11 +17,13 @@ export class Restatement {
 
   /** `previousGateway` is the id that the outbox had before this one. */
   constructor(
-    private readonly journal: Journal,
+    private readonly journal: Journal & Pick<Recorder, 'damage'>,
     private readonly restate: () => void,
     previousGateway: string | null,
   ) {
     this.#stated = (journal.loadState(KEY).get(KEY) as Stated | undefined) ?? { to: previousGateway, hasGap: false };
+    // What was saved from a damaged store may be older than what the cloud has been told, though no record is lost.
+    if (journal.damage) this.noteGap();
   }
 
   welcomed(gateway: string, installation: string): void {
