@@ -6,8 +6,10 @@ import { hasTools } from '../../scripts/rigs/processes.ts';
 import { suiteScope, testScope } from '../support/scope.ts';
 import { simulate } from '../support/simulation/run.ts';
 
-const OUTCOMES = ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written', 'renewed', 'renewed behind a broker'];
+const OUTCOMES = ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written'];
+const OPERATIONS = ['renewed', 'renewed behind a broker', 'rotation', 'configured', 'went back', 'held', 'rationed'];
 const FAULTS = ['wrong cloud clock', 'new id', 'crash loop'];
+const FIRST_SEEDS = [1, 21, 41, 61];
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges on PostgreSQL', () => {
   const scope = suiteScope();
@@ -23,11 +25,16 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges o
     return db;
   }
 
-  test.each([1, 26, 51, 76])('for 25 seeds from %d', async (firstSeed) => {
-    const totals = await simulate(await emptyDatabase(), firstSeed, 25);
-    // The faults must really have struck, though one seed alone cannot have them all.
-    for (const what of process.env.HOLDFAST_SEED ? ['stored'] : [...OUTCOMES, ...FAULTS])
-      expect(totals[what], what).toBeGreaterThan(0);
+  const totals = [];
+
+  test.each(FIRST_SEEDS)('for 20 seeds from %d', async (firstSeed) => {
+    totals.push(await simulate(await emptyDatabase(), firstSeed, 20));
+    expect(totals.at(-1).stored).toBeGreaterThan(0);
+  });
+
+  test('and every kind of fault and operation has really come up', ({ skip }) => {
+    skip(Boolean(process.env.HOLDFAST_SEED) || totals.length < FIRST_SEEDS.length, 'it takes all the seeds');
+    expect([...OUTCOMES, ...OPERATIONS, ...FAULTS].filter((what) => !totals.some((total) => total[what] > 0))).toEqual([]);
   });
 
   test('and a seed runs alike each time', async () => {

@@ -47,6 +47,7 @@ export async function backUpOrRestoreCloud(run) {
     run.backup = await database.backUp();
     return;
   }
+  run.logOf('fault').info('restore');
   // Behind a broker that stays up, the gateway is not even disconnected.
   const restarts = run.chance(0.5);
   if (restarts) await run.cloud.stop();

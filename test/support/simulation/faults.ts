@@ -65,7 +65,7 @@ async function giveNewId(run) {
 
 async function disturbGateway(run) {
   const { gateway, plant } = run;
-  if (gateway.daemon && run.fault(run.versions.areEditedAtSite ? 0.05 : 0.003)) {
+  if (gateway.daemon && run.versions.areEditedAtSite && run.fault(0.05)) {
     Object.assign(
       plant.settings,
       run.pick({ bus: run.pick('rs485', 'line') }, { scale: run.pick(1, 10) }, { limit: run.pick(50, 60) }),

@@ -121,6 +121,7 @@ class Run {
     let unsettledAtMs = this.trueMs();
     return async () => {
       if (!this.#isSettled()) unsettledAtMs = this.trueMs();
+      if (this.versions.hasTightBudget()) await this.versions.isSettled();
       if (this.trueMs() - unsettledAtMs <= SETTLED_FOR_MS) return false;
       if ((await this.tokens.isSettled()) && (await this.versions.isSettled())) return true;
       unsettledAtMs = this.trueMs();

@@ -15,6 +15,8 @@ export function pickSending({ pick }) {
 }
 
 export class Versions {
+  #hasSetOne = false;
+
   constructor(run) {
     this.run = run;
     // Frequent edits at the site leave few of the cloud's versions time for a trial.
@@ -29,11 +31,12 @@ export class Versions {
 
   async #set(what, edit, allowed = REFUSED) {
     const { current } = await this.#api('GET');
-    if (!current) return;
+    if (!current) return false;
     const document = parse(current.text);
     edit(document);
     const wasSet = await this.#api('PUT', '', { text: JSON.stringify(document) }, allowed);
     this.run.logOf('operator').info(`${wasSet ? 'set' : 'could not set'} ${what}`);
+    return true;
   }
 
   async disturb() {
@@ -45,11 +48,17 @@ export class Versions {
       sending: (document) => Object.assign(document, { cloud: pickSending(run) }),
       'a unit that is silent': ({ devices: [meter] }) => Object.assign(meter, { unit: SILENT_UNIT }),
     };
-    if (run.fault(this.areEditedAtSite ? 0.015 : 0.03)) await this.#set(...run.pick(...Object.entries(edits)));
+    // Early, so that the faults find a trial under way or a version in force.
+    if (run.isFaulty && !this.areEditedAtSite) this.#hasSetOne ||= await this.#set('the first', edits.rate);
+    if (run.fault(this.areEditedAtSite ? 0.02 : 0.01)) await this.#set(...run.pick(...Object.entries(edits)));
     if (run.fault(0.005)) await this.#api('POST', '/rollback', {});
     if (run.fault(0.02)) await this.#api('POST', '/use', { keep: run.pick('cloud', 'file') });
     const { budget } = run.gateway.daemon?.status().data ?? {};
     if (budget && budget.state !== 'within') run.struck.add('rationed');
+  }
+
+  hasTightBudget() {
+    return this.run.gateway.daemon?.status().data.budget?.bytes === 1e6;
   }
 
   /** A backlog that a small plan holds back would take days. So it is lifted in the file, and by `isSettled` in the cloud. */
@@ -80,6 +89,8 @@ export class Versions {
     const { devices } = await cloud.api('GET', `gateways/${gateway.id}`);
     const rateOf = (list, key) => list.find(({ id }) => id === 'pump')[key];
     expect(rateOf(devices, 'every_ms'), 'the rate of the stored polls').toBe(rateOf(onDisk.devices, 'everyMs'));
+    const history = (await this.#api('GET', '/versions')).versions.map((one) => `${one.version} ${one.origin} ${one.state}`);
+    this.run.logOf('judge').info(`versions: ${history.join(', ')}`);
     const [counts] = await cloud.database.db.query(
       `select count(*) filter (where origin = 'cloud' and ran_at is not null) as configured,
          count(*) filter (where state = 'went_back') as "went back" from holdfast.config_versions`,
