@@ -8,7 +8,7 @@ export interface Subject {
   sim: Sim;
   /** Its traffic repeats itself after this long. */
   cycleSeconds: number;
-  /** What it sends once an hour, counted from its reconnection. It is added for the part of an hour that the run does not see. */
+  /** What it sends once an hour, counted from its start. It is added for the part of an hour that the run does not see. */
   hourlyBytes?: number;
 }
 
@@ -38,20 +38,21 @@ function bytesPerSecond(counts: number[], { cycleSeconds, hourlyBytes = 0 }: Sub
 /** Call it once all have connected. */
 export async function billsOf(subjects: Subject[], { billedMinutes }: Settings): Promise<Map<Subject, Bill>> {
   await sleep(SETTLE_SECONDS * 1000);
-  const started = subjects.map(({ sim }) => sim.ipBytes());
-  for (const { sim } of subjects) await sim.dropConnections();
-  await sleep(SETTLE_SECONDS * 1000);
   const counts = subjects.map((): number[] => []);
   const startMs = performance.now();
   for (let second = 0; second <= billedMinutes * 60 + MARGIN_SECONDS; second++) {
     await sleep(startMs + second * 1000 - performance.now());
     for (const [index, { sim }] of subjects.entries()) counts[index]?.push(sim.ipBytes());
   }
+  // Last, because the first batch of a connection carries layouts, and in a window of one sending they would count for every batch.
+  for (const { sim } of subjects) await sim.dropConnections();
+  await sleep(SETTLE_SECONDS * 1000);
   return new Map(
     subjects.map((subject, index) => {
-      const [own = [], startBytes = 0] = [counts[index], started[index]];
+      const own = counts[index] ?? [];
+      const startBytes = own[0] as number;
       const rate = bytesPerSecond(own, subject);
-      const reconnectionBytes = (own[0] as number) - startBytes - rate * SETTLE_SECONDS;
+      const reconnectionBytes = subject.sim.ipBytes() - (own.at(-1) as number) - rate * SETTLE_SECONDS;
       return [subject, { monthBytes: startBytes + DAYS * (reconnectionBytes + rate * 86_400), reconnectionBytes }];
     }),
   );
