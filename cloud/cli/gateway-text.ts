@@ -77,6 +77,7 @@ export function describeGateway(gateway: GatewayDetail, now: Date): string {
   const budgetWarning = gateway.data_use && budgetWarningOf(gateway.data_use);
   const notes = [
     cloud_outage && describeOutage(cloud_outage),
+    problems.includes('token_refused') && `Its token is refused. For the reason: holdfast-cloud gateway tokens ${id}`,
     problems.includes('cloned') && `Two gateways last ran under this id together at ${gateway.clone_seen_at?.toISOString()}.`,
     problems.includes('measures_nothing') && 'Its file has no device, so it measures nothing.',
     problems.includes('bus_overloaded') && `Buses that cannot keep up, and skip polls: ${health?.overloaded_buses?.join(', ')}.`,
