@@ -103,6 +103,8 @@ async function take(host: RemoteHost, standing: Standing, offer: Offer, trials: 
   const isUnreported = file.hash !== standing.file.hash;
   standing.file = file;
   if (isUnreported) return;
+  // Before the check, which can itself take more memory than the box has.
+  if (!standing.note(offer, 'trying', null, trials + 1)) throw new UsageError('the gateway cannot write to its disk');
   const { site } = await checkDocument(document, {
     name: `version ${offer.version}`,
     gatewayId: config.id,
@@ -112,8 +114,7 @@ async function take(host: RemoteHost, standing: Standing, offer: Offer, trials: 
     mayChangeWrites: remote.commands,
   });
   checkRoom(host, site);
-  if (stopping.aborted || host.config().origin !== origin) return;
-  if (!standing.note(offer, 'trying', null, trials + 1)) throw new UsageError('the gateway cannot write to its disk');
+  if (stopping.aborted || host.config().origin !== origin) return void standing.note(offer, 'trying', null, trials);
 
   log.info(`Trying version ${offer.version} of the configuration, from the cloud`);
   const hash = documentHash(new YamlFile('configuration', document.text), document.profiles);

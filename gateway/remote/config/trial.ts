@@ -1,7 +1,7 @@
 // Watches a version that is on trial: the devices that answered must still answer, and the cloud must still be reached.
 import type { Device } from '../../../shared/site/site.ts';
 import { formatDuration } from '../../../shared/text/units.ts';
-import { sleep } from '../../clock/timers.ts';
+import { NEVER, sleep } from '../../clock/timers.ts';
 import type { Origin } from '../../config/origin.ts';
 import type { DeviceStatus } from '../../poll/site.ts';
 import type { Status } from '../../status/status.ts';
@@ -29,11 +29,12 @@ const LONGEST_START_MS = 60_000;
 const MAX_DEVICES_NAMED = 5;
 
 const hasValues = ({ state }: DeviceStatus): boolean => state === 'ok' || state === 'partial';
+const isStarting = ({ state }: DeviceStatus): boolean => state === 'starting';
 
 /** Right after a start no device has answered yet, and any version would pass. */
 export async function untilPolled({ status, timers, stopping }: RemoteHost): Promise<void> {
   const deadlineMs = timers.nowMs() + LONGEST_START_MS;
-  while (!stopping.aborted && timers.nowMs() < deadlineMs && status().devices.some(({ state }) => state === 'starting'))
+  while (!stopping.aborted && timers.nowMs() < deadlineMs && status().devices.some(isStarting))
     await sleep(timers, LOOK_EVERY_MS, stopping);
 }
 
@@ -58,12 +59,38 @@ function named(devices: DeviceStatus[]): string {
   return [...names, ...(devices.length > names.length ? [`${devices.length - names.length} more`] : [])].join(', ');
 }
 
+/**
+ * Finds the devices that a single poll keeps off their bus, which keep the state of their own last poll meanwhile. The first polls
+ * of many absent devices, one after another, hold them up only once. One that was late before proves nothing.
+ */
+function starvationJudge(host: RemoteHost, before: Baseline): (devices: DeviceStatus[], elapsedMs: number) => DeviceStatus[] {
+  const overloaded = new Set(before.status.buses.filter((bus) => bus.overloaded).map(({ name }) => name));
+  const agesMs = new Map(before.status.devices.map(({ id, last_good_age_ms }) => [id, last_good_age_ms ?? 0]));
+  const limitsMs = new Map<string, number>();
+  for (const { id, bus, everyMs } of host.config().devices) {
+    const wasLate = overloaded.has(bus) || (agesMs.get(id) ?? 0) > everyMs + SHORTEST_TRIAL_MS;
+    if (!wasLate) limitsMs.set(id, Math.max(GRACE_MS, FAILED_POLLS * everyMs));
+  }
+  let last = { starting: 0, changedMs: 0 };
+  return (devices, elapsedMs) => {
+    const starting = devices.filter(isStarting).length;
+    if (starting !== last.starting) last = { starting, changedMs: elapsedMs };
+    const waitedMs = ({ last_good_age_ms }: DeviceStatus): number => Math.min(last_good_age_ms ?? 0, elapsedMs - last.changedMs);
+    return devices.filter((device) => hasValues(device) && waitedMs(device) >= (limitsMs.get(device.id) ?? NEVER));
+  };
+}
+
 /** Returns a failure, true when there can be none any more, or false while it is too early to say. */
 function deviceJudge(host: RemoteHost, before: Baseline): (status: Status, elapsedMs: number) => string | boolean {
   const unproven = answeredBefore(before, host.config().devices);
   const firstPolls = new Map(host.status().devices.map(({ id, polls }) => [id, polls]));
+  const findStarved = starvationJudge(host, before);
   return ({ devices }, elapsedMs) => {
     if (elapsedMs < SHORTEST_TRIAL_MS) return false;
+    const starved = findStarved(devices, elapsedMs).filter(({ id }) => unproven.has(id));
+    if (starved.length > 0) return `devices that answered no longer get their turn on the bus: ${named(starved)}`;
+    // What a new device costs the others shows only once it has been polled.
+    if (elapsedMs < LONGEST_START_MS && devices.some(isStarting)) return false;
     // A device whose settings changed starts afresh, so its state is of this version. Any other has been left undisturbed.
     for (const device of devices) if (hasValues(device)) unproven.delete(device.id);
     const hasFailed = ({ id, polls }: DeviceStatus): boolean =>
@@ -93,7 +120,7 @@ export async function judgeTrial(host: RemoteHost, trial: Origin, before: Baseli
       if (typeof devices === 'string') return { state: 'went_back', reason: devices };
       if (!devices) continue;
       if (link?.isReached) {
-        const silent = status.devices.filter((device) => device.state !== 'starting' && !hasValues(device));
+        const silent = status.devices.filter((device) => !isStarting(device) && !hasValues(device));
         return { state: 'running', reason: silent.length > 0 ? `no values from ${named(silent)}` : null };
       }
       if (!link) {

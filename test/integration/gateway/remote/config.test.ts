@@ -52,6 +52,7 @@ async function newSite() {
     id,
     api,
     box: () => boxes[boxes.push(new ConfiguredBox(fleet, scope, { id, token })) - 1],
+    problems: async () => (await fleet.api(`gateways/${id}`)).problems.filter((name) => name.startsWith('config')),
     history: async () => (await api('/versions')).versions.map(({ origin, state }) => `${origin} ${state}`).reverse(),
     set: (text, more = {}) => api('', 'PUT', { text, ...more }),
     async outcome(set) {
@@ -111,7 +112,28 @@ describe('a change', () => {
     await pass(3);
     expect(box.daemon.status().devices).toMatchObject([{ name: 'main', state: 'ok' }]);
     expect([box.warnings, (await site.api()).failed.version]).toEqual([['CONFIG_NOT_TAKEN'], 2]);
+    expect(await site.problems()).toEqual(['config_failed']);
+    await site.set(TWO);
+    expect(await site.problems()).toEqual([]);
     await expectCleanAudit(site);
+  });
+
+  test('is undone when a new device keeps the others off the bus, but not for many that are only absent', async () => {
+    const [site] = await runningSite();
+    async function outcomeWith(site, ...meters) {
+      const set = await site.set(ONE + meters.join(''));
+      await pass(2);
+      await pass(24);
+      return site.outcome(set);
+    }
+    const absent = Array.from({ length: 23 }, (_, index) => meter(`absent${index}`, 10 + index));
+    expect(await outcomeWith(site, ...absent)).toMatchObject({
+      state: 'running',
+      reason: expect.stringMatching(/^no values from .* 18 more$/),
+    });
+    const [other] = await runningSite();
+    const outcome = await outcomeWith(other, meter('hog', 9, ', timeout: 60s'));
+    expect(outcome).toMatchObject({ state: 'went_back', reason: expect.stringMatching(/their turn on the bus: main$/) });
   });
 
   test('is undone when it cuts the gateway off', async () => {
@@ -213,11 +235,13 @@ describe("the gateway's file", () => {
       await box.write(siteOf(meter(name, 2))).reload();
       await until(async () => (await site.api()).edit_version);
       expect([box.devices, box.warnings]).toEqual([before, ['CONFIG_CONFLICT']]);
+      expect(await site.problems()).toEqual(['config_conflict']);
     }
     async function expectSettled(devices) {
       await until(async () => (await site.api()).edit_version === null);
       const { current } = await site.api();
       expect([box.devices, box.warnings, current.state]).toEqual([devices, [], 'running']);
+      expect(await site.problems()).toEqual([]);
       expect(current.text.match(/(?<=- \{ name: )\w+/g)).toEqual(devices);
     }
     await edit('a');
