@@ -64,7 +64,14 @@ function change(
 }
 
 async function set(id: string, path: string, options: ChangeOptions & { dryRun?: boolean }): Promise<void> {
-  const { seenVersion, ...proposal } = (await import('./site-file.ts')).readSiteFile(path, id);
+  const { seenVersion, shownFrom = id, ...proposal } = (await import('./site-file.ts')).readSiteFile(path, id);
+  // Sites are alike, so another's file would pass its trial, and give wrong values under its ratios and units.
+  if (shownFrom !== id)
+    throw new UsageError(
+      printable(
+        `${proposal.name} was shown from ${shownFrom}, not ${id}. To copy it on purpose, delete its "# Shown from" line.`,
+      ),
+    );
   // A file may be set again and again, so the version that it was shown from acknowledges an edit, and never forbids anything.
   const basedOnIn = async (tx: Transaction): Promise<number | undefined> =>
     (await currentVersion(tx, await gatewayKeyOf(tx, id)))?.version === seenVersion ? seenVersion : undefined;

@@ -20,16 +20,21 @@ export function readProfileBeside(path: string, reference: string): string | und
 }
 
 /** `-` is standard input. */
-export function readSiteFile(path: string, gateway: string): SiteDocument & { name: string; seenVersion?: number } {
+export function readSiteFile(
+  path: string,
+  gateway: string,
+): SiteDocument & { name: string; seenVersion?: number; shownFrom?: string } {
   const name = path === '-' ? 'standard input' : path;
   const given = readUserFile(name, path === '-' ? 0 : path);
   const profiles = [...customProfilesOf(new YamlFile(name, given))].map((named) => [named, readProfileBeside(path, named)]);
-  const seen = [...given.matchAll(SHOWN_FROM)].find(([, id]) => id === gateway);
+  const marks = [...given.matchAll(SHOWN_FROM)];
+  const seen = marks.find(([, id]) => id === gateway);
   return {
     name,
     // The lines after it keep their numbers.
     text: given.replace(SHOWN_FROM, (line, _id, _version, end, at) => (at + line.length === given.length ? '' : end)),
     profiles: Object.fromEntries(profiles.filter(([, text]) => text !== undefined)),
     seenVersion: seen && Number(seen[2]),
+    shownFrom: (seen ?? marks[0])?.[1],
   };
 }

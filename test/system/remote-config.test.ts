@@ -29,6 +29,8 @@ test.skipIf(!hasTools(postgresTool('postgres'), 'chromium'))(
     await until('the edit is recorded', async () => (await overview()).running_version === 2);
     const path = join(scope.folder(), 'site.yaml');
     writeFileSync(path, `\uFEFF${(await cli('show')).stdout.replace('every: 2s', 'every: 3s').replaceAll('\n', '\r\n')}`);
+    const other = await run(HOLDFAST_CLOUD, ['config', 'set', 'other', path], { env: { DATABASE_URL: url } });
+    expect(other).toMatchObject({ status: 2, stderr: expect.stringContaining(`was shown from ${id}, not other`) });
     const set = await cli('set', path, '--wait');
     expect(set).toMatchObject({
       status: 0,
