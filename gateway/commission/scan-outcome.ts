@@ -51,7 +51,7 @@ export function concludeScan(
   const hasSections = mayHaveSections(path);
   const lines = commented([
     ...report,
-    `Nothing was written to ${path}: ${refusal}.`,
+    `Nothing was written to ${path}: ${refusal.replace(/\.$/, '')}.`,
     ...(hasSections ? ['Add these to its sections:', ...entries] : []),
   ]);
   return { added: [], configuration: [...lines, ...(hasSections ? [] : entries)].join('\n') };
