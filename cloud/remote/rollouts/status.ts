@@ -52,6 +52,8 @@ export interface TargetRow extends z.infer<typeof targetSchema> {
   now: Date;
 }
 
+const JUST_OFFERED_MS = 30_000;
+
 const ROLLOUTS = `select key as id, kind, subject, payload, tags, stages, max_failures, created_by, created_at, halted_at, halt_reason
   from holdfast.rollouts r`;
 
@@ -77,10 +79,15 @@ export function inState<T extends { state: string }>(targets: T[], ...states: Ta
   return targets.filter(({ state }) => (states as string[]).includes(state));
 }
 
+/** A change to how it sends makes a gateway connect again, maybe before the rollout has learnt that it took the change. */
+function isJustOffered({ state, now, changed_at }: TargetRow): boolean {
+  return state === 'offered' && Math.abs(now.getTime() - changed_at.getTime()) < JUST_OFFERED_MS;
+}
+
 function summaryOf({ payload: _, ...row }: RolloutRow, targets: TargetRow[]): Rollout {
   const counts = Object.fromEntries(TARGET_STATES.map((state) => [state, inState(targets, state).length])) as Rollout['counts'];
   const left = inState(targets, 'waiting', 'offered');
-  const isMoving = counts.trying > 0 || left.some(({ is_online }) => is_online);
+  const isMoving = counts.trying > 0 || left.some((target) => target.is_online || isJustOffered(target));
   const state = row.halted_at ? 'halted' : isMoving ? 'running' : left.length + counts.unheard > 0 ? 'waiting' : 'finished';
   return { ...row, state, counts, stage: stageAfter(row.stages.slice(0, -1), counts.succeeded) + 1 };
 }
