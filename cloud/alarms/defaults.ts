@@ -1,4 +1,4 @@
-// The two alarms that every gateway has without a rule: their settings, and how one is raised and ended.
+// The alarms that every gateway has without a rule: their settings, and how one is raised and ended.
 import * as z from 'zod';
 import { gatewayIdSchema } from '../../shared/ids.ts';
 import { ROLES } from '../../shared/rules/definition.ts';
@@ -8,8 +8,8 @@ import type { Database, Sql } from '../platform/db/database.ts';
 import { gatewayKeyOf } from '../platform/lookup.ts';
 import { addTransition, cloudJudged, type NewTransition, NO_DEVICE } from './transitions.ts';
 
-export const DEFAULT_ALARM_NAMES = { silence: 'Gateway silent', loss: 'Records lost' } as const;
-export const defaultKindSchema = z.enum(['silence', 'loss'], 'must be silence or loss');
+export const DEFAULT_ALARM_NAMES = { silence: 'Gateway silent', loss: 'Records lost', rollout: 'Rollout halted' } as const;
+export const defaultKindSchema = z.enum(['silence', 'loss', 'rollout'], 'must be silence, loss or rollout');
 export const waitSchema = durationBetween(10_000, 30 * 86_400_000);
 const gatewayIds = z.array(gatewayIdSchema).max(10_000);
 
@@ -17,7 +17,7 @@ export const defaultAlarmSchema = z.object({
   kind: defaultKindSchema,
   name: z.string(),
   enabled: z.boolean(),
-  after_ms: z.number().describe('How long the silence or the loss must have stood'),
+  after_ms: z.number().describe('How long the silence, the loss or the halt must have stood'),
   notify: z.array(z.enum(ROLES)),
   except_gateways: z.array(z.string()).describe('It is off for these'),
 });
@@ -42,7 +42,9 @@ export function isOnSql(kind: DefaultKind): string {
 }
 
 export async function listDefaultAlarms(sql: Sql): Promise<DefaultAlarm[]> {
-  const rows = await sql.query<Omit<DefaultAlarm, 'name'>>('select * from holdfast.default_alarms order by kind desc');
+  const rows = await sql.query<Omit<DefaultAlarm, 'name'>>(
+    "select * from holdfast.default_alarms order by kind = 'rollout', kind desc",
+  );
   return rows.map((row) => ({ ...row, name: DEFAULT_ALARM_NAMES[row.kind] }));
 }
 

@@ -68,6 +68,8 @@ const REASON_WORDS: Record<Exclude<Transition['reason'], 'rules'>, string> = {
   records_lost: 'Records were lost',
   records_found: 'The records arrived after all',
   loss_seen: 'The loss was marked as seen',
+  rollout_halted: 'A rollout halted',
+  halt_settled: 'The halt was dealt with',
 };
 
 function isActiveSql(triggers = 'true'): string {

@@ -18,6 +18,8 @@ export const REASONS = [
   'records_lost',
   'records_found',
   'loss_seen',
+  'rollout_halted',
+  'halt_settled',
 ] as const;
 
 /** The `device_key` of an alarm of the gateway itself. */

@@ -41,7 +41,7 @@ async function change(kind: DefaultKind, options: DatabaseOptions, patch: Defaul
 
 export function addDefaultAlarmCommands(alarms: Command): void {
   const withKind = (name: string, description: string): Command =>
-    cloudCommand(alarms, name, description).argument('<kind>', 'silence or loss', parsedBy(defaultKindSchema));
+    cloudCommand(alarms, name, description).argument('<kind>', 'silence, loss or rollout', parsedBy(defaultKindSchema));
 
   cloudCommand(alarms, 'defaults', 'show the alarms that every gateway has without a rule').action(
     async (options: DatabaseOptions) => printResult(options, await withDatabase(options, listDefaultAlarms), table),

@@ -6,6 +6,7 @@ import { recordChange } from '../../platform/changes.ts';
 import type { Transaction } from '../../platform/db/database.ts';
 import { Conflict } from '../../platform/errors.ts';
 import { obstacleSql } from '../state.ts';
+import { noteHalt } from './alarm.ts';
 import type { RolloutKind, Target } from './kind.ts';
 import { KINDS } from './kinds.ts';
 import { stageAfter } from './stages.ts';
@@ -125,6 +126,8 @@ async function haltIfFailing(open: OpenRollout): Promise<boolean> {
   if (failed.length <= open.rollout.max_failures) return false;
   const ids = failed.map(({ gateway }) => gateway);
   await halt(open, AUTOMATIC, `it failed at ${firstFew(ids, 3)}`);
+  const last = failed.reduce((a, b) => (b.changed_at > a.changed_at ? b : a));
+  await noteHalt(open.tx, open.rollout.id, last);
   return true;
 }
 

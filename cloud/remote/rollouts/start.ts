@@ -2,7 +2,8 @@ import type { CloudContext } from '../../platform/feature.ts';
 import { onNotice } from '../../platform/notices.ts';
 import { startPeriodicWorker } from '../../platform/workers/periodic.ts';
 import { addTemplateRoutes } from '../templates/routes.ts';
-import { advance } from './advance.ts';
+import { advance, lockRollouts } from './advance.ts';
+import { hasHalts, judgeHalts } from './alarm.ts';
 import { addRolloutRoutes } from './routes.ts';
 
 const UNDER_WAY_EVERY_MS = 1000;
@@ -22,6 +23,7 @@ export function startRollouts(context: CloudContext): void {
        group by r.key order by r.key`,
     );
     for (const { id } of open) await items.run([id], () => db.transaction((tx) => advance(tx, Number(id))));
+    if (await hasHalts(db)) await db.transaction((tx) => lockRollouts(tx).then(() => judgeHalts(tx)));
     isIdle = !open.some(({ isUnderWay }) => isUnderWay);
     return isIdle ? IDLE_EVERY_MS : UNDER_WAY_EVERY_MS;
   });

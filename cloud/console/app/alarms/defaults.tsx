@@ -17,6 +17,9 @@ const ABOUT: Record<DefaultAlarm['kind'], string> = {
     'Raised when nothing has been heard from a gateway, and ended when it is back. Time when the cloud itself was down does not count. ' +
     'It is raised beside any silence rule of your own.',
   loss: 'Raised when a gateway has lost records, and ended when somebody acknowledges it or marks the loss as seen.',
+  rollout:
+    'Raised when failures halt a rollout, at the gateway that failed last. ' +
+    'It ends when the rollout is resumed, a later one takes its place, or somebody acknowledges it.',
 };
 
 function save({ kind, except_gateways }: DefaultAlarm, fields: Fields): Promise<unknown> {

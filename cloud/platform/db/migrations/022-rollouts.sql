@@ -37,6 +37,10 @@ create table holdfast.rollout_targets (
 create index on holdfast.rollout_targets (gateway_key);
 create index on holdfast.rollout_targets (rollout_key) where state in ('waiting', 'offered', 'trying', 'unheard');
 
+-- The default alarm for a rollout that failures have halted.
+insert into holdfast.default_alarms (kind, after_ms, notify) values ('rollout', 10000, '{technician,admin}');
+alter table holdfast.gateway_alarms add column rollout_key integer references holdfast.rollouts;
+
 -- A fleet rule also goes to the devices that these select. Their assignments are kept up to date by a worker.
 alter table holdfast.fleet_rules
   add column tags text[] not null default '{}',

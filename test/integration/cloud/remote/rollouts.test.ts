@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { lockRollouts } from '../../../../cloud/remote/rollouts/advance.ts';
+import { judgeHalts } from '../../../../cloud/remote/rollouts/alarm.ts';
 import { eventually } from '../../../support/alarms/rig.ts';
 import { onEachDatabase } from '../../../support/databases.ts';
 import { SECOND_METER, templatedFleet, templateOf } from '../../../support/templated-fleet.ts';
@@ -75,6 +77,37 @@ onEachDatabase((cloudOf) => {
     expect((await fleet.detail()).sites).toMatchObject(Array(3).fill({ state: 'current', revision: 3 }));
   });
 
+  test('a halt by failure is one alarm, until it is resumed, acknowledged or replaced', async () => {
+    const { db, api } = cloudOf();
+    const fleet = await fleetOf(2);
+    const [a] = fleet.ids;
+    async function story() {
+      await db.query(`update holdfast.gateway_alarms set since = since - interval '1 minute' where kind = 'rollout'`);
+      for (const _ of [1, 2]) await db.transaction((tx) => lockRollouts(tx).then(() => judgeHalts(tx)));
+      return (await api(`transitions?gateway=${a}`)).body.transitions;
+    }
+    async function fail(rollout) {
+      await fleet.answer(a, 'went_back', 'main stopped');
+      await fleet.step(rollout);
+      const summary = `Rollout ${rollout.id} (${rollout.subject}) halted after it failed here: main stopped`;
+      const [alarm] = await story();
+      expect(alarm).toMatchObject({ name: 'Rollout halted', active: true, summary });
+      return alarm;
+    }
+    const { rollout } = await fleet.first();
+    await fail(rollout);
+    await send(`rollouts/${rollout.id}/resume`, { retry: true });
+    expect(await story()).toMatchObject([{ summary: `Rollout ${rollout.id} was resumed` }, { active: false }]);
+    await send(`rollouts/${rollout.id}/halt`);
+    expect(await story()).toHaveLength(2);
+    const second = (await fleet.apply()).rollout;
+    await fail(second);
+    const third = (await fleet.apply()).rollout;
+    expect((await story())[0].summary).toBe(`Rollout ${third.id} took its place`);
+    await send('inbox/acknowledge', { ids: [(await fail(third)).id] });
+    expect((await story())[0].summary).toMatch(/^Seen by .* stays halted$/);
+  });
+
   test('a gateway that takes the change and says no more halts it', async () => {
     const fleet = await fleetOf(2);
     const { rollout } = await fleet.first();
@@ -88,7 +121,10 @@ onEachDatabase((cloudOf) => {
 
   test('applying the same again, while it is on its way, still gets it there', async () => {
     const fleet = await fleetOf(2);
-    await fleet.first({ stages: '100%' });
+    const { rollout } = await fleet.first({ stages: '100%' });
+    for (const id of fleet.ids) await fleet.setOnline(id, false);
+    expect(await fleet.step(rollout)).toMatchObject({ state: 'running', states: 'offered offered' });
+    for (const id of fleet.ids) await fleet.setOnline(id, true);
     expect((await fleet.finish((await fleet.apply()).rollout)).states).toBe('succeeded succeeded');
   });
 
