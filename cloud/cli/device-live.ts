@@ -30,7 +30,7 @@ async function run(device: string, options: LiveOptions): Promise<void> {
 }
 
 export function addLiveCommand(device: Command): void {
-  cloudCommand(device, 'live', 'have its gateway send readings at once for a while, whatever its send_every')
+  cloudCommand(device, 'live', 'have its gateway send readings at once for a while, whatever its send_every and record_every')
     .argument('<id>', "the device's id", parsedBy(deviceIdSchema))
     .addOption(
       new Option('--for <duration>', `how long, up to ${formatDuration(MAX_LIVE_MS)}`)

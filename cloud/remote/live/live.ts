@@ -1,7 +1,8 @@
-// Live data: for a few minutes, a gateway that holds its readings for `send_every` sends them at once.
+// Live data: for a few minutes, a gateway sends each poll at once, whatever its `send_every` and `record_every`.
 import * as z from 'zod';
 import { formatDuration } from '../../../shared/text/units.ts';
 import { MAX_LIVE_MS } from '../../../shared/wire/cadence.ts';
+import { recordingOf } from '../../history/queries/recording.ts';
 import { recordChange } from '../../platform/changes.ts';
 import type { Database, Sql } from '../../platform/db/database.ts';
 import { Conflict } from '../../platform/errors.ts';
@@ -13,6 +14,7 @@ export const liveSchema = z.object({
   gateway_id: z.string().describe('All of its devices go live together'),
   link: z.enum(LINK_STATES),
   held_for_ms: z.number().describe('How long the gateway usually holds readings: its `send_every`, or what its budget allows'),
+  record_every_ms: z.number().nullable().describe("The device's `record_every`. Null if each poll is recorded"),
   state: z.enum(['off', 'asked', 'live']).describe('asked: the gateway has yet to confirm it'),
   until: z.date().nullable(),
 });
@@ -33,15 +35,18 @@ export async function liveOf(sql: Sql, device: string, now: Date): Promise<Live>
   const row = rows[0] as (typeof rows)[number];
   const link = linkStateOf(row);
   const state = !row.until ? 'off' : row.isTold && link === 'online' ? 'live' : 'asked';
-  return { gateway_id: row.id, link, held_for_ms: row.held_for_ms, state, until: row.until };
+  const { poll_every_ms = 0, record_every_ms: everyMs = 0 } = (await recordingOf(sql, device)) ?? {};
+  const record_every_ms = everyMs > poll_every_ms ? everyMs : null;
+  return { gateway_id: row.id, link, held_for_ms: row.held_for_ms, record_every_ms, state, until: row.until };
 }
 
 /** Replaces any earlier request, so 0 ends it. */
 export function setLive(db: Database, device: string, forMs: number, now: Date, actor: string): Promise<Live> {
   return db.transaction(async (tx) => {
-    const { gateway_id, link, held_for_ms } = await liveOf(tx, device, now);
+    const { gateway_id, link, held_for_ms, record_every_ms } = await liveOf(tx, device, now);
     if (forMs > 0 && link !== 'online') throw new Conflict(`${gateway_id} is not online, so it cannot send live data.`);
-    if (forMs > 0 && held_for_ms === 0) throw new Conflict(`${gateway_id} sends its readings at once already.`);
+    if (forMs > 0 && held_for_ms === 0 && !record_every_ms)
+      throw new Conflict(`${gateway_id} sends its readings at once already.`);
     await tx.query('update holdfast.gateways set live_until = $2, live_told_to = null where id = $1', [
       gateway_id,
       new Date(now.getTime() + forMs),

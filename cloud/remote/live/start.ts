@@ -33,7 +33,10 @@ export function startLive({ api, db, clock }: CloudContext, calls: Calls): void 
   );
   api.put(
     '/devices/:id/live',
-    route('operator', 'Have its gateway send readings at once for a while, whatever its send_every', { ...schemas, body }),
+    route('operator', 'Have its gateway send readings at once for a while, whatever its send_every and record_every', {
+      ...schemas,
+      body,
+    }),
     ({ params, body, caller }) => setLive(db, params.id, body.for_ms, clock.now(), caller.name),
   );
   api.delete('/devices/:id/live', route('operator', 'End live data before its time', schemas), ({ params, caller }) =>

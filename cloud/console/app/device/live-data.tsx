@@ -1,4 +1,4 @@
-// For a gateway that holds its readings to save data: says so, and lets an operator have them at once for a while.
+// Where readings are held or left out to save data: says so, and lets an operator have them at once for a while.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { messageOf } from '../../../../shared/errors.ts';
@@ -12,18 +12,23 @@ import { useHasRole } from '../parts/caller.ts';
 
 export type LiveData = Answer<typeof liveSchema>;
 
-/** Undefined unless the gateway is online and holds its readings as a rule. */
+const savesData = ({ held_for_ms, record_every_ms }: LiveData): boolean => held_for_ms > 0 || record_every_ms !== null;
+
+/** Undefined unless the gateway is online, and as a rule holds this device's readings or leaves some out. */
 export function useLiveData(id: string): LiveData | undefined {
   const [isHeld, setHeld] = useState(true);
   const { data } = useAnswer<LiveData>(ofDevice(id, 'live'), isHeld ? OFTEN_MS : SELDOM_MS);
-  if (data && Boolean(data.held_for_ms) !== isHeld) setHeld(!isHeld);
-  return data?.link === 'online' && data.held_for_ms > 0 ? data : undefined;
+  if (data && savesData(data) !== isHeld) setHeld(!isHeld);
+  return data?.link === 'online' && savesData(data) ? data : undefined;
 }
 
-function wordsOf({ state, until, held_for_ms }: LiveData): string {
+function wordsOf({ state, until, held_for_ms, record_every_ms }: LiveData): string {
   if (state === 'asked') return 'Waiting for the gateway to go live…';
   if (until) return `Live until ${formatClock(Date.parse(until))}. This uses more of the site’s data.`;
-  return `To save data, the gateway holds readings for up to ${formatLength(held_for_ms)}. Alarms come at once.`;
+  const saving = held_for_ms
+    ? `holds readings for up to ${formatLength(held_for_ms)}`
+    : `records a reading every ${formatLength(record_every_ms ?? 0)}`;
+  return `To save data, the gateway ${saving}. Alarms come at once.`;
 }
 
 export function LiveDataNotice({ id, of }: { id: string; of: LiveData }): VNode {

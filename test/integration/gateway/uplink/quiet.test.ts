@@ -19,7 +19,13 @@ const POINTS = [{ name: 'level', table: 'holding', address: 0, type: 'u16' }];
 const HIGH = { name: 'High', device: 'm0', when: [{ type: 'threshold', variable: 'level', operator: '>', value: 50 }] };
 
 /** Connected and settled, with nothing counted yet. */
-async function startSite({ meters = 1, every = '1m', send_every = undefined, prepare = (_link) => {} } = {}) {
+async function startSite({
+  meters = 1,
+  every = '1m',
+  send_every = undefined,
+  record_every = undefined,
+  prepare = (_link) => {},
+} = {}) {
   const id = `site-${++sites}`;
   await fleet.api('gateways', 'POST', { id });
   const link = watchLink(fleet, id);
@@ -30,6 +36,7 @@ async function startSite({ meters = 1, every = '1m', send_every = undefined, pre
     bus: 'lan',
     unit: 10 + n,
     every,
+    record_every,
     points: POINTS,
     commands,
   }));
@@ -234,6 +241,16 @@ describe('with send_every', () => {
     expect(heartbeat + batch).toBeLessThan(25);
     await fleet.stride(290);
     expect((await site.shown()).troubled_devices).toBe(0);
+  });
+
+  test('live data has the polls that record_every leaves out, also without send_every', async () => {
+    const site = await startSite({ every: '10s', record_every: '1h' });
+    expect(await fleet.api(`devices/${site.device}/live`, 'PUT', {})).toMatchObject({
+      held_for_ms: 0,
+      record_every_ms: 3_600_000,
+    });
+    await fleet.stride(30);
+    expect(await site.ageSeconds()).toBeLessThan(12);
   });
 
   test('live data comes at once, outlasts a reconnection, and ends by itself or on request', async () => {
