@@ -1,6 +1,6 @@
 // Requests for a diagnosis: making one, cancelling it, and reading what came of it.
 import * as z from 'zod';
-import { namesAddress } from '../../../shared/diagnosis/bus-options.ts';
+import { type BusOptions, namesAddress } from '../../../shared/diagnosis/bus-options.ts';
 import { OPERATIONS, parseRequest } from '../../../shared/diagnosis/operations.ts';
 import { type Additions, additionsSchema } from '../../../shared/diagnosis/proposal.ts';
 import { commandLine, isOpen, OPEN_STATES, STATES } from '../../../shared/diagnosis/states.ts';
@@ -94,9 +94,13 @@ const COLUMNS = `d.id, d.operation, d.arguments, ${STATE} as state, ${DETAIL} as
 
 type Stored = Diagnosis & { key: number; parts: number; additions: Additions | null };
 
-/** Looking beyond the site's buses, and stopping its rules for a moment, are not for everyone who may look. Throws UsageError. */
+/**
+ * Looking beyond the site's buses, stopping its rules for a moment, and setting a mode that a port keeps, which can silence
+ * its bus, are not for everyone who may look. Throws UsageError.
+ */
 export function roleFor({ operation, arguments: args }: Pick<Request, 'operation' | 'arguments'>): Role {
-  return namesAddress(parseRequest(operation, args).options) || operation === 'restart' ? 'admin' : 'operator';
+  const options: BusOptions = parseRequest(operation, args).options;
+  return namesAddress(options) || options.direction || operation === 'restart' ? 'admin' : 'operator';
 }
 
 export async function findStored(sql: Sql, gateway: string, id: number, lock = ''): Promise<Stored> {

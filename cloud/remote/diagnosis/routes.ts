@@ -46,14 +46,18 @@ export function addDiagnosisRoutes({ api, db }: CloudContext): void {
   );
   api.post(
     '/gateways/:id/diagnoses',
-    route('operator', 'Ask a gateway for a diagnosis. `restart`, and naming a port or an address, need the admin role', {
-      params: ofGateway,
-      body: requestSchema,
-      response: { 202: diagnosisSchema },
-    }),
+    route(
+      'operator',
+      'Ask a gateway for a diagnosis. `restart`, `--direction`, and naming a port or an address, need the admin role',
+      {
+        params: ofGateway,
+        body: requestSchema,
+        response: { 202: diagnosisSchema },
+      },
+    ),
     async ({ params: { id }, body, caller }, reply) => {
       if (!hasRole(caller, roleFor(body)))
-        throw new Forbidden('A restart, and naming a port or an address, need the admin role.');
+        throw new Forbidden('A restart, --direction, and naming a port or an address, need the admin role.');
       return reply.code(202).send(await db.transaction((tx) => requestDiagnosis(tx, id, body, caller.name)));
     },
   );

@@ -209,6 +209,8 @@ test('an operator may look at the configured buses, and only an admin elsewhere 
   expect([await statusOf('restart'), await statusOf('probe', '--tcp=127.0.0.1:1'), await statusOf('probe')]).toEqual([
     403, 403, 202,
   ]);
+  expect(await statusOf('read', 'main', '--trace')).toBe(202);
+  expect(await statusOf('probe', '--direction', 'rts_inverted')).toBe(403);
 });
 
 test('a restart happens only once the cloud has heard of it, and is done when the gateway is back', async () => {
