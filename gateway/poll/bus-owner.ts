@@ -28,6 +28,7 @@ interface Turn {
   run(): Promise<void>;
 }
 
+const URGENT = -NEVER;
 const MAX_WAITING_TURNS = 256;
 const STUCK_AFTER_MS = 30_000;
 /** After asking a silent unit in vain, the other units have the bus to themselves for this many times as long. */
@@ -105,7 +106,7 @@ export class BusOwner {
     if (this.#turns.length >= MAX_WAITING_TURNS)
       return Promise.reject(new Error(`too many requests are waiting for bus ${this.name}`));
     return new Promise((resolve, reject) => {
-      const turn = { rankMs: urgent ? -NEVER : this.context.timers.nowMs(), run: () => job(this.line).then(resolve, reject) };
+      const turn = { rankMs: urgent ? URGENT : this.context.timers.nowMs(), run: () => job(this.line).then(resolve, reject) };
       this.#turns.splice(this.#turns.findLastIndex(({ rankMs }) => rankMs <= turn.rankMs) + 1, 0, turn);
       this.#dispatch();
     });
@@ -185,7 +186,12 @@ export class BusOwner {
   #startTurn(nowMs: number): void {
     this.#busy = true;
     this.#startedMs = nowMs;
-    void (this.#turns.shift() as Turn).run().then(() => this.#release(this.context.timers.nowMs()));
+    const { rankMs, run } = this.#turns.shift() as Turn;
+    void run().then(() => {
+      const endMs = this.context.timers.nowMs();
+      // A scan fills whatever time the polls leave, which does not make them too many for the bus.
+      this.#release(endMs, rankMs === URGENT ? nowMs : endMs);
+    });
   }
 
   #startPoll(polled: PolledDevice, nowMs: number): void {
@@ -233,8 +239,8 @@ export class BusOwner {
     if (hasNeighbours) this.#nextRetryMs = nowMs + RETRY_SPACING * (nowMs - this.#startedMs);
   }
 
-  #release(nowMs: number): void {
-    this.#load.noteBusy(this.#startedMs, nowMs);
+  #release(nowMs: number, loadedFromMs = this.#startedMs): void {
+    this.#load.noteBusy(loadedFromMs, nowMs);
     this.#busy = false;
     this.#dispatch();
   }

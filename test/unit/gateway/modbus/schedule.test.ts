@@ -93,6 +93,20 @@ test('a bus that cannot keep up skips evenly, says so, and was predicted to', as
   expect(predictLoad(config)[0].load).toBeCloseTo((10 * 120) / polls.length, 1);
 });
 
+test("a technician's requests do not make a bus one that cannot keep up", async () => {
+  const { simulator, start, run } = virtualBus();
+  addBank(simulator, 1);
+  const { site, logged } = start([bankDevice(1, [0])]);
+  await run(2000);
+  const askAbsentUnit = (line) => line.ask({ unit: 9, functionCode: 3, address: 0, count: 1 }, { timeoutMs: 2500, pauseMs: 0 });
+  const scan = (left) => left > 0 && site.borrow('bus', askAbsentUnit).then(() => scan(left - 1));
+  scan(5);
+  await run(15_000);
+  const { buses, devices } = site.status();
+  expect(devices[0].skipped_polls).toBeGreaterThan(3);
+  expect([buses[0].overloaded, logged]).toEqual([false, []]);
+});
+
 test('a reload leaves unchanged devices and the port alone', async () => {
   const { simulator, start, run, wire } = virtualBus();
   for (const id of [1, 2, 3]) addBank(simulator, id);
