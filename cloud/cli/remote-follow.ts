@@ -49,16 +49,17 @@ export async function addFindings(
   options: RemoteOptions,
   names?: string[],
 ): Promise<Omit<Added, 'changed'>> {
-  const { added, diff, version: set } = await db.transaction((tx) => addFound(tx, gateway, id, actor(), names));
+  const { added, notes, diff, version: set } = await db.transaction((tx) => addFound(tx, gateway, id, actor(), names));
   console.error(`Version ${set.version} of the configuration adds ${added.join(', ') || 'the bus'}.`);
-  if (!options.wait) return { added, diff, version: set };
+  for (const note of notes) console.error(note);
+  if (!options.wait) return { added, notes, diff, version: set };
   console.error('Waiting for the gateway to try it. Interrupting this does not take it back.');
   const key = await gatewayKeyOf(db, gateway);
   const version = versionSchema.parse(await whilePending(() => findVersion(db, key, set.version), isPending, options.expiresIn));
   const outcome = `${version.state.replace('_', ' ')}${version.reason ? `: ${version.reason}` : ''}`;
   console.error(version.ran_at ? `${gateway} runs it.` : `${gateway} does not run it (${outcome}).`);
   if (!version.ran_at) process.exitCode = 1;
-  return { added, diff, version };
+  return { added, notes, diff, version };
 }
 
 async function saveBundle(db: Database, gateway: string, id: number, { bundle }: RemoteOptions): Promise<void> {
@@ -72,8 +73,13 @@ async function saveBundle(db: Database, gateway: string, id: number, { bundle }:
   console.error(describeBundle(path));
 }
 
-async function untilEnded(db: Database, gateway: string, id: number, stop: AbortSignal): Promise<DiagnosisWithOutput> {
-  const terminal = thisTerminal();
+async function untilEnded(
+  db: Database,
+  gateway: string,
+  id: number,
+  stop: AbortSignal,
+  terminal: Terminal,
+): Promise<DiagnosisWithOutput> {
   const print = linePrinter(terminal);
   const startMs = performance.now();
   let [parts, said, hasCancelled] = [0, '', false];
@@ -117,13 +123,24 @@ function remarkOn(
 export async function follow(db: Database, gateway: string, id: number, options: RemoteOptions, isOwn: boolean): Promise<void> {
   const [stop, ended] = [new AbortController(), new AbortController()];
   if (isOwn) void stopRequested(ended.signal).then(() => stop.abort());
-  const seen = await untilEnded(db, gateway, id, stop.signal).finally(() => ended.abort());
+  // A scan's JSON names what was added, so it is held until that is known.
+  const held: string[] = [];
+  const terminal = thisTerminal();
+  if (isOwn && options.add && options.json) terminal.print = (text) => held.push(text);
+  const seen = await untilEnded(db, gateway, id, stop.signal, terminal).finally(() => ended.abort());
   // As at the gateway, a scan or a trace that is stopped has still done its job.
   const isStoppable = seen.operation === 'scan' || seen.operation === 'trace';
   const hasRun = seen.state === 'done' || seen.state === 'failed' || (seen.state === 'cancelled' && isStoppable);
   process.exitCode = hasRun ? (seen.exit_status ?? 1) : 1;
   if (seen.has_bundle) await saveBundle(db, gateway, id, options);
-  if (!seen.additions) return;
-  if (options.add && seen.state === 'done') await addFindings(db, gateway, id, options);
-  else console.error(`To add them: holdfast-cloud remote ${gateway} add ${id}`);
+  let added: string[] | null = null;
+  try {
+    const outcome = seen.additions && options.add && seen.state === 'done' ? await addFindings(db, gateway, id, options) : null;
+    if (outcome?.version.ran_at) added = outcome.added;
+  } finally {
+    const json = held.join('\n');
+    if (json) console.log(added ? JSON.stringify({ ...JSON.parse(json), added }, null, 2) : json);
+    // After a failure too, so that a scan of minutes need not be repeated.
+    if (seen.additions && !added) console.error(`To add them: holdfast-cloud remote ${gateway} add ${id}`);
+  }
 }

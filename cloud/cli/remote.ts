@@ -6,7 +6,7 @@ import { examples, parsedBy, printResult } from '../../shared/process/command-li
 import { formatTable } from '../../shared/text/table.ts';
 import type { Database } from '../platform/db/database.ts';
 import { keySchema, MAX_PAGE } from '../platform/paging.ts';
-import { choiceSchema } from '../remote/diagnosis/add-found.ts';
+import { choiceSchema, requireAddable } from '../remote/diagnosis/add-found.ts';
 import {
   cancelDiagnosis,
   type Diagnosis,
@@ -15,7 +15,6 @@ import {
   requestSchema,
   USUAL_EXPIRY,
 } from '../remote/diagnosis/requests.ts';
-import { requirePermission } from '../remote/state.ts';
 import { withDatabase } from './database.ts';
 import { actor, cloudCommand } from './options.ts';
 import { addFindings, follow, type RemoteOptions } from './remote-follow.ts';
@@ -93,7 +92,7 @@ async function ask(gateway: string, name: string, given: string[], options: Remo
   if (error) throw new UsageError(`Its arguments: ${error.issues[0]?.message}`);
   await withDatabase(options, async (db) => {
     // Before the scan, which may take minutes.
-    if (options.add) await requirePermission(db, gateway, 'configure');
+    if (options.add) await requireAddable(db, gateway);
     const asked = await db.transaction((tx) =>
       requestDiagnosis(tx, gateway, { ...data, expires_in: options.expiresIn }, actor()),
     );

@@ -5,12 +5,14 @@ import { UsageError } from '../../../shared/errors.ts';
 import { deviceIdSchema } from '../../../shared/ids.ts';
 import { addressOf, isSerial } from '../../../shared/modbus/transport.ts';
 import type { SiteConfig } from '../../../shared/site/site.ts';
-import type { Transaction } from '../../platform/db/database.ts';
-import { Conflict } from '../../platform/errors.ts';
-import { siteOf } from '../config/review.ts';
+import type { Sql, Transaction } from '../../platform/db/database.ts';
+import { Conflict, withCliHint } from '../../platform/errors.ts';
+import { siteState } from '../config/overview.ts';
+import { type Proposal, reviewDocument, siteOf } from '../config/review.ts';
 import { type SetResult, setVersion } from '../config/set.ts';
 import { currentVersion } from '../config/versions.ts';
 import { requirePermission } from '../state.ts';
+import { templateAt } from '../templates/sites.ts';
 import { findStored } from './requests.ts';
 
 export const choiceSchema = z.strictObject({
@@ -24,6 +26,24 @@ export const choiceSchema = z.strictObject({
 
 export interface Added extends SetResult {
   added: string[];
+  /** What else follows from it, in sentences. */
+  notes: string[];
+}
+
+/** Returns the gateway's key, unless nothing could be added to its configuration now. */
+export async function requireAddable(sql: Sql, gateway: string): Promise<number> {
+  const key = await requirePermission(sql, gateway, 'configure');
+  const { edit_version } = await siteState(sql, key);
+  if (edit_version === null) return key;
+  const message = `The file of ${gateway} has an edit that is not in force, version ${edit_version}. Settle that first.`;
+  throw withCliHint(new Conflict(message), `To do so: holdfast-cloud config use ${gateway} cloud|file`);
+}
+
+async function notesOn(sql: Sql, gateway: string, key: number, proposal: Proposal): Promise<string[]> {
+  const template = await templateAt(sql, key);
+  const { budget_notes } = await reviewDocument(sql, gateway, proposal);
+  const leaves = `${gateway} took the template ${template}, whose rollouts now skip it. Forcing one would remove what was added.`;
+  return template ? [leaves, ...budget_notes] : budget_notes;
 }
 
 /** The configuration may have changed since the scan, and perhaps by an earlier addition from it. */
@@ -48,13 +68,15 @@ export async function addFound(tx: Transaction, gateway: string, id: number, aut
   const proposed = additions.devices.map(({ name }) => name);
   const unknown = names?.find((name) => !proposed.includes(name));
   if (unknown) throw new UsageError(`The scan proposes no ${unknown}. It proposes: ${proposed.join(', ') || 'no device'}.`);
-  const current = await currentVersion(tx, await requirePermission(tx, gateway, 'configure'));
+  const key = await requireAddable(tx, gateway);
+  const current = await currentVersion(tx, key);
   const site = current && siteOf(current, gateway);
   if (!site) throw new Conflict(`This cloud has no copy of the configuration of ${gateway} that it can read.`);
   const left = stillToAdd(additions, site, names);
   if (isEmpty(left)) throw new Conflict('That is in the configuration already.');
   const added = left.devices.map(({ name }) => name);
   const note = `adds ${added.join(', ') || `bus ${left.bus}`}, found by scan ${id}`.slice(0, 200);
-  const text = withProposal(current.text, left);
-  return { added, ...(await setVersion(tx, gateway, { text, basedOn: current.version, isWhole: true, author, note })) };
+  const proposal = { text: withProposal(current.text, left), basedOn: current.version, isWhole: true };
+  const notes = await notesOn(tx, gateway, key, proposal);
+  return { added, notes, ...(await setVersion(tx, gateway, { ...proposal, author, note })) };
 }

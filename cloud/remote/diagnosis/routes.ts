@@ -23,6 +23,12 @@ import {
 
 const route = routesTagged('Remote diagnosis');
 const params = ofGateway.extend({ request: keySchema });
+const addedSchema = z.object({
+  added: z.array(z.string()),
+  notes: z.array(z.string()).describe("What it means for the site's template and data budget"),
+  version: versionSchema,
+  diff: z.string(),
+});
 
 export function addDiagnosisRoutes({ api, db }: CloudContext): void {
   api.get(
@@ -96,7 +102,7 @@ export function addDiagnosisRoutes({ api, db }: CloudContext): void {
     route('admin', "Add what a scan found to the gateway's configuration, as a new version", {
       params,
       body: choiceSchema.nullish(),
-      response: { 200: z.object({ added: z.array(z.string()), version: versionSchema, diff: z.string() }) },
+      response: { 200: addedSchema },
     }),
     ({ params: { id, request }, body, caller }) => db.transaction((tx) => addFound(tx, id, request, caller.name, body?.devices)),
   );

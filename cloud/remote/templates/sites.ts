@@ -53,6 +53,11 @@ function usesAt(sql: Sql, key: number, withPending: boolean): Promise<Use[]> {
   );
 }
 
+/** The name of the template that the site last took. */
+export async function templateAt(sql: Sql, key: number): Promise<string | undefined> {
+  return (await usesAt(sql, key, true))[0]?.name;
+}
+
 export async function noteUse(tx: Transaction, key: number, version: number, { name, revision }: Made): Promise<void> {
   await tx.query(
     `insert into holdfast.site_template_uses (gateway_key, version, name, revision) values ($1, $2, $3, $4)

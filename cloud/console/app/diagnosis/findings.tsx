@@ -23,6 +23,7 @@ interface Props {
 export function Findings({ gateway, path, additions: { bus, devices }, choices }: Props): VNode {
   const [isBusy, setBusy] = useState(false);
   const [problem, setProblem] = useState('');
+  const [notes, setNotes] = useState<string[]>([]);
   const reporting = useAnswer<GatewayDetail>(ofGateway(gateway), OFTEN_MS).data?.devices ?? [];
   const isAdmin = useHasRole('admin');
   const obstacle = choices.configure_obstacle ?? (isAdmin ? null : 'it needs the admin role');
@@ -32,7 +33,10 @@ export function Findings({ gateway, path, additions: { bus, devices }, choices }
     async function add(): Promise<void> {
       setBusy(true);
       setProblem('');
-      await ask(`${path}/add`, { method: 'POST', body: { devices: names } }).catch((error) => setProblem(messageOf(error)));
+      await ask<{ notes: string[] }>(`${path}/add`, { method: 'POST', body: { devices: names } }).then(
+        (added) => setNotes(added.notes),
+        (error) => setProblem(messageOf(error)),
+      );
       setBusy(false);
       refresh();
     }
@@ -70,6 +74,7 @@ export function Findings({ gateway, path, additions: { bus, devices }, choices }
       {obstacle && left.length > 0 && <p class="faint">Adding is not possible: {obstacle}.</p>}
       {!obstacle && left.length > 1 && <p>{addButton(`Add all ${left.length}`)}</p>}
       {!obstacle && devices.length === 0 && !choices.buses.includes(bus) && <p>{addButton(`Add bus ${bus}`)}</p>}
+      {notes.length > 0 && <Notice tone="warn">{notes.join(' ')}</Notice>}
       {choices.undone && left.length > 0 && <Notice tone="warn">{choices.undone}</Notice>}
       {problem && (
         <p class="notice bad" role="alert">

@@ -141,6 +141,23 @@ test('a scan shows its progress, allows no second one, and keeps what it found w
   };
   expect(await site.ended(scan)).toMatchObject({ state: 'cancelled', progress: null, additions });
   await expect(fleet.api(`${site.path}/${scan.id}/add`, 'POST')).rejects.toThrow('remote.configure');
+
+  await fleet.stopAll();
+  const [{ key }] = await fleet.db.query(
+    `update holdfast.gateways set remote_state = jsonb_set(remote_state, '{allows,configure}', 'true') where id = $1 returning key`,
+    [site.id],
+  );
+  const noteEdit = (version) =>
+    fleet.db.query('update holdfast.config_sites set edit_version = $2 where gateway_key = $1', [key, version]);
+  await noteEdit(1);
+  await expect(fleet.api(`${site.path}/${scan.id}/add`, 'POST')).rejects.toThrow(/409.*Settle that first/);
+  await noteEdit(null);
+  await fleet.db.query(`insert into holdfast.site_templates values ('pumps', 1, '', '{}', '{}', '{}', 'test')`);
+  await fleet.db.query(`insert into holdfast.site_template_uses values ($1, 1, 'pumps', 1)`, [key]);
+  expect(await fleet.api(`${site.path}/${scan.id}/add`, 'POST')).toMatchObject({
+    added: ['meter-4'],
+    notes: [expect.stringContaining('template pumps, whose rollouts now skip it')],
+  });
 });
 
 test('a request that a crash, a silence or a restored database cut short says so, and is not run again', async () => {
