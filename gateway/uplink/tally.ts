@@ -4,6 +4,8 @@ import type { MessageOf } from '../../shared/wire/messages.ts';
 const RECENT_BATCHES = 100;
 const TREND_MS = 30_000;
 const MIN_TREND_MS = 2000;
+/** So much may be on its way on a sound link, and every look may fall between a commit and its ack. */
+const IN_FLIGHT_MS = 5000;
 const CLONE_MEMORY_MS = 600_000;
 
 /** What the uplink has to tell about itself. It outlives connections. */
@@ -17,7 +19,7 @@ export class UplinkTally {
   #lastAckAtMs: number | null = null;
   #recentlySent = 0;
   #recentlyTimedOut = 0;
-  #queue: { atMs: number; undelivered: number }[] = [];
+  #queue: { atMs: number; undelivered: number; acceptedSeq: number }[] = [];
 
   constructor(private readonly monoMs: () => number) {}
 
@@ -46,10 +48,10 @@ export class UplinkTally {
   }
 
   /** About once a second: how many records the cloud lacks, or null while nothing is getting through. */
-  observeQueue(undelivered: number | null): void {
+  observeQueue(undelivered: number | null, acceptedSeq = 0): void {
     const atMs = this.monoMs();
     if (undelivered === null) this.#queue = [];
-    else this.#queue.push({ atMs, undelivered });
+    else this.#queue.push({ atMs, undelivered, acceptedSeq });
     while (this.#queue[1] && atMs - this.#queue[1].atMs >= TREND_MS) this.#queue.shift();
   }
 
@@ -72,7 +74,8 @@ export class UplinkTally {
     const half = this.#queue.length >> 1;
     if (lowest(half) === 0) return { drain_seconds: 0, never_drains: false };
     const drained = oldest.undelivered - newest.undelivered;
-    const isGrowing = spanMs >= TREND_MS && lowest(half) > lowest(0, half);
+    const inFlight = ((newest.acceptedSeq - oldest.acceptedSeq) * IN_FLIGHT_MS) / spanMs;
+    const isGrowing = spanMs >= TREND_MS && lowest(half) > Math.max(lowest(0, half), inFlight);
     if (drained <= 0 || spanMs < MIN_TREND_MS) return { drain_seconds: null, never_drains: isGrowing };
     return { drain_seconds: Math.ceil(((newest.undelivered / drained) * spanMs) / 1000), never_drains: false };
   }
