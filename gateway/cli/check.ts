@@ -2,7 +2,13 @@ import type { Command } from 'commander';
 import { describePrediction, type Prediction, predictionWarningsOf } from '../../shared/budget/advice.ts';
 import { InvalidFile } from '../../shared/config/yaml-file.ts';
 import { examples, printResult } from '../../shared/process/command-line.ts';
-import { type DeviceRecording, recordingOf, recordingRows, recordingWarnings } from '../../shared/site/recording.ts';
+import {
+  coarseRuleWarnings,
+  type DeviceRecording,
+  recordingOf,
+  recordingRows,
+  recordingWarnings,
+} from '../../shared/site/recording.ts';
 import { formatTable } from '../../shared/text/table.ts';
 import { predictData } from '../budget/predict.ts';
 import { type Config, loadConfig } from '../config/load.ts';
@@ -22,7 +28,7 @@ interface Checked {
   warnings: string[];
 }
 
-function warningsFor({ devices, origin }: Config, loads: PredictedLoad[]): string[] {
+function warningsFor({ devices, rules, origin }: Config, loads: PredictedLoad[]): string[] {
   const warnings = devices.length === 0 ? ['There are no devices yet. `holdfast scan` finds them.'] : [];
   warnings.push(...originWarnings(origin).map(({ code, message, remedy }) => `${code}: ${message}. ${remedy}`));
   for (const { bus, load } of loads) {
@@ -35,7 +41,7 @@ function warningsFor({ devices, origin }: Config, loads: PredictedLoad[]): strin
     if (layout.ctRatio !== null || !points.some((point) => point.ct)) continue;
     warnings.push(`CT_CONFIG_MISS: ${name} needs a ct_ratio, here or in the cloud. Until then its CT values are uncalibrated.`);
   }
-  return [...warnings, ...devices.flatMap(recordingWarnings)];
+  return [...warnings, ...devices.flatMap((device) => [...recordingWarnings(device), ...coarseRuleWarnings(device, rules)])];
 }
 
 function forPeople({ file, configuration, buses, recording, data, warnings }: Checked): string {

@@ -4,6 +4,7 @@ import { shownResolution } from '../records/rounding.ts';
 import type { Ratios } from '../records/values.ts';
 import type { Cell } from '../text/table.ts';
 import { formatDuration } from '../text/units.ts';
+import type { LocalRules } from './rules.ts';
 import type { Device } from './site.ts';
 
 export interface DeviceRecording {
@@ -48,6 +49,28 @@ export function recordingRows(devices: DeviceRecording[] = []): Cell[][] {
     ];
   });
   return rows.length > 0 ? [['DEVICE', 'POLLED EVERY', 'RECORDED EVERY', 'VALUES ROUNDED', 'TO'], ...rows] : [];
+}
+
+/** A step of more than this share of a rule's limit moves that limit by more than its author would expect. */
+const COARSE_SHARE = 0.1;
+
+/** Rules judge rounded values, so `PF_TOTAL < 0.9` in steps of 1 is false down to 0.5. */
+export function coarseRuleWarnings(device: Device, rules: LocalRules): string[] {
+  const steps = new Map(roundedOf(device, ratiosInFile(device)).map(({ variable, resolution }) => [variable, resolution]));
+  return rules.flatMap(({ deviceId, group }) =>
+    (deviceId === device.id ? group.when : []).flatMap((rule) => {
+      if (!('operator' in rule) || typeof rule.value !== 'number') return [];
+      const step = steps.get(rule.variable) ?? 0;
+      const deadband = 'deadband' in rule ? rule.deadband : 0;
+      const what =
+        rule.value && step > COARSE_SHARE * Math.abs(rule.value)
+          ? `limit of ${rule.value}`
+          : deadband && step > deadband && `deadband of ${deadband}`;
+      return what
+        ? `"${group.name}" judges ${rule.variable} of ${device.name} rounded to ${step}, which is too coarse for its ${what}.`
+        : [];
+    }),
+  );
 }
 
 /** What the file asks for, and does not get. */

@@ -8,7 +8,7 @@ import { decodeBlock, encodeBlock } from '../../../../shared/codec/block.ts';
 import { layoutSchema } from '../../../../shared/records/layout.ts';
 import { shownResolution } from '../../../../shared/records/rounding.ts';
 import { shownValue } from '../../../../shared/records/values.ts';
-import { recordingOf, recordingRows, recordingWarnings } from '../../../../shared/site/recording.ts';
+import { coarseRuleWarnings, recordingOf, recordingRows, recordingWarnings } from '../../../../shared/site/recording.ts';
 import { formatTable } from '../../../../shared/text/table.ts';
 import { siteConfig } from '../../../support/site.ts';
 
@@ -132,4 +132,15 @@ test('check says what is rounded, and what is not though the file asks for it', 
     expect.stringMatching(/once it has a ct_ratio/),
   ]);
   expect(recordingWarnings(deviceOf(points))).toEqual([]);
+});
+
+test.each([
+  [1, { value: 0.9 }, 'limit of 0.9'],
+  [5, { value: 253, deadband: 2 }, 'deadband of 2'],
+  [1, { value: 253, deadband: 2 }, null],
+  [1, { value: 0 }, null],
+])('a step of %d under a rule with %j is warned of as too coarse for its %s', (resolution, limits, what) => {
+  const device = deviceOf([{ name: 'x' }], { resolution });
+  const group = { name: 'Low', when: [{ type: 'threshold', variable: 'x', operator: '<', deadband: 0, ...limits }] };
+  expect(coarseRuleWarnings(device, [{ deviceId: device.id, group }])).toEqual(what ? [expect.stringContaining(what)] : []);
 });
