@@ -79,11 +79,11 @@ class ConnectionMeter {
     this.spend(2 * (SYN_BYTES + this.#headerBytes - HEADER_BYTES), 'connecting');
   }
 
-  /** One that is refused has no subscription, but its packets to close are a little more. */
-  shookHands(morePackets = 0): void {
+  /** One that is refused has as many packets: those that close it stand in for the subscription's. */
+  shookHands(): void {
     const received = this.socket?.bytesRead ?? 0;
     const usual = received === 0 ? 3 : this.isTls ? TLS_HANDSHAKE_PACKETS : PLAIN_HANDSHAKE_PACKETS;
-    this.#count(0, usual + morePackets + 2 * Math.max(0, segmentsOf(received) - 2), 'connecting');
+    this.#count(0, usual + 2 * Math.max(0, segmentsOf(received) - 2), 'connecting');
   }
 
   closed(): void {
@@ -139,7 +139,7 @@ export function metered(open: OpenUplink, spend: Spend, monoMs: () => number): O
     } catch (error) {
       if (meter.socket) {
         spend(lookupBytes, 'connecting');
-        meter.shookHands(1);
+        meter.shookHands();
       } else if (!NEVER_LEFT.test(codeOf(error))) spend(lookupBytes + failedAttemptBytes(error, monoMs() - startMs), 'attempt');
       throw error;
     }
