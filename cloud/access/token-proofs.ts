@@ -150,7 +150,8 @@ export function requireProofs<T extends Transport>(parts: ProofParts, join: (onF
   );
 
   async function sendIfProved(gateway: string, payload: Buffer, token: Token | null): Promise<void> {
-    const maySend = (known: Token | null): boolean => known !== null && (known.isUsed || !known.provesToken);
+    // Ingest's answers tell an unknown or revoked gateway why it is refused.
+    const maySend = (known: Token | null): boolean => !known?.provesToken || known.isUsed;
     if (maySend(token) || maySend(await remember(gateway, readToken(gateway)))) broker.send(gateway, payload);
   }
 
