@@ -9,6 +9,7 @@ import { formatSize } from '../../../shared/text/units.ts';
 import { MAX_PIECE_BYTES } from '../../../shared/wire/releases.ts';
 import { sleep } from '../../clock/timers.ts';
 import type { Install } from '../../platform/install.ts';
+import { collectGarbage, doneWithBuffer, noteOneOffWork } from '../../platform/memory.ts';
 import type { RemoteHost } from '../host.ts';
 import { checkRoom, hasContent, lackingFiles, sizeOf } from './files.ts';
 
@@ -23,6 +24,8 @@ const WAIT_TOLD_AFTER_MS = 10_000;
 const MIN_STEP_BYTES = 200_000;
 /** A call and its reply, beside the piece. */
 const CALL_BYTES = 200;
+/** Some pieces outlive the quick collections, and are too small on the heap to cause a full one. */
+const COLLECT_EVERY_BYTES = 2 ** 20;
 const OUTAGE_HOURS = 48;
 /** While it is not known how fast the outbox fills. */
 const OUTBOX_GUESS_BYTES = 256 * 2 ** 20;
@@ -39,6 +42,7 @@ export class Download {
   #leftBytes = 0;
   #leftParts = 0;
   #unpackedBytes = 0;
+  #uncollectedBytes = 0;
   #nextStepAtLeftBytes = Number.POSITIVE_INFINITY;
 
   constructor(
@@ -90,6 +94,7 @@ export class Download {
       const fitting = Math.floor((data.length * PIECE_MS) / Math.max(1, timers.nowMs() - askedMs));
       this.#pieceBytes = Math.max(MIN_PIECE_BYTES, Math.min(fitting, 2 * this.#pieceBytes, MAX_PIECE_BYTES));
       await appendFile(path, data);
+      this.#release(data);
       from += data.length;
       this.#leftBytes -= data.length;
       if (from === part.bytes) this.#leftParts--;
@@ -99,13 +104,22 @@ export class Download {
     return false;
   }
 
+  #release(data: Buffer): void {
+    doneWithBuffer(data);
+    noteOneOffWork();
+    this.#uncollectedBytes += data.length;
+    if (this.#uncollectedBytes < COLLECT_EVERY_BYTES) return;
+    this.#uncollectedBytes = 0;
+    collectGarbage();
+  }
+
   async #waitForTurn(): Promise<void> {
-    const { calls, timers, allowance } = this.host;
+    const { timers, allowance } = this.host;
     const sinceMs = timers.nowMs();
     for (let told: string | null = null; ; ) {
       this.signal.throwIfAborted();
       const overBudget = allowance.refusalOf(this.#leftBytes + this.#leftParts * CALL_BYTES);
-      if (!overBudget && !calls.link?.hasBacklog()) break;
+      if (!overBudget && !this.#areReadingsWaiting()) break;
       const cause = overBudget ? 'budget' : timers.nowMs() - sinceMs >= WAIT_TOLD_AFTER_MS ? 'backlog' : null;
       if (cause && cause !== told) {
         told = cause;
@@ -119,6 +133,12 @@ export class Download {
     this.#nextStepAtLeftBytes = this.#leftBytes - Math.max(MIN_STEP_BYTES, this.#totalBytes / 10);
     this.#checkRoom();
     await this.tell(this.#progress());
+  }
+
+  /** Those that the budget holds back do not wait for the link, and the download itself may be why they are held. */
+  #areReadingsWaiting(): boolean {
+    const { calls, status } = this.host;
+    return Boolean(calls.link?.hasBacklog()) && status().data?.budget?.state !== 'holding';
   }
 
   #progress(): string {

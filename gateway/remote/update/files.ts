@@ -7,6 +7,7 @@ import { UsageError } from '../../../shared/errors.ts';
 import type { Part, ReleaseFile } from '../../../shared/release/manifest.ts';
 import { formatSize } from '../../../shared/text/units.ts';
 import { diskSpaceOf } from '../../outbox/space.ts';
+import { noteOneOffWork } from '../../platform/memory.ts';
 
 /** Left free for the system, on top of whatever is needed. */
 const MARGIN_BYTES = 64 * 2 ** 20;
@@ -21,8 +22,10 @@ export async function hasContent(path: string, { sha256, bytes }: Part): Promise
     if (!stats.isFile() || stats.size !== bytes) return false;
     // One buffer for all of Node's 120 MB, so that no garbage piles up.
     const [hash, buffer] = [createHash('sha256'), Buffer.allocUnsafe(Math.min(bytes + 1, 65_536))];
-    for (let read = await file.read(buffer); read.bytesRead > 0; read = await file.read(buffer))
+    for (let read = await file.read(buffer); read.bytesRead > 0; read = await file.read(buffer)) {
       hash.update(buffer.subarray(0, read.bytesRead));
+      noteOneOffWork();
+    }
     return hash.digest('hex') === sha256;
   } finally {
     await file.close();
