@@ -2,8 +2,10 @@
 import { messageOf } from '../../../shared/errors.ts';
 import type { SiteDocument } from '../../../shared/site/document.ts';
 import { CHUNK_BYTES, packDocument, type Sync, syncReplySchema } from '../../../shared/wire/config.ts';
+import { sleep } from '../../clock/timers.ts';
 import { documentInForce, documentOfFile } from '../../config/document-of.ts';
 import { readSavedVersion } from '../../config/saved.ts';
+import { isOnTrial } from '../../platform/install.ts';
 import { collectGarbage } from '../../platform/memory.ts';
 import { CallRefused } from '../../uplink/calls.ts';
 import type { RemoteHost } from '../host.ts';
@@ -12,6 +14,7 @@ import { saveVersion, takeOffer } from './take.ts';
 
 /** A cloud that keeps asking gets no more than this for one nudge. */
 const MAX_ROUNDS = 12;
+const LOOK_EVERY_MS = 1000;
 
 /** Returns why the cloud would not have it, or null. */
 async function upload({ calls, stopping }: RemoteHost, hash: string, document: SiteDocument): Promise<string | null> {
@@ -40,6 +43,11 @@ function renumber(host: RemoteHost, uid: string | null, version: number | undefi
   }
 }
 
+/** A release that may yet go back must save no configuration: the version before it might not read that. */
+async function untilReleaseIsConfirmed({ timers, stopping }: RemoteHost): Promise<void> {
+  while (isOnTrial() && !stopping.aborted) await sleep(timers, LOOK_EVERY_MS, stopping);
+}
+
 async function exchange(host: RemoteHost, standing: Standing): Promise<void> {
   let withheld: string | null = null;
   for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -53,6 +61,7 @@ async function exchange(host: RemoteHost, standing: Standing): Promise<void> {
     renumber(host, report.uid, running);
     if (wants)
       withheld = await upload(host, wants, wants === report.hash ? documentInForce(origin) : documentOfFile(file.read()));
+    else if (offer && isOnTrial()) await untilReleaseIsConfirmed(host);
     else if (offer) await takeOffer(host, standing, offer);
     else return;
   }

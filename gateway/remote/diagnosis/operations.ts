@@ -4,7 +4,6 @@ import type { ProbeOptions, ScanOptions, TraceOptions } from '../../../shared/di
 import { isEmpty } from '../../../shared/diagnosis/proposal.ts';
 import { quirksOf } from '../../../shared/diagnosis/quirk-options.ts';
 import { resultText } from '../../../shared/diagnosis/terminal.ts';
-import { messageOf } from '../../../shared/errors.ts';
 import { deviceNamed } from '../../../shared/site/lookup.ts';
 import { askSite, type SiteUpdate } from '../../commission/ask-site.ts';
 import type { SiteCall } from '../../commission/bus-access.ts';
@@ -16,7 +15,7 @@ import { entriesOf } from '../../commission/scan-outcome.ts';
 import { propose } from '../../commission/scan-proposal.ts';
 import { commented, findings as scanFindings } from '../../commission/scan-report.ts';
 import { printFrames, type Session } from '../../commission/session.ts';
-import { type Config, loadConfig } from '../../config/load.ts';
+import type { Config } from '../../config/load.ts';
 import { packBundle } from '../../doctor/bundle.ts';
 import { checkCloudInUse } from '../../doctor/cloud.ts';
 import { examine } from '../../doctor/examine.ts';
@@ -24,8 +23,8 @@ import { type Finding, formatFindings, isHealthy, problem } from '../../doctor/f
 import { canRestart } from '../../platform/restart.ts';
 import { readSavedLog } from '../../platform/saved-log.ts';
 import { formatStatus } from '../../status/format.ts';
-import { checkedSunSpecFor } from '../../sunspec/load.ts';
 import type { RemoteHost } from '../host.ts';
+import { startProblem } from '../start-problem.ts';
 import { betweenPolls } from './between-polls.ts';
 import { allowedBus, checkWaits } from './limits.ts';
 import type { Reporter } from './reporter.ts';
@@ -56,18 +55,8 @@ function recentLog(host: RemoteHost): string[] {
   return [...saved, ...(saved.length > 0 ? [THIS_RUN] : []), ...(host.log.recent ?? [])];
 }
 
-/** Why the daemon could not start from its file as it is now, or null. */
-async function startProblem(host: RemoteHost): Promise<string | null> {
-  try {
-    await checkedSunSpecFor(loadConfig(host.config().path));
-    return null;
-  } catch (error) {
-    return messageOf(error);
-  }
-}
-
 async function doctor({ host, session }: Context, { options }: Parsed): Promise<Finding[]> {
-  const fault = await startProblem(host);
+  const fault = await startProblem(host.config());
   const remedy = 'The running configuration stays in force, but the daemon could not start again. Mend the file.';
   const findings = (await examine(host.config(), host.status(), session.ask, checkCloudInUse)).map((finding) =>
     fault !== null && finding.check === 'configuration' ? problem(finding.check, fault, remedy) : finding,
@@ -132,7 +121,7 @@ const RUNNERS: { [Name in Operation]: (context: Context, request: Parsed<never>)
   },
   async restart({ host, session }, { options }: Parsed) {
     if (!canRestart()) throw new Error('This daemon was not started by `holdfast run`, and cannot restart itself.');
-    const fault = await startProblem(host);
+    const fault = await startProblem(host.config());
     if (fault) throw new Error(`Not restarting, since the daemon could not start again from its file:\n${fault}`);
     const { id, epoch } = host.status();
     session.print(resultText(options, { id, ended_epoch: epoch }, () => `Gateway ${id} ends epoch ${epoch}, and restarts.`));

@@ -10,9 +10,9 @@ export function answeringDevices({ devices }: Status): string[] {
 
 /** Why this run has not shown that it measures, or null. `answering` names the devices that answered the version before. */
 export function measuringProblem({ devices, outbox }: Status, answering: string[]): string | null {
-  const unread = devices.filter(({ name, last_good_age_ms: ageMs }) => ageMs === null && answering.includes(name));
-  const names = unread.map(({ name }) => name);
-  if (names.length > 0) return `it did not read ${firstFew(names, 3)}, which answered before`;
+  const read = new Set(devices.filter(({ last_good_age_ms: ageMs }) => ageMs !== null).map(({ name }) => name));
+  const unread = answering.filter((name) => !read.has(name));
+  if (unread.length > 0) return `it did not read ${firstFew(unread, 3)}, which answered before`;
   return outbox.problem && `it could not store readings: ${outbox.problem}`;
 }
 

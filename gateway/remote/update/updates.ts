@@ -2,8 +2,10 @@
 import { messageOf, UsageError } from '../../../shared/errors.ts';
 import { type Offer, offerSchema, type Progress } from '../../../shared/wire/releases.ts';
 import { sleep } from '../../clock/timers.ts';
+import { type Config, loadConfig } from '../../config/load.ts';
 import { type Install, isOnTrial } from '../../platform/install.ts';
 import type { RemoteHost } from '../host.ts';
+import { startProblem } from '../start-problem.ts';
 import { checkFit, verifiedManifest } from './accept.ts';
 import { clearDownloads, Download } from './download.ts';
 import { asDetail, outcomeOf, readBuild, readNote, writeNote } from './handover.ts';
@@ -20,6 +22,10 @@ const FIRST_POLLS_WITHIN_MS = 60_000;
 const UNIT_WITHIN_MS = 1_200_000;
 /** A version must have run for this share of its trial's time, so that one which soon crashes does not pass. */
 const STEADY_SHARE = 0.1;
+
+/** What the cloud knows this gateway by, and where it is found. */
+const identityIn = ({ id, dataDir, cloud }: Config): string =>
+  JSON.stringify([id, dataDir, cloud?.url, cloud?.tokenFile, cloud?.caFile]);
 
 export class Updates {
   #job: { attempt: string; ending: AbortController; done: Promise<void> } | null = null;
@@ -63,7 +69,8 @@ export class Updates {
     let measuredAtMs: number | undefined;
     function lackingNow(): string | null {
       const [status, nowMs] = [host.status(), host.timers.nowMs()];
-      const problem = measuringProblem(status, answering);
+      // It would run the site's file instead, which may lack all that the cloud has set.
+      const problem = host.config().origin.problem ?? measuringProblem(status, answering);
       if (problem) return problem;
       // An event does not wait for `send_every`, and takes the readings with it.
       if (measuredAtMs === undefined) {
@@ -126,6 +133,7 @@ export class Updates {
     if (manifest.version === running.version && manifest.architecture === running.architecture)
       return { state: 'installed', detail: null };
     checkFit(install, manifest, install.program);
+    await this.#checkFile();
     await new Download(host, install, signal, (detail) => tell('downloading', detail)).run(manifest);
     await tell('trying', 'handed to the update unit');
     host.log.info(`Handing release ${manifest.version} to the update unit`);
@@ -145,6 +153,9 @@ export class Updates {
       const status = this.host.status();
       const isStarting = status.devices.some(({ state }) => state === 'starting');
       if (timers.nowMs() < askAtMs || (isStarting && timers.nowMs() - sinceMs < FIRST_POLLS_WITHIN_MS)) continue;
+      // A configuration on trial does not outlast a restart, and neither do its devices.
+      if (this.host.config().origin.isTrial) continue;
+      await this.#checkFile();
       askAtMs = timers.nowMs() + ASK_AGAIN_MS;
       writeNote(install, 'request', { ...offer, answering: answeringDevices(status) });
     }
@@ -158,6 +169,16 @@ export class Updates {
 
   #checkPermission(): void {
     if (!this.host.config().remote.update) throw new UsageError('its file does not have remote.update: true');
+  }
+
+  /** The restart puts the file in force as it is now, and going back would not undo that. */
+  async #checkFile(): Promise<void> {
+    const running = this.host.config();
+    // Not the problem itself, which may quote the file's local part.
+    if (await startProblem(running))
+      throw new UsageError('its file is not valid, so no version could start. `holdfast check` says why');
+    if (identityIn(loadConfig(running.path)) !== identityIn(running))
+      throw new UsageError('its file has a new id, data_dir or cloud, which is not in force yet. Restart it first');
   }
 
   async #tell(attempt: string, { state, detail }: Ending, signal: AbortSignal): Promise<void> {

@@ -1,10 +1,11 @@
 // Releases from the API to a real daemon and back. The test stands in for systemd.
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unzipSync, zipSync } from 'fflate';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startLink } from '../../../demo/link.ts';
 import { systemTimers } from '../../../gateway/clock/timers.ts';
+import { versionPath } from '../../../gateway/config/saved.ts';
 import { linkedProgram } from '../../../gateway/platform/install.ts';
 import { readNote } from '../../../gateway/remote/update/handover.ts';
 import { applyUpdate } from '../../../gateway/remote/update/unit/apply.ts';
@@ -44,7 +45,7 @@ describe.skipIf(!hasTools('dpkg', postgresTool('postgres')))('releases', () => {
     const gate = { downBytes: Infinity };
     const shape = (deliver) => (chunk) => link.bytes.down < gate.downBytes && deliver(chunk);
     const link = await startLink(scope, () => cloud.mqttPort, shape);
-    const site = await meteredGateway(scope, { ...cloud, mqttPort: link.port }, { remote: { update: true } });
+    const site = await meteredGateway(scope, { ...cloud, mqttPort: link.port }, { remote: { update: true, configure: true } });
     Object.assign(site.setup.cloud, { send_every: '1h' });
     site.gateway.configure({ ...site.config, devices: [{ ...site.device, every: '1s' }] });
     const install = installPackage(scope.folder());
@@ -55,8 +56,8 @@ describe.skipIf(!hasTools('dpkg', postgresTool('postgres')))('releases', () => {
     return { ...site, gate, link, install, restart: () => site.gateway.process.stop().then(launch) };
   }
 
-  test('a download goes on after a halt and a restart, and the new version passes its trial', async () => {
-    const { id, gate, link, install, restart } = await startSite();
+  test('a download goes on after a halt and a restart, and the new version passes its trial before it takes a configuration', async () => {
+    const { id, gate, link, install, restart, gateway } = await startSite();
     const version = await add('1.1.0-1', { bundleBytes: 600_000, trial_seconds: 40 });
     const downloaded = () =>
       readdirSync(install.downloads).reduce((sum, name) => sum + statSync(join(install.downloads, name)).size, 0);
@@ -80,9 +81,22 @@ describe.skipIf(!hasTools('dpkg', postgresTool('postgres')))('releases', () => {
     expect(link.bytes.down).toBeLessThan(750_000);
 
     const service = { restart, state: () => ({ hasFailed: false, restarts: 0 }) };
-    const steps = [];
-    for await (const step of applyUpdate({ install, service, timers: systemTimers() })) steps.push(step);
-    expect(steps.join('\n')).toContain(`Release ${version} passed its trial`);
+    const unit = applyUpdate({ install, service, timers: systemTimers() });
+    async function runUnitUntil(text) {
+      for (let step = ''; !step.includes(text); ) step = (await unit.next()).value ?? expect.fail(`It ended before "${text}"`);
+    }
+    const configPath = `gateways/${id}/config`;
+    const configState = async () => (await replica.api(configPath)).body.current.state;
+    writeFileSync(versionPath(gateway.dataDir), 'of a later version');
+    await runUnitUntil('Restarted the service');
+    await until('the trial lacks the saved configuration', () => readNote(install, 'health').lacking.includes('cannot be read'));
+    rmSync(versionPath(gateway.dataDir));
+    gateway.process.signal('SIGHUP');
+    await replica.api(configPath, { method: 'PUT', body: { text: 'devices: []', force: true } });
+    await runUnitUntil(`Release ${version} passed its trial`);
+    expect(await configState()).toBe('waiting');
+    await runUnitUntil('Done');
+    await until('it takes the configuration', async () => (await configState()) !== 'waiting');
     await untilUpdate(id, version, 'installed');
     expect(await buildOf(id)).toMatchObject({ version, architecture: 'arm64', obstacle: null });
     await until('the rollout has it', async () => (await replica.api(`rollouts/${rollout.id}`)).body.counts.succeeded === 1);
@@ -94,10 +108,13 @@ describe.skipIf(!hasTools('dpkg', postgresTool('postgres')))('releases', () => {
 
   test('a gateway says why it refuses a release, having fetched none of it, and one that cannot take it is skipped', async () => {
     const { id, link, install, gateway, config } = await startSite();
-    for (const [version, reason] of [
+    for (const [version, reason, edit = {}] of [
       [await add('1.2.0-1', { key: newKey() }), 'not by a key that it trusts'],
       [await add('0.9.0-1'), 'was not signed with --downgrade-from 1.0.0-1'],
+      [await add('1.2.0-2'), 'its file is not valid', { busses: {} }],
+      [await add('1.2.0-3'), 'has a new id, data_dir or cloud', { cloud: { url: 'mqtt://127.0.0.1:1', token_file: 'token' } }],
     ]) {
+      gateway.configure({ ...config, ...edit });
       await post(`${version}/roll`, { gateways: [id] });
       expect((await untilUpdate(id, version, 'refused')).detail).toContain(reason);
     }
