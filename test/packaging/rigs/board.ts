@@ -25,13 +25,22 @@ console.log = (step) => {
   if (existsSync('/run/stop-after') && step.includes(readFileSync('/run/stop-after', 'utf8'))) process.kill(process.pid, 'SIGSTOP');
 };`;
 
+/** Node takes seconds to sign, store and copy, so releases borrow the package's. SQLite's binding is then the large file that stays the same. */
+async function unpack(scope, deb, keepsNode) {
+  const root = join(scope.folder(), 'root');
+  await mustRun('dpkg-deb', ['--raw-extract', deb, root]);
+  if (!keepsNode)
+    writeFileSync(join(root, 'usr/lib/holdfast/runtime/node'), '#!/bin/sh\nexec /usr/lib/holdfast/runtime/node "$@"\n');
+  return root;
+}
+
 /** The same package under another revision. Every file of its bundle differs, as after a change to shared code. */
-async function signRevision(scope, deb, keyOptions, revision, change = () => {}) {
+async function signRevision(scope, unpacked, keyOptions, revision, change = () => {}) {
   const folder = scope.folder();
   const [root, revised, file] = ['root', 'revised.deb', 'revised.release'].map((name) => join(folder, name));
   const program = (...path) => join(root, 'usr/lib/holdfast', ...path);
   const version = `${VERSION}-${revision}`;
-  await mustRun('dpkg-deb', ['--raw-extract', deb, root]);
+  await mustRun('cp', ['-a', unpacked, root]);
   writeFileSync(program('build.json'), JSON.stringify({ ...JSON.parse(readFileSync(program('build.json'))), version }));
   for (const name of readdirSync(program('dist'))) appendFileSync(program('dist', name), `\n// ${version}\n`);
   change(program);
@@ -40,13 +49,12 @@ async function signRevision(scope, deb, keyOptions, revision, change = () => {})
   return { version, file };
 }
 
-/** It measures for a moment first. It borrows the package's Node, which takes seconds to sign. */
+/** It measures for a moment first. */
 function makeCrash(program) {
   appendFileSync(program('bin/holdfast.js'), "if (process.argv[2] === 'run') setTimeout(() => process.exit(1), 1000);\n");
-  writeFileSync(program('runtime/node'), '#!/bin/sh\nexec /usr/lib/holdfast/runtime/node "$@"\n');
 }
 
-/** With `isOnCard`, all that the board writes is on an ext4 image, whose power can be cut. */
+/** With `isOnCard`, releases hold the real Node, and all that the board writes is on an ext4 image, whose power can be cut. */
 export async function startBoard(scope, isOnCard) {
   const card = isOnCard ? await insertCard(scope, 2048) : null;
   const [folder, key] = [card?.path ?? scope.folder(), join(scope.folder(), 'release.key')];
@@ -54,9 +62,10 @@ export async function startBoard(scope, isOnCard) {
   writeFileSync(spare, publicPemOf(newKey()));
   await mustRun('openssl', ['genpkey', '-algorithm', 'ed25519', '-out', key]);
   const [built, { url: databaseUrl }] = await Promise.all([makeDeb(scope, 'amd64'), startPostgres(scope, { fsync: 'off' })]);
+  const unpacked = await unpack(scope, built, isOnCard);
   const [good, crashing, cloud] = await Promise.all([
-    signRevision(scope, built, ['--key', key, '--trust', spare], 2),
-    signRevision(scope, built, ['--key', key], 3, makeCrash),
+    signRevision(scope, unpacked, ['--key', key, '--trust', spare], 2),
+    signRevision(scope, unpacked, ['--key', key], 3, makeCrash),
     CloudRig.start(scope, { DATABASE_URL: databaseUrl }),
   ]);
   const link = await startLink(scope, () => cloud.mqttPort);
