@@ -41,6 +41,8 @@ const NOTES = {
   health: ['downloads', z.object({ attempt: attemptSchema, lacking: detailSchema })],
   /** There from before the switch until after it is confirmed or undone. While it is, systemd keeps the unit running. */
   trial: ['updates', trialSchema],
+  /** The trial that a .deb has ended. Its `postinst` moves the note here, or the attempt would be offered and taken again. */
+  replaced: ['updates', trialSchema],
   /** Newest first. */
   outcomes: ['updates', z.array(outcomeSchema)],
 } as const;
@@ -85,7 +87,10 @@ export function writeNote<N extends Name>(install: Install, name: N, note: Note<
 }
 
 export function outcomeOf(install: Install, attempt: string): Outcome | undefined {
-  return readNote(install, 'outcomes')?.find((outcome) => outcome.attempt === attempt);
+  const recorded = readNote(install, 'outcomes')?.find((outcome) => outcome.attempt === attempt);
+  const replaced = recorded ? null : readNote(install, 'replaced');
+  if (replaced?.attempt !== attempt) return recorded;
+  return { attempt, version: replaced.version, state: 'failed', detail: 'a .deb was installed by hand during its trial' };
 }
 
 export function readBuild(program: string): Build {

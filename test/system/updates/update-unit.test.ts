@@ -168,6 +168,16 @@ describe.skipIf(!hasTools('dpkg'))('the update unit', () => {
     board.expectSettledOn(OLD);
   });
 
+  test('a trial that a .deb has ended counts as failed, and is not begun again', async () => {
+    const board = startBoard();
+    board.request(release);
+    await board.runUnit((step) => step.startsWith('Began'));
+    renameSync(notePath(board.install, 'trial'), notePath(board.install, 'replaced'));
+    await board.runUnit();
+    expect(board.outcome()).toMatchObject({ state: 'failed', detail: expect.stringContaining('installed by hand') });
+    board.expectSettledOn(OLD);
+  });
+
   test('a downgrade needs a signature that names the version, and a release that was deleted is installed again', async () => {
     const board = startBoard();
     expect((await board.update(makeRelease(scope, '0.9.0-1', { downgrade_from: [OLD] }))).state).toBe('installed');
