@@ -141,7 +141,8 @@ export class Session {
     const nowMs = monoMs();
     this.sender?.expire();
     const isFlowing = this.isAcknowledged && !this.#pace.isRationed;
-    tally.observeQueue(isFlowing ? Math.max(0, (this.sender?.undelivered() ?? 0) - this.#usualCount()) : null);
+    const undelivered = isFlowing ? Math.max(0, (this.sender?.undelivered() ?? 0) - this.#usualCount()) : null;
+    tally.observeQueue(undelivered, this.parts.outbox.current.lastSeq);
     if (this.#isHelloOpen && nowMs - this.#helloAtMs >= HELLO_AGAIN_MS) this.#sayHello(this.#greeting.samePage(), this.#helloId);
     if (!this.sender) return;
     this.#listMore(true);
