@@ -93,10 +93,13 @@ function summaryOf({ payload: _, ...row }: RolloutRow, targets: TargetRow[]): Ro
 }
 
 export async function rolloutDetail(sql: Sql, id: number): Promise<RolloutDetail> {
-  // The targets first, so that a failure is never seen without the halt that was stored with it.
+  const before = await readRollout(sql, id);
   const targets = await readTargets(sql, id);
+  const row = await readRollout(sql, id);
+  // A failure and its halt are stored together, and neither may be shown without the other.
+  if (row.halt_reason !== before.halt_reason) return rolloutDetail(sql, id);
   return {
-    ...summaryOf(await readRollout(sql, id), targets),
+    ...summaryOf(row, targets),
     targets: TARGET_STATES.flatMap((state) => inState(targets, state)).map((target) => targetSchema.parse(target)),
   };
 }
