@@ -30,6 +30,7 @@ function Readings({ device, latest, live, query }: ReadingsProps): VNode {
   const charted = chartedOf(query.variable, latest);
   const counters = Object.keys(latest.values).filter((name) => latest.values[name]?.counter);
   const heldMs = live && live.state !== 'live' ? live.held_for_ms : 0;
+  const everyMs = (live?.state === 'live' && latest.poll_every_ms) || latest.every_ms;
   const lacksRatio = device.warnings.includes('CT_CONFIG_MISS');
   return (
     <>
@@ -41,7 +42,7 @@ function Readings({ device, latest, live, query }: ReadingsProps): VNode {
         id={id}
         variables={charted}
         current={latest.values}
-        range={rangeOf(query, latest.every_ms, SENDINGS_CHARTED * heldMs)}
+        range={rangeOf(query, everyMs, SENDINGS_CHARTED * heldMs)}
       />
       <div class="pair">
         {counters.length > 0 && <ConsumptionCard id={id} counters={counters} chosen={query.counter} />}
