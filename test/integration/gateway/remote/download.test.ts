@@ -40,7 +40,7 @@ function startSite(conditions = {}) {
     calls: { call, link: { hasBacklog: () => site.hasBacklog(timers.nowMs()) } },
     allowance: { refusalOf: (bytes) => site.refusalOf(bytes, timers.nowMs()) },
     config: () => ({ dataDir: root }),
-    status: () => ({ outbox: site.outbox }),
+    status: () => ({ outbox: site.outbox, data: site.data }),
   };
   return site;
 }
@@ -76,6 +76,13 @@ test('it gives way to readings, and takes a slow link for a second at a time', a
   await site.run();
   expect(site.pieces.filter(({ atMs, bytes }) => hasBacklog(atMs) || bytes > 4096)).toEqual([]);
   expect(site.told.filter((detail) => detail.includes('its readings go first'))).toHaveLength(2);
+});
+
+test('it does not wait for readings that the data budget holds back', async () => {
+  const site = startSite({ hasBacklog: (nowMs) => nowMs < 60_000, data: { budget: { state: 'holding' } } });
+  await site.run();
+  expect(site.whole()).toHaveLength(3);
+  expect(site.pieces.filter(({ atMs }) => atMs >= 60_000)).toEqual([]);
 });
 
 test('it begins only when all of it fits in the data budget, and says so once', async () => {
