@@ -1,5 +1,6 @@
 // Where gateways find this cloud, and what they must trust there.
 import { encodeEnrolment } from '../../shared/enrolment.ts';
+import { certificatesIn, joinCertificates } from '../../shared/wire/credentials.ts';
 import type { Sql } from '../platform/db/database.ts';
 import { coverHostOf, ownAuthority } from '../platform/tls/authority.ts';
 
@@ -34,11 +35,14 @@ export async function endpointOf(sql: Sql, given: Partial<Endpoint> = {}): Promi
   );
   const url = given.url ?? served?.url ?? DEFAULT_URL;
   if (new URL(url).protocol === 'mqtt:') return { url, ca: null, needsRestart: false };
-  if (given.ca) return { url, ca: given.ca, needsRestart: false };
   // While the CA is being replaced, a new gateway trusts both.
   const [change] = await sql.query<{ ca: string }>(
     `select wanted_ca as ca from holdfast.ca_change where step in ('prepared', 'switched')`,
   );
+  if (given.ca) {
+    const isBeingReplaced = change && certificatesIn(given.ca).some((certificate) => change.ca.includes(certificate));
+    return { url, ca: isBeingReplaced ? joinCertificates(given.ca, change.ca) : given.ca, needsRestart: false };
+  }
   if (served && new URL(served.url).protocol === 'mqtts:' && !served.isOwn)
     return { url, ca: change?.ca ?? served.ca, needsRestart: false };
   const isNewHost = await coverHostOf(sql, url);

@@ -23,6 +23,7 @@ import {
   nameSome,
   servedCa,
 } from './ca-status.ts';
+import { caInUse } from './words.ts';
 
 function conflict(message: string): Conflict {
   return withCliHint(new Conflict(message), 'To see where it stands: holdfast-cloud ca status');
@@ -151,7 +152,11 @@ export async function finishCa(tx: Transaction, force: boolean, actor: string): 
 /** One step back: from `switched` to `prepared`, and from there to the old CA alone. */
 export async function undoCa(tx: Transaction, actor: string): Promise<CaStatus> {
   const change = await lockChange(tx);
-  if (change?.step === 'prepared') return takeStep(tx, { ...change, step: 'cancelled' }, actor, 'cancelled');
+  if (change?.step === 'prepared') {
+    if (caInUse(await caStatus(tx)) === 'new')
+      throw conflict('The cloud gives out the new CA. Go back to the old certificate, and restart `serve` with its CA first.');
+    return takeStep(tx, { ...change, step: 'cancelled' }, actor, 'cancelled');
+  }
   if (change?.step !== 'switched') throw conflict('The CA is not being replaced, so there is nothing to undo.');
   const spare_key = await swapOwnCa(tx, change, change.old_ca);
   return takeStep(tx, { ...change, step: 'prepared', spare_key }, actor, 'switched back from');

@@ -48,9 +48,15 @@ const IS_OPEN = `c.step in ('prepared', 'switched')`;
  */
 export const IS_BEHIND_SQL = `${TRUSTS} <> c.wanted_ids and (${IS_OPEN} or ${TRUSTS} @> c.wanted_ids)`;
 
-// One that has not said what it trusts is ready if its enrolment string had both, or if it says other things and so has no TLS.
-const IS_READY = `case when g.capabilities ? 'calls' and ${TRUSTS} is not null then ${TRUSTS} = c.wanted_ids or ${IS_OPEN} and ${TRUSTS} @> c.wanted_ids
-  else c.step = 'cancelled' or coalesce(g.token_issued_at >= c.prepared_at, false) or g.capabilities ? 'calls' and g.remote_state <> '{}' end`;
+/** What it has said then dates from an earlier enrolment, and perhaps from another box. */
+const AWAITS_ENROLMENT = 'g.token_issued_at is not null and g.token_used_at is null';
+
+// An empty list stands for the public CAs, which a change that has ended leaves alone. One that has not said what it trusts is
+// ready if its enrolment string had both, or if it says other things and so has no TLS.
+const IS_READY = `case when g.capabilities ? 'calls' and ${TRUSTS} is not null and not (${AWAITS_ENROLMENT})
+  then case when ${IS_OPEN} then ${TRUSTS} @> c.wanted_ids else ${TRUSTS} in (c.wanted_ids, '[]') end
+  else c.step = 'cancelled' or coalesce(g.token_issued_at >= c.prepared_at, false)
+    or g.capabilities ? 'calls' and g.remote_state <> '{}' and ${TRUSTS} is null end`;
 
 export function describeCertificates(pem: string | null): CaStatus['new'] {
   return certificatesIn(pem ?? '').map((text) => {
@@ -78,11 +84,13 @@ interface Row extends Presence {
   id: string;
   obstacle: string | null;
   failure: string | null;
+  awaitsEnrolment: boolean;
 }
 
-function reasonOf({ obstacle, failure, heard_at }: Row): string {
+function reasonOf({ obstacle, failure, heard_at, awaitsEnrolment }: Row): string {
   if (!heard_at) return 'it has never connected, and its enrolment string has only the old CA';
   if (obstacle) return obstacle;
+  if (awaitsEnrolment) return 'it has yet to use its token, whose enrolment string has only the old CA';
   return failure
     ? `it kept what it had, because ${failure.replace(/\p{Cc}/gu, ' ').slice(0, 300)}`
     : 'it has yet to take the change';
@@ -97,7 +105,7 @@ export async function caStatus(sql: Sql): Promise<CaStatus> {
   );
   const rows = await sql.query<Row>(
     `select g.id, ${obstacleSql('configure')} as obstacle, g.remote_state #>> '{${CA_TOPIC},failure}' as failure,
-       presence.*, (select holdfast.now()) as now
+       ${AWAITS_ENROLMENT} as "awaitsEnrolment", presence.*, (select holdfast.now()) as now
      ${from} cross join lateral ${presenceSql('g')} presence where not (${IS_READY}) order by g.id limit ${MAX_LISTED}`,
   );
   return {

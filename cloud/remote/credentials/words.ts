@@ -36,18 +36,31 @@ export function describeRenewal({ renewal, renewal_failure }: Pick<TokenStatus, 
   );
 }
 
-type Progress = Pick<CaStatus, 'step' | 'is_own' | 'not_ready'>;
+type Progress = Pick<CaStatus, 'step' | 'is_own' | 'not_ready'> & Record<'in_use' | 'old' | 'new', { sha256: string }[]>;
+
+/** The step does not tell, since an operator installs a certificate of their own before or after it. */
+export function caInUse(progress: Progress): 'old' | 'new' | null {
+  const { in_use } = progress;
+  const isInUse = (ca: 'old' | 'new'): boolean =>
+    in_use.length > 0 && in_use.every((used) => progress[ca].some(({ sha256 }) => sha256 === used.sha256));
+  return (['old', 'new'] as const).find(isInUse) ?? null;
+}
 
 /** Where the replacement of the CA stands. */
-export function describeCaStep({ step, is_own, not_ready }: Progress): string {
+export function describeCaStep(progress: Progress): string {
+  const { step, is_own, not_ready } = progress;
+  const inUse = caInUse(progress);
+  const use = inUse ? `the ${inUse} one is in use` : '`serve` last ran with neither of them alone';
   const behind = not_ready === 1 ? '1 gateway' : `${not_ready} gateways`;
   const unready = not_ready > 0 ? `${behind} may not trust the new CA yet.` : 'Every gateway trusts the new CA.';
   const leftOver = (ca: string): string =>
     not_ready > 0 ? ` Yet to drop the ${ca} one, or to be given the other: ${behind}.` : '';
-  if (step === 'prepared') return `Prepared: gateways are asked to trust both CAs, and the old one is in use. ${unready}`;
+  if (step === 'prepared') return `Prepared: gateways are asked to trust both CAs, and ${use}. ${unready}`;
   if (step === 'finished') return `Finished: gateways are asked to trust only the new CA.${leftOver('old')}`;
   if (step === 'cancelled') return `Cancelled: gateways are asked to trust only the old CA.${leftOver('new')}`;
   if (step === null) return 'The CA has never been replaced.';
-  const use = is_own ? 'the new CA is in use' : 'give every replica, or your broker, a certificate from the new CA';
-  return `Switched: ${use}. Gateways still trust the old one too. ${unready}`;
+  const todo = is_own
+    ? use
+    : 'now give every replica, or your broker, a certificate from the new CA, and restart `serve` with that CA alone';
+  return `Switched: ${inUse === 'new' ? 'the new CA is in use' : todo}. Gateways still trust the old one too. ${unready}`;
 }

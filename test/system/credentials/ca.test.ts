@@ -5,8 +5,9 @@ import { migrate } from '../../../cloud/platform/db/migrate.ts';
 import { connectPostgres } from '../../../cloud/platform/db/postgres.ts';
 import { ownIdentity } from '../../../cloud/platform/tls/authority.ts';
 import { createAuthority, issueServerCertificate } from '../../../cloud/platform/tls/certificates.ts';
-import { rememberEndpoint } from '../../../cloud/registry/enrolment.ts';
+import { endpointOf, rememberEndpoint } from '../../../cloud/registry/enrolment.ts';
 import { lockedOutBy } from '../../../cloud/remote/credentials/ca-status.ts';
+import { describeCaStep } from '../../../cloud/remote/credentials/words.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../../scripts/rigs/processes.ts';
 import { decodeEnrolment } from '../../../shared/enrolment.ts';
@@ -105,6 +106,15 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('replacing the CA', () => {
     await post('ca/undo');
     await shows({ step: 'cancelled', ready: 1 });
     expect([site.held().ca, await db.query('select spare_key from holdfast.ca_change')]).toEqual([old, [{ spare_key: null }]]);
+
+    // A rotated gateway is judged by its new enrolment string, and not by what it last said.
+    await post('gateways/left/rotate');
+    const { gateways, trust: both } = (await post('ca/prepare')).body;
+    expect(gateways).toMatchObject([{ reason: expect.stringContaining('has only the old CA') }]);
+    await post('gateways/left/rotate');
+    await shows({ ready: 1, not_ready: 0 });
+    const { cert: unrelated } = await createAuthority();
+    expect([(await endpointOf(db, { ca: old })).ca, (await endpointOf(db, { ca: unrelated })).ca]).toEqual([both, unrelated]);
   });
 
   test("with the operator's own CA, a gateway drops the old one only when it has connected without it", async () => {
@@ -123,8 +133,16 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('replacing the CA', () => {
     expect((await post('ca/finish')).body.error).toContain('Restart');
     // As a replica would that was restarted with it, while the others were forgotten.
     await rememberEndpoint(db, { url: site.urls[0], ca: theirs.cert });
+    expect(describeCaStep((await post('ca/undo')).body)).toMatch(/^Prepared.*the new one is in use/);
+    expect((await post('ca/undo')).status).toBe(409);
+    expect(describeCaStep((await post('ca/switch')).body)).toMatch(/^Switched: the new CA is in use/);
     await post('ca/finish');
     await shows({ gateways: [{ id: 'careful', link: 'online', reason: expect.stringContaining('not trusted') }] });
     expect(site.held().ca).toBe(old + theirs.cert);
+
+    // As one that was enrolled later, under a public certificate.
+    await site.stop();
+    await db.query(`update holdfast.gateways set remote_state = '{"ca": {"trusts": []}}'`);
+    await shows({ ready: 1, not_ready: 0 });
   });
 });
