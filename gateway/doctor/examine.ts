@@ -8,7 +8,7 @@ import { describeOrigin, originStatus } from '../config/origin.ts';
 import { diskSpaceOf } from '../outbox/space.ts';
 import type { Status } from '../status/status.ts';
 import { checkBuses, mayUse } from './buses.ts';
-import { checkCloud } from './cloud.ts';
+import { checkCloud, withDaemonLink } from './cloud.ts';
 import { type Finding, ok, problem, warning } from './finding.ts';
 import { checkUpdates } from './updates.ts';
 
@@ -71,7 +71,7 @@ export async function examine(
     ...buses,
     diskFinding(config, status),
     ...clock,
-    ...cloud,
+    ...withDaemonLink(cloud, status),
     ...checkUpdates(config),
   ];
 }

@@ -52,10 +52,14 @@ interface Diagnosis {
 }
 
 const TOKEN_REFUSED = /^(4|5)$/;
+export const REFUSAL = 'the cloud refused the token';
+/** Only the cloud knows whether it takes a rotation, and one that is not needed costs a visit. */
+export const REFUSAL_REMEDY =
+  '`holdfast-cloud gateway tokens ID` says why, and what to do. Behind a broker of your own, check the password there too.';
 
 /** By error code: MQTT's are numbers. */
 const DIAGNOSES: [code: RegExp, check: string, cause: string, remedy: string][] = [
-  [TOKEN_REFUSED, 'token', 'the cloud refused the token', 'Run `holdfast-cloud gateway rotate`, and enroll again.'],
+  [TOKEN_REFUSED, 'token', REFUSAL, REFUSAL_REMEDY],
   [/^3$/, 'cloud', 'the cloud is up but its database is not', 'Nothing is lost meanwhile. Tell whoever runs the cloud.'],
   [/^(ENOTFOUND|EAI_AGAIN)$/, 'dns', 'DNS cannot find the host', 'Check cloud.url and the network.'],
   [/^ECONNREFUSED$/, 'cloud', 'nothing is listening there', 'Check the port in cloud.url, and that the cloud is running.'],
