@@ -19,12 +19,16 @@ interface RenewOptions extends DatabaseOptions {
 
 const MAX_WAIT_MS = 120_000;
 
-function listed(tokens: TokenStatus[], idle: string | null = null): string {
+/** Of a renewal that has ended. A rotation ends one too, with a token that nobody has used. */
+const outcomeOf = ({ first_used_at }: TokenStatus): string =>
+  first_used_at ? 'done' : 'not done: its token was rotated meanwhile';
+
+function listed(tokens: TokenStatus[], idle: (token: TokenStatus) => string | null = () => null): string {
   const table = formatTable([
     ['GATEWAY', 'LINK', 'ISSUED', 'SIGNS', 'RENEWAL'],
     ...tokens.map((token) => [
       ...[token.gateway, token.link, token.issued_at?.toISOString() ?? 'by 0.1.0', token.signs_frames ? 'yes' : 'no'],
-      token.cannot_renew ? `not possible: ${token.cannot_renew}` : (describeRenewal(token) ?? idle),
+      token.cannot_renew ? `not possible: ${token.cannot_renew}` : (describeRenewal(token) ?? idle(token)),
     ]),
   ]);
   const notes = tokens.flatMap(({ gateway, link, refusal }) => {
@@ -45,13 +49,14 @@ async function renew(db: Database, ids: string[], options: RenewOptions): Promis
   const look = (): Promise<TokenStatus[]> => listTokens(db, { ids: asked.map(({ gateway }) => gateway) });
   const awaited = new Set(asked.filter(({ link, renewal }) => link === 'online' && renewal).map(({ gateway }) => gateway));
   // A gateway is offline for a moment between its old token and its new.
-  const isUnderWay = ({ gateway, link, renewal }: TokenStatus): boolean =>
-    awaited.has(gateway) && renewal !== 'failed' && (renewal !== null || link !== 'online');
+  const isReconnecting = ({ link, first_used_at }: TokenStatus): boolean =>
+    first_used_at !== null && link !== 'online' && link !== 'revoked';
+  const isUnderWay = (token: TokenStatus): boolean =>
+    awaited.has(token.gateway) && (token.renewal ? token.renewal !== 'failed' : isReconnecting(token));
   const tokens = wait ? await whilePending(look, (seen) => seen.some(isUnderWay), MAX_WAIT_MS) : asked;
-  // A rotation ends a renewal too, with a token that nobody has used.
   const isLeft = ({ renewal, cannot_renew, first_used_at }: TokenStatus): boolean =>
     !!(renewal || cannot_renew || !first_used_at);
-  printResult(options, tokens, () => listed(tokens, 'done'));
+  printResult(options, tokens, () => listed(tokens, outcomeOf));
   if (wait && tokens.some(isLeft)) process.exitCode = 1;
   else if (!wait && !options.json) console.error('\nTo follow it: holdfast-cloud gateway tokens');
 }

@@ -1,9 +1,10 @@
 import { mkdirSync, rmSync, statSync } from 'node:fs';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { cloudProgram } from '../../../cloud/cli/program.ts';
 import { addGateway } from '../../../cloud/registry/gateways.ts';
 import { loadConfig } from '../../../gateway/config/load.ts';
 import { credentialsPath } from '../../../gateway/credentials/held.ts';
-import { checkCloud } from '../../../gateway/doctor/cloud.ts';
+import { checkCloud, withDaemonLink } from '../../../gateway/doctor/cloud.ts';
 import { startMosquitto } from '../../../scripts/rigs/mosquitto.ts';
 import { postgresTool, startPostgres } from '../../../scripts/rigs/postgres.ts';
 import { hasTools, until } from '../../../scripts/rigs/processes.ts';
@@ -39,10 +40,10 @@ describe.skipIf(!hasTools(postgresTool('postgres')))("gateways' tokens", () => {
   });
 
   describe('on two replicas', () => {
-    let [cloud, other] = [];
+    let [cloud, other, databaseUrl] = [];
     const { post, status, shows, renewed } = apiOf(() => cloud);
     beforeAll(async () => {
-      const databaseUrl = await postgres.createDatabase();
+      databaseUrl = await postgres.createDatabase();
       [cloud, other] = [await startTestCloud(scope, { databaseUrl }), await startTestCloud(scope, { databaseUrl })];
     });
 
@@ -70,6 +71,10 @@ describe.skipIf(!hasTools(postgresTool('postgres')))("gateways' tokens", () => {
       await site.restart();
       await site.stop();
       await shows('plain', { link: 'offline', refusal: null });
+
+      // As after a restore. The daemon would get in, so `doctor` must not call for a new token.
+      await cloud.db.query("update holdfast.gateways set token_hash = $1 where id = 'plain'", [hashToken(site.token)]);
+      expect(await checkCloud('plain', loadConfig(site.path).cloud, site.dataDir)).toMatchObject([{ level: 'ok' }]);
     });
 
     test.each([
@@ -115,6 +120,21 @@ describe.skipIf(!hasTools(postgresTool('postgres')))("gateways' tokens", () => {
       const site = await new Site(testScope(), { id: 'stolen', urls: [cloud.mqttUrl], token }).start();
       await refuses('stolen', thief.token);
       expect([(await status('stolen')).link, site.daemon.status().link.state]).toEqual(['online', 'connected']);
+    });
+
+    test('`renew --wait` ends when a rotation or a revocation overtakes it, and does not call that done', async () => {
+      for (const id of ['overtaken', 'shut']) await (await cloud.gateway(id)).hello({ capabilities: ['calls'] });
+      const log = vi.spyOn(console, 'log').mockImplementation(() => {});
+      testScope().defer(() => {
+        log.mockRestore();
+        process.exitCode = undefined;
+      });
+      const command = ['gateway', 'renew', 'overtaken', 'shut', '--wait', '--database-url', databaseUrl];
+      const waiting = cloudProgram().parseAsync(command, { from: 'user' });
+      await shows('shut', { link: 'online', renewal: 'waiting' });
+      await Promise.all([post('gateways/overtaken/rotate'), post('gateways/shut/revoke'), waiting]);
+      expect(log.mock.calls.join()).toMatch(/not done: its token was rotated meanwhile\n.*not possible: it is revoked/);
+      expect(process.exitCode).toBe(1);
     });
 
     test('a gateway that has lost its renewed token shows as refused, and is readmitted without a visit', async () => {
@@ -189,6 +209,10 @@ describe.skipIf(!hasTools(postgresTool('postgres')))("gateways' tokens", () => {
       await site.restart();
       const copy = siteOf('renewing').launch();
       await copy.reports('refused the token');
+      const refused = copy.daemon.status();
+      const findings = await checkCloud('renewing', loadConfig(copy.path).cloud, copy.dataDir);
+      expect(withDaemonLink(findings, refused)).toMatchObject([{ check: 'token', level: 'problem' }]);
+      expect(withDaemonLink(findings, site.daemon.status())).toMatchObject([{ check: 'token', level: 'ok' }]);
       await shows('renewing', { link: 'online', signs_frames: true, refusal: { reason: 'renewed' } });
       expect(site.daemon.status().link.state).toBe('connected');
     });

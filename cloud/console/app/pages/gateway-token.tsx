@@ -27,7 +27,7 @@ function Buttons({ token }: { token: TokenStatus }): VNode {
           <p>Do this only if you know what happened at the site, since a thief would be let in too.</p>
         </DialogButton>
       )}
-      {!cannot_renew && (renewal === null || renewal === 'failed') && (
+      {!cannot_renew && link !== 'token_refused' && (renewal === null || renewal === 'failed') && (
         <DialogButton needs="admin" label="Renew…" title={`Renew the token of ${id}?`} verb="Renew" onConfirm={post('renew')}>
           <p>
             The gateway makes a new token {link === 'online' ? 'now' : 'when it is back'}, and reconnects with it. Nobody has to
