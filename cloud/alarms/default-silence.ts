@@ -19,12 +19,13 @@ const IS_IN_USE = `coalesce((select bool_or(status = 'active' and removed_at is 
 
 const DUE_SQL = `
   with ${OUTAGES}, quiet as materialized (
-    select w.key, p.heard_at, case when p.held_for_ms > 0 and p.disconnected_at is null then p.silent_after_ms end as least_ms
+    select w.key, p.heard_at, coalesce(p.token_refused_at >= p.heard_at, false) as is_refused,
+      case when p.held_for_ms > 0 and p.disconnected_at is null then p.silent_after_ms end as least_ms
     from holdfast.gateways w cross join lateral ${PRESENCE} p
     where w.id = any($2::text[]) and ${IS_QUIET} and ${isOnSql('silence')} and p.heard_at <= $1::timestamptz - $3::bigint * interval '1 millisecond'
       and not exists (select from holdfast.gateway_alarms a where (a.gateway_key, a.kind) = (w.key, 'silence'))
   )
-  select w.key as "gatewayKey", w.heard_at as "heardAt" from quiet w
+  select w.key as "gatewayKey", w.heard_at as "heardAt", w.is_refused as "isRefused" from quiet w
   where ${silentMsSql('w.heard_at')} >= greatest($3, w.least_ms) and ${IS_IN_USE} order by w.key limit ${MAX_RAISED_PER_STEP}`;
 
 interface Heard {
@@ -55,8 +56,11 @@ async function end(tx: Sql, alarm: DefaultAlarm, now: Date, gateways: string[]):
 
 async function raise(tx: Sql, alarm: DefaultAlarm, now: Date, gateways: string[]): Promise<void> {
   const keys: number[] = [];
-  for (const { gatewayKey, heardAt } of await tx.query<Heard>(DUE_SQL, [now, gateways, alarm.after_ms])) {
-    const detail = `Nothing had been heard from the gateway for ${formatLength(now.getTime() - heardAt.getTime())}`;
+  const due = await tx.query<Heard & { isRefused: boolean }>(DUE_SQL, [now, gateways, alarm.after_ms]);
+  for (const { gatewayKey, heardAt, isRefused } of due) {
+    // Whoever is told would otherwise look for the fault in the site's power or modem.
+    const cause = isRefused ? ', and a token had been refused in its name' : '';
+    const detail = `Nothing had been heard from the gateway for ${formatLength(now.getTime() - heardAt.getTime())}${cause}`;
     const key = await addGatewayTransition(
       tx,
       alarm,

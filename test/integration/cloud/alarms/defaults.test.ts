@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
+import { noteRefusal } from '../../../../cloud/access/token-use.ts';
 import { judgeLosses } from '../../../../cloud/alarms/default-loss.ts';
 import { judgeSilences } from '../../../../cloud/alarms/silence.ts';
 import { addGateway } from '../../../../cloud/registry/gateways.ts';
@@ -33,15 +34,19 @@ onEachDatabaseWithReplicas((cloudOf) => {
   });
 
   describe('a silent gateway', () => {
-    test('is one alarm after 15 minutes, which ends when it is back', async () => {
+    test('is one alarm after 15 minutes, which names a refused token, and ends when it is back', async () => {
       const site = await startSite(cloudOf(), ['a', 'b']);
       const contact = await site.contact({ roles: ['technician'] });
       await site.disconnect();
       await pass(14, site);
       expect(await story(site)).toEqual([]);
+      await noteRefusal(cloudOf().db, site.id, Buffer.alloc(32));
       await pass(1, site);
       await pass(45, site);
-      await eventually(site.alarms).toMatchObject([{ name: 'Gateway silent', device_id: null, active: true, repeats: 0 }]);
+      const summary = expect.stringMatching(/^Nothing had been heard .*, and a token had been refused in its name$/);
+      await eventually(site.alarms).toMatchObject([
+        { name: 'Gateway silent', device_id: null, active: true, repeats: 0, summary },
+      ]);
       await contact.got(1);
       await site.connect();
       await pass(0, site);
@@ -56,6 +61,7 @@ onEachDatabaseWithReplicas((cloudOf) => {
       expect(await story(site)).toEqual([]);
       await pass(10, site);
       expect(await story(site)).toEqual([SILENT]);
+      await eventually(site.alarms).toMatchObject([{ summary: expect.stringMatching(/^Nothing had been heard .* min$/) }]);
     });
 
     test('is no alarm when it never connected, is revoked or has no active device, or while the cloud was down', async () => {
