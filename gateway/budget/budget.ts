@@ -12,8 +12,9 @@ import type { Fill } from '../outbox/gauge.ts';
 import type { Journal } from '../outbox/journal.ts';
 import type { Allowance } from '../uplink/allowance.ts';
 import type { OpenUplink } from '../uplink/connect.ts';
+import { nextEvenShare } from './even-share.ts';
 import { metered, type Purpose } from './meter.ts';
-import { type Plan, planOf } from './plan.ts';
+import { type Plan, planOf, roomBytesOf } from './plan.ts';
 import { Spacing } from './spacing.ts';
 import { type SavedUsage, USAGE_KEY, Usage } from './usage.ts';
 
@@ -25,7 +26,7 @@ export interface BudgetParts {
   config(): Pick<Config, 'outbox'> & { cloud: Sending | null };
 }
 
-type Saved = SavedUsage & { spacingMs: number; budgetBytes?: number };
+type Saved = SavedUsage & { spacingMs: number; budgetBytes?: number; evenShareBytes?: number | null };
 type State = NonNullable<DataUse['budget']>['state'];
 
 const HOUR_MS = 3_600_000;
@@ -57,7 +58,9 @@ export class Budget implements Allowance {
   readonly #spacing: Spacing;
   /** Null without a budget. It is made anew at each tick, and `#spentSincePlan` keeps it true in between. */
   #plan: Plan | null = null;
+  /** Without transfers, which have asked for their room. */
   #spentSincePlan = 0;
+  #evenShareBytes: number | null;
   #tickedAtMs: number;
   #activeAtMs = Number.NEGATIVE_INFINITY;
   #run = { startedAtMs: 0, bytes: 0, unsavedBytes: 0, savedAtMs: 0 };
@@ -75,6 +78,7 @@ export class Budget implements Allowance {
     this.#usage = new Usage(saved, parts.clock.trueNow().wallMs);
     this.#spacing = new Spacing(saved?.spacingMs ?? 0, this.#tickedAtMs);
     this.#budgetBytes = saved?.budgetBytes;
+    this.#evenShareBytes = saved?.evenShareBytes ?? null;
     this.tick();
   }
 
@@ -89,7 +93,7 @@ export class Budget implements Allowance {
     if (purpose !== 'attempt') this.#activeAtMs = nowMs;
     this.#usage.add(bytes, isUsual);
     if (isUsual) this.#spacing.spent(bytes);
-    this.#spentSincePlan += bytes;
+    if (purpose !== 'transfer') this.#spentSincePlan += bytes;
     this.#run.bytes += bytes;
     this.#run.unsavedBytes += bytes;
     if ((purpose !== 'connecting' && purpose !== 'attempt') || !this.#plan) return;
@@ -103,6 +107,7 @@ export class Budget implements Allowance {
     const { clock, monoMs, config } = this.parts;
     const nowMs = monoMs();
     const { trueOffsetMs } = clock;
+    const plannedAtMs = this.#usage.nowMs;
     this.#usage.pass(nowMs - this.#tickedAtMs, trueOffsetMs === null ? null : Math.floor(nowMs) + trueOffsetMs);
     // An outage says nothing of what the site costs.
     if (nowMs - this.#activeAtMs < OUTAGE_AFTER_MS) this.#usage.measure(nowMs - this.#tickedAtMs);
@@ -110,6 +115,8 @@ export class Budget implements Allowance {
     this.#tickedAtMs = nowMs;
     const { budget = null, sendEveryMs = null } = config().cloud ?? {};
     this.#plan = budget && planOf(this.#usage, budget);
+    this.#evenShareBytes =
+      this.#plan && nextEvenShare(this.#evenShareBytes, this.#plan, this.#usage.nowMs - plannedAtMs, this.#spentSincePlan);
     this.#spentSincePlan = 0;
     if (budget && this.#plan) this.#review(this.#plan, budget.bytes, sendEveryMs ?? 0, nowMs);
     const { bytes, unsavedBytes, savedAtMs } = this.#run;
@@ -123,6 +130,7 @@ export class Budget implements Allowance {
       ...this.#usage.saved,
       spacingMs: this.#spacing.everyMs,
       budgetBytes: this.#budgetBytes,
+      evenShareBytes: this.#evenShareBytes && this.#evenShareBytes - this.#spentSincePlan,
     });
     Object.assign(this.#run, { unsavedBytes: 0, savedAtMs: this.parts.monoMs() });
   }
@@ -145,7 +153,7 @@ export class Budget implements Allowance {
 
   roomBytes(): number {
     if (!this.#plan) return Number.POSITIVE_INFINITY;
-    const bytes = Math.floor((this.#plan.roomBytes - this.#spentSincePlan) / TRANSFER_OVERHEAD);
+    const bytes = Math.floor((roomBytesOf(this.#plan, this.#evenShareBytes) - this.#spentSincePlan) / TRANSFER_OVERHEAD);
     if (bytes > 0) return bytes;
     // Holding them any longer would have readings thinned, dropped or refused.
     if (this.#isOutboxNearlyFull()) {
@@ -206,7 +214,9 @@ export class Budget implements Allowance {
     return this.parts.monoMs() - atMs < 2 * everyMs + HEALTH_EVERY_MS;
   }
 
-  #stateOf({ leftBytes, leftMs, roomBytes }: Plan, budgetBytes: number): State {
+  #stateOf(plan: Plan, budgetBytes: number): State {
+    const { leftBytes, leftMs } = plan;
+    const roomBytes = roomBytesOf(plan, this.#evenShareBytes);
     if (this.parts.monoMs() - this.#overranAtMs < 24 * HOUR_MS && roomBytes < OVERRUN_BYTES) return 'overrun';
     if (leftBytes <= 0) return 'spent';
     if (this.#isRecent(this.#heldAtMs)) return 'holding';

@@ -2,7 +2,7 @@
 
 import { MAX_IDLE_MS } from '../../shared/wire/cadence.ts';
 import { RESERVE_SHARE } from '../../shared/wire/data-use.ts';
-import { DAY_MS, periodOf, type Usage } from './usage.ts';
+import { periodOf, type Usage } from './usage.ts';
 
 /** This share of a month's bytes may be spent ahead of time, as on a backlog just after the renewal. */
 const ADVANCE_SHARE = 0.1;
@@ -20,8 +20,8 @@ export interface Plan {
   bytesPerMs: number;
   /** How far the use is behind its schedule, as a share of the advance: 1 at the renewal, and 0 when it is used up. */
   credit: number;
-  /** What readings may take now. */
-  roomBytes: number;
+  /** The same in bytes. */
+  scheduledBytes: number;
   /** One that outlasts a NAT, if what is left can pay for that. */
   keepAliveMs: number;
   /** What those will cost until the renewal. */
@@ -34,20 +34,20 @@ export function planOf(usage: Usage, { bytes, renewsOn }: { bytes: number; renew
   const spendable = bytes * (1 - RESERVE_SHARE);
   const usedBytes = usage.bytesSince(startMs);
   const [leftBytes, leftMs] = [spendable - usedBytes, endMs - nowMs];
-  const scheduled = leftBytes - (spendable * (1 - ADVANCE_SHARE) * leftMs) / (endMs - startMs);
-  // After a large transfer or a lowered budget the schedule is out of reach for days. Each day then gets an equal share of the rest.
-  const midnightMs = nowMs - (nowMs % DAY_MS);
-  const usedToday = usage.bytesSince(midnightMs);
-  const daily = ((leftBytes + usedToday) * (nowMs - midnightMs)) / (endMs - midnightMs) - usedToday;
+  const scheduledBytes = leftBytes - (spendable * (1 - ADVANCE_SHARE) * leftMs) / (endMs - startMs);
   const idleBytesAt = (everyMs: number): number => (KEEP_ALIVE_BYTES * leftMs) / everyMs;
   // Commands need them, so they may draw on half of the reserve.
   const isAffordable = idleBytesAt(MAX_IDLE_MS) <= leftBytes + (bytes * RESERVE_SHARE) / 2;
   const keepAliveMs = isAffordable ? MAX_IDLE_MS : RARE_KEEP_ALIVE_MS;
   const idleBytes = idleBytesAt(keepAliveMs);
   return {
-    ...{ usedBytes, leftBytes, leftMs, keepAliveMs, idleBytes },
+    ...{ usedBytes, leftBytes, leftMs, scheduledBytes, keepAliveMs, idleBytes },
     bytesPerMs: Math.max(0, leftBytes) / leftMs,
-    credit: scheduled / (spendable * ADVANCE_SHARE),
-    roomBytes: Math.min(leftBytes - idleBytes, Math.max(scheduled, daily)),
+    credit: scheduledBytes / (spendable * ADVANCE_SHARE),
   };
+}
+
+/** What readings may take now. */
+export function roomBytesOf({ leftBytes, idleBytes, scheduledBytes }: Plan, evenShareBytes: number | null): number {
+  return Math.min(leftBytes - idleBytes, evenShareBytes ?? scheduledBytes);
 }

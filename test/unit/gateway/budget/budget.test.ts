@@ -170,14 +170,55 @@ describe('the allowance', () => {
     expect(changes).toBeLessThan(40);
   });
 
-  test('refuses a transfer that would take more than half of what is left, and readings go on the day after a large one', () => {
+  test('refuses a transfer that would take more than half of what is left', () => {
     const site = new Site('2027-04-01');
     expect(site.budget.refusalOf(20e6)).toMatch(/needs 21.6MB, and data_budget can spare 13.2MB until 2027-05-01/);
     expect(site.budget.refusalOf(10e6)).toBeNull();
-    site.pass(HOUR, 10e6, 'transfer');
-    expect(site.budget.roomBytes()).toBe(0);
-    site.pass(DAY);
+  });
+
+  /** 20 MB are left for 20 days. */
+  const SETBACKS: Record<string, () => Site> = {
+    'a large download': () => {
+      const site = new Site('2027-04-11', 90e6);
+      site.pass(1000, 65.5e6, 'transfer');
+      return site;
+    },
+    'a lowered budget': () => {
+      const site = new Site('2027-04-11', 900e6);
+      site.pass(1000, 65.5e6);
+      site.cloud.budget.bytes = 90e6;
+      site.pass(1000);
+      return site;
+    },
+  };
+
+  test.each(Object.keys(SETBACKS))('after %s, readings get what is left at an even pace, across restarts', (setback) => {
+    const site = SETBACKS[setback]();
+    const takenIn = (hours) => {
+      const before = site.budget.status().used_bytes;
+      for (let hour = 0; hour < hours; hour++) {
+        site.budget.spend(site.budget.roomBytes(), 'usual');
+        site.budget.save();
+        site.restart();
+        site.pass(HOUR);
+      }
+      return site.budget.status().used_bytes - before;
+    };
+    expect(takenIn(6) / 0.25e6).toBeCloseTo(1, 1);
+    expect(takenIn(48) / 2e6).toBeCloseTo(1, 1);
+    takenIn(20 * 24 - 55);
+    expect(site.budget.status().used_bytes).toSatisfy((bytes: number) => bytes > 85e6 && bytes <= 85.5e6);
+  });
+
+  test('a site that needs less than that pace is not delayed by a download, nor by the restart after it', () => {
+    const site = SETBACKS['a large download']();
+    site.budget.spend(1e6, 'transfer');
     expect(site.budget.roomBytes()).toBeGreaterThan(0);
+    site.pass(1000);
+    site.restart();
+    site.pass(1000, 8000, 'connecting');
+    for (let step = 0; step < 24 * 6; step++) site.pass(10 * MINUTE, Math.min(5000, site.budget.roomBytes()));
+    expect([site.logged, site.budget.sendEveryMs()]).toEqual([[], 0]);
   });
 
   test('neither spaces nor holds readings while the outbox is nearly full', () => {
