@@ -148,15 +148,14 @@ export class Budget implements Allowance {
   }
 
   sendEveryMs(): number {
-    return this.#plan && !this.#isOutboxNearlyFull() ? this.#spacing.everyMs : 0;
+    return this.#plan && !this.isOutboxNearlyFull() ? this.#spacing.everyMs : 0;
   }
 
   roomBytes(): number {
     if (!this.#plan) return Number.POSITIVE_INFINITY;
     const bytes = Math.floor((roomBytesOf(this.#plan, this.#evenShareBytes) - this.#spentSincePlan) / TRANSFER_OVERHEAD);
     if (bytes > 0) return bytes;
-    // Holding them any longer would have readings thinned, dropped or refused.
-    if (this.#isOutboxNearlyFull()) {
+    if (this.isOutboxNearlyFull()) {
       this.#overranAtMs = this.parts.monoMs();
       return OVERRUN_BYTES;
     }
@@ -174,6 +173,11 @@ export class Budget implements Allowance {
 
   reconnectAfterMs(): number {
     return this.#plan ? Math.max(0, this.#connectionsPaidAtMs - CONNECTING_BURST_MS - this.parts.monoMs()) : 0;
+  }
+
+  isOutboxNearlyFull(): boolean {
+    const { free_bytes, used_bytes } = this.parts.journal.fill;
+    return free_bytes < NEARLY_FULL_SHARE * Math.min(this.parts.config().outbox.maxBytes, free_bytes + used_bytes);
   }
 
   refusalOf(bytes: number): string | null {
@@ -224,10 +228,5 @@ export class Budget implements Allowance {
     // Once raised, the warning stays until the forecast is clearly lower.
     const margin = this.#loggedState === 'at_risk' ? RESERVE_SHARE * budgetBytes : 0;
     return (this.#usage.bytesPerMs ?? 0) * leftMs > Math.max(leftBytes - margin, leftBytes / 2) ? 'at_risk' : 'within';
-  }
-
-  #isOutboxNearlyFull(): boolean {
-    const { free_bytes, used_bytes } = this.parts.journal.fill;
-    return free_bytes < NEARLY_FULL_SHARE * Math.min(this.parts.config().outbox.maxBytes, free_bytes + used_bytes);
   }
 }

@@ -10,6 +10,8 @@ export interface Allowance {
   keepAliveMs(): number;
   /** The least wait before the next connection, or 0. It does not apply while an alarm or a command result is queued. */
   reconnectAfterMs(): number;
+  /** Whether holding readings any longer, for whatever reason, would have them thinned, dropped or refused. */
+  isOutboxNearlyFull(): boolean;
   /** Why a transfer of this many bytes does not fit in the month, or null if it does. */
   refusalOf(bytes: number): string | null;
 }
@@ -19,5 +21,6 @@ export const UNLIMITED: Allowance = {
   roomBytes: () => Number.POSITIVE_INFINITY,
   keepAliveMs: () => 0,
   reconnectAfterMs: () => 0,
+  isOutboxNearlyFull: () => false,
   refusalOf: () => null,
 };

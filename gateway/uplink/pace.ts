@@ -69,7 +69,7 @@ export class Pace {
     if (isDue) this.#dueAtMs = monoMs() + everyMs - ((monoMs() - this.#dueAtMs) % everyMs);
     // Whoever has just added or changed a device wants to see it.
     const isPressing = outbox.newestPressingSeq > this.releasedSeq || outbox.current.layouts !== this.#layouts;
-    if (isDue || isPressing || !this.isHolding) this.release();
+    if (isDue || isPressing || !this.isHolding || allowance.isOutboxNearlyFull()) this.release();
   }
 
   release(): void {
