@@ -42,6 +42,7 @@ interface Row extends Presence {
   outbox: Health['outbox'] | null;
   pending: number | null;
   trouble: string | null;
+  healthAt: Date | null;
   polledAt: Date | null;
   /** Of its last poll. Null where all are good. */
   qualities: Uint8Array | null;
@@ -64,7 +65,7 @@ const STATES = `
     ${NOW} as now, ${lacksCtSql(NOW)} as "lacksCt", g.health -> 'has_no_devices' as "hasNoDevices",
     g.connected_at as "connectedAt", g.health -> 'outbox' as outbox, (select pending from holdfast.backlogs where gateway_key = g.key) as pending,
     (select t ->> 'state' from jsonb_array_elements(g.health -> 'troubled_devices') t where t ->> 'id' = d.id limit 1) as trouble,
-    poll.received_time as "polledAt", poll.qualities,
+    g.health_at as "healthAt", poll.received_time as "polledAt", poll.qualities,
     exists (
       select from (select * from holdfast.parked_records where gateway_key = g.key order by epoch_key desc, seq desc limit 1000) p
       where p.device_id = d.id and p.kind = 'reading' and p.received_time > coalesce(poll.received_time, '-infinity')
@@ -81,6 +82,8 @@ function stateOf(row: Row): DeviceState {
   if (link !== 'online') return link === 'never_connected' ? 'unknown' : 'out_of_touch';
   if (row.hasNoDevices) return 'not_polled';
   if (row.isParked) return 'parked';
+  // A data budget may hold back the polls that would show it.
+  if (trouble === 'silent' && Number(row.healthAt) > Number(polledAt)) return 'not_answering';
   const usualMs = (row.everyMs ?? 0) * Math.max(1, outbox?.keep_one_in ?? 1) + (row.send_every_ms ?? 0);
   const isOverdue = (since: Date | null): boolean => now.getTime() - Number(since) > 2 * usualMs + row.silent_after_ms;
   if (!isOverdue(polledAt)) {

@@ -1,4 +1,5 @@
 // When a heartbeat is due on one connection and what it says, and whether a sign of life can stand in for it.
+import { isHeldBack } from '../../shared/budget/warning.ts';
 import type { Timeline } from '../../shared/clock/timeline.ts';
 import type { RuleReport } from '../../shared/rules/report.ts';
 import { type Cadence, HEALTH_REFRESH_MS, SIGN_OF_LIFE_AFTER_MS, type SignOfLife, tagOf } from '../../shared/wire/cadence.ts';
@@ -56,8 +57,11 @@ export class Heartbeats {
   #isWanted = false;
   #stateKey = '';
   #changesPaidAtMs = Number.NEGATIVE_INFINITY;
+  /** The newest event at the last heartbeat. */
+  #pressingSeq = 0;
   #health: Health | null = null;
   #hasReportedBacklog = false;
+  #hasReportedNoRoom = false;
   #isFirst = true;
   /** Taken from the rules for the heartbeat that is about to go. */
   #changedRules: RuleReport | undefined;
@@ -110,12 +114,14 @@ export class Heartbeats {
     // The cloud must know of a longer wait before it is kept.
     const { sendEveryMs, aliveEveryMs } = cadenceOf(this.parts);
     if (this.isQuiet && (sendEveryMs !== cadence?.sendEveryMs || aliveEveryMs !== cadence.aliveEveryMs)) return true;
+    // Or that the promised readings will not come.
+    if (link.pace.isOutOfRoom && !this.#hasReportedNoRoom) return true;
     if (sinceMs < this.parts.allowance.keepAliveMs()) return false;
     const isBusy = this.openId !== 0 || (!link.pace.isRationed && link.isBehind());
     if (sinceMs >= HEARTBEAT_EVERY_MS && (!this.isQuiet || isBusy)) return true;
     const hasCaughtUp = this.#hasReportedBacklog && !link.isBehind();
     const hasDisowned = link.disowned().size > this.#disownedSent;
-    const mayChange = !link.pace.isHolding || this.#changesPaidAtMs - nowMs < FREE_CHANGES * aliveEveryMs;
+    const mayChange = !this.#isChangeRationed || this.#changesPaidAtMs - nowMs < FREE_CHANGES * aliveEveryMs;
     return hasCaughtUp || hasDisowned || this.#isWanted || (mayChange && this.hasStateChanged);
   }
 
@@ -145,8 +151,9 @@ export class Heartbeats {
     const needsAll = this.#isFirst || this.openId !== 0 || this.#isWanted;
     const rules = (!needsAll && this.#changedRules) || ruleReport(needsAll);
     const cadence = cadenceOf(this.parts);
-    if (this.link.pace.isHolding && this.hasStateChanged)
+    if (this.#isChangeRationed && this.hasStateChanged)
       this.#changesPaidAtMs = Math.max(this.#changesPaidAtMs, monoMs()) + 2 * cadence.aliveEveryMs;
+    this.#pressingSeq = this.parts.outbox.newestPressingSeq;
     this.#hasReportedBacklog = this.link.isBehind() && (this.#hasReportedBacklog || this.#isFirst);
     this.#changedRules = undefined;
     this.#isWanted = this.#isFirst = false;
@@ -154,6 +161,7 @@ export class Heartbeats {
     this.#tag = tagOf(id);
     this.sentAtMs = this.#signedAtMs = monoMs();
     this.#health = this.#currentHealth();
+    this.#hasReportedNoRoom = this.link.pace.isOutOfRoom || (!!this.#health.data && isHeldBack(this.#health.data));
     this.cadence = this.isQuiet ? cadence : undefined;
     this.#stateKey = stateKey();
     this.#timelineSent = clock.trueTime?.revision === this.#answeredRevision ? undefined : timelineOf(clock.trueTime);
@@ -177,6 +185,11 @@ export class Heartbeats {
     this.#answeredRevision = this.#timelineSent?.revision ?? this.#answeredRevision;
     this.#disownedAnswered = this.#disownedSent;
     if (this.#sectionsSent !== undefined) this.#sectionsHeard = this.#sectionsSent;
+  }
+
+  /** An alarm is sent at once anyway, and the cloud would go on counting it as active by the last heartbeat. */
+  get #isChangeRationed(): boolean {
+    return this.link.pace.isHolding && this.parts.outbox.newestPressingSeq === this.#pressingSeq;
   }
 
   /** The cloud knows the cadence, so readings that keep to it are not reported as a queue. */

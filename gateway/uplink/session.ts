@@ -237,7 +237,9 @@ export class Session {
     const wantedMs = this.#heartbeats.cadence?.aliveEveryMs ?? HEARTBEAT_EVERY_MS;
     const everyMs = Math.min(maxIdleMs, Math.max(allowance.keepAliveMs(), idleLimit.within(wantedMs)));
     if (nowMs - this.#heardOfAtMs < everyMs) return;
-    this.#pace.releaseIfNearlyDue();
+    // The cloud tells a device's state by its last poll, so a change that had to wait takes the readings along.
+    if (this.#heartbeats.hasStateChanged) this.#pace.release();
+    else this.#pace.releaseIfNearlyDue();
     this.pump();
     if (this.#heardOfAtMs < nowMs) this.#sayAlive(this.#liveness.wantsAnswer || this.sender?.oneWayFromSeq !== null);
   }

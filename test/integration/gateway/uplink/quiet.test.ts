@@ -52,6 +52,7 @@ async function startSite({
   return {
     ...{ id, device, link, gateway, setLevel, meter: units[0] },
     shown: () => fleet.api(`gateways/${id}`),
+    stateOfDevice: async () => (await fleet.api(`gateways/${id}`)).devices[0].state,
     ageSeconds: async () => (fleet.nowMs() - Date.parse((await fleet.api(`devices/${device}/latest`)).event_time)) / 1000,
     async commandSeconds() {
       const startMs = fleet.nowMs();
@@ -241,6 +242,21 @@ describe('with send_every', () => {
     expect(heartbeat + batch).toBeLessThan(25);
     await fleet.stride(290);
     expect((await site.shown()).troubled_devices).toBe(0);
+    expect(await site.stateOfDevice()).toBe('answering');
+  });
+
+  test('alarms in a row are each shown as over, and do not delay the news of a meter that stops', async () => {
+    const site = await startSite({ every: '10s', send_every: '24h' });
+    for (let alarms = 0; alarms < 3; alarms++) {
+      site.setLevel(60);
+      await fleet.stride(12);
+      site.setLevel(10);
+      await fleet.stride(12);
+      expect((await site.shown()).active_alarms).toBe(0);
+    }
+    site.meter.inject({ kind: 'drop' });
+    await fleet.stride(50);
+    expect(await site.stateOfDevice()).toBe('not_answering');
   });
 
   test('live data has the polls that record_every leaves out, also without send_every', async () => {
