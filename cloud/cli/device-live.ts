@@ -11,10 +11,12 @@ type LiveOptions = DatabaseOptions & { for: number; end?: boolean; wait: boolean
 
 const CONFIRM_WITHIN_MS = 15_000;
 
-function describeLive({ gateway_id, state, until, held_for_ms }: Live): string {
+export function describeLive({ gateway_id, state, until, held_for_ms, record_every_ms }: Live): string {
+  if (state === 'no_room') return `The data budget of ${gateway_id} holds its readings back.`;
   if (state === 'live') return `${gateway_id} sends its readings at once until ${until?.toISOString()}.`;
   if (state === 'asked') return `${gateway_id} has yet to confirm. The request stands until ${until?.toISOString()}.`;
-  return `${gateway_id} sends its readings ${held_for_ms ? `every ${formatDuration(held_for_ms)}` : 'at once'}.`;
+  const recording = record_every_ms ? `records this device every ${formatDuration(record_every_ms)}, and ` : '';
+  return `${gateway_id} ${recording}sends its readings ${held_for_ms ? `every ${formatDuration(held_for_ms)}` : 'at once'}.`;
 }
 
 async function run(device: string, options: LiveOptions): Promise<void> {

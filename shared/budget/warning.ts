@@ -16,7 +16,12 @@ export function budgetWarningOf({ forecast_bytes, renews_on, budget }: DataUse):
   }[budget.state];
 }
 
+/** Whether readings stay queued for want of room. */
+export function isOutOfRoom({ budget }: DataUse): boolean {
+  return budget?.state === 'holding' || budget?.state === 'spent';
+}
+
 /** Whether the budget is too small for the readings, however they are spaced. */
-export function isHeldBack({ budget }: DataUse): boolean {
-  return budget?.state === 'holding' || budget?.state === 'spent' || budget?.state === 'overrun';
+export function isHeldBack(use: DataUse): boolean {
+  return isOutOfRoom(use) || use.budget?.state === 'overrun';
 }

@@ -12,7 +12,8 @@ import { useHasRole } from '../parts/caller.ts';
 
 export type LiveData = Answer<typeof liveSchema>;
 
-const savesData = ({ held_for_ms, record_every_ms }: LiveData): boolean => held_for_ms > 0 || record_every_ms !== null;
+const savesData = ({ state, held_for_ms, record_every_ms }: LiveData): boolean =>
+  state === 'no_room' || held_for_ms > 0 || record_every_ms !== null;
 
 /** Undefined unless the gateway is online, and as a rule holds this device's readings or leaves some out. */
 export function useLiveData(id: string): LiveData | undefined {
@@ -23,6 +24,8 @@ export function useLiveData(id: string): LiveData | undefined {
 }
 
 function wordsOf({ state, until, held_for_ms, record_every_ms }: LiveData): string {
+  if (state === 'no_room')
+    return 'The gateway’s data budget holds readings back, and has no room for live data. Alarms come at once.';
   if (state === 'asked') return 'Waiting for the gateway to go live…';
   if (until) return `Live until ${formatClock(Date.parse(until))}. This uses more of the site’s data.`;
   const saving = held_for_ms
@@ -34,7 +37,8 @@ function wordsOf({ state, until, held_for_ms, record_every_ms }: LiveData): stri
 export function LiveDataNotice({ id, of }: { id: string; of: LiveData }): VNode {
   const [sending, setSending] = useState<{ isBusy?: boolean; problem?: string }>({});
   const mayAsk = useHasRole('operator');
-  const isOff = of.state === 'off';
+  const isOff = of.until === null;
+  const hasNoRoom = of.state === 'no_room';
 
   async function toggle(): Promise<void> {
     setSending({ isBusy: true });
@@ -49,9 +53,9 @@ export function LiveDataNotice({ id, of }: { id: string; of: LiveData }): VNode 
 
   return (
     <>
-      <Notice tone={of.state === 'live' ? 'good' : 'plain'}>
+      <Notice tone={of.state === 'live' ? 'good' : hasNoRoom ? 'warn' : 'plain'}>
         <span role="status">{wordsOf(of)}</span>
-        {mayAsk && (
+        {mayAsk && !(hasNoRoom && isOff) && (
           <button type="button" disabled={sending.isBusy} onClick={toggle}>
             {isOff ? 'Go live' : 'End live data'}
           </button>

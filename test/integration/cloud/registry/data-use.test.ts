@@ -1,7 +1,9 @@
 // What the operator is told of a real daemon's data plan.
 import { expect, test } from 'vitest';
+import { describeLive } from '../../../../cloud/cli/device-live.ts';
 import { describeGateway } from '../../../../cloud/cli/gateway-text.ts';
 import { gatewayDetail } from '../../../../cloud/registry/gateway-status.ts';
+import { liveOf } from '../../../../cloud/remote/live/live.ts';
 import { formatStatus } from '../../../../gateway/status/format.ts';
 import { testScope } from '../../../support/scope.ts';
 import { polled, startVirtualFleet } from '../../../support/virtual-fleet.ts';
@@ -19,6 +21,14 @@ test('use is shown with or without a budget, a site that does not fit is a probl
   await fleet.pass(45);
   const { gateways } = await fleet.api('gateways?problem=over_budget');
   expect(gateways).toMatchObject([{ id: 'sim', data_use: { budget: { bytes: 1e6, state: 'holding' } } }]);
+  const live = await liveOf(fleet.db, 'sim.main', new Date(fleet.nowMs()));
+  expect(describeLive(live)).toBe('The data budget of sim holds its readings back.');
+  await expect(fleet.api('devices/sim.main/live', 'PUT', {})).rejects.toThrow(/409.*no room/);
+  // The heartbeat is then the only news of a meter that has stopped.
+  await fleet.db.query(
+    `update holdfast.gateways set health_at = health_at + interval '1 minute', health = jsonb_set(health, '{troubled_devices}', '[{"id": "sim.main", "state": "silent"}]')`,
+  );
+  expect((await fleet.api('gateways/sim')).devices).toMatchObject([{ state: 'not_answering' }]);
   const status = gateway.daemon.status();
   expect(status.warnings.map(({ code }) => code)).toContain('BUDGET_HOLDING');
   expect(formatStatus(status)).toMatch(/Data +[\d.]+kB of 1MB used/);
