@@ -3,6 +3,7 @@ import type { SiteSettings } from '../site/document.ts';
 import { withLayouts } from '../site/layouts.ts';
 import type { Device } from '../site/site.ts';
 import { formatDataSize, formatDuration } from '../text/units.ts';
+import { MAX_IDLE_MS } from '../wire/cadence.ts';
 import { RESERVE_SHARE, SENDING_STEPS_MS } from '../wire/data-use.ts';
 import { predictMonthBytes, type Traffic } from './predict.ts';
 
@@ -12,6 +13,8 @@ export interface Prediction {
   budget_bytes: number | null;
   /** Whether the longest month leaves the reserve untouched. Null without a budget. */
   fits: boolean | null;
+  /** What the link costs in 30 days with no readings at all, where even that does not fit. */
+  idle_bytes?: number;
   /** Ways to fit, each with its own settings and what the month would then cost. */
   options: { settings: string[]; month_bytes: number }[];
 }
@@ -38,6 +41,9 @@ export function predictionOf(traffic: Traffic, budgetBytes: number | null): Pred
   const isWithin = (bytes: number): boolean => bytes * LONGEST_MONTH <= (budgetBytes ?? 0) * (1 - RESERVE_SHARE);
   const fits = budgetBytes === null ? null : isWithin(month_bytes);
   if (fits !== false) return { month_bytes, budget_bytes: budgetBytes, fits, options: [] };
+
+  const idle_bytes = predictMonthBytes({ ...traffic, devices: [], sendEveryMs: MAX_IDLE_MS });
+  if (!isWithin(idle_bytes)) return { month_bytes, budget_bytes: budgetBytes, fits, idle_bytes, options: [] };
 
   /** With the shortest `send_every` that makes these devices fit. */
   function optionFor(devices: Device[], settings: string[]): Prediction['options'][number] | undefined {
@@ -70,13 +76,16 @@ export function describePrediction({ month_bytes, budget_bytes, fits }: Predicti
   return `Mobile data: about ${formatDataSize(month_bytes)} in 30 days${verdict}.`;
 }
 
-export function predictionWarningsOf({ month_bytes, budget_bytes, fits, options }: Prediction): string[] {
+export function predictionWarningsOf({ month_bytes, budget_bytes, fits, idle_bytes, options }: Prediction): string[] {
   if (fits !== false) return [];
   const ways = options.map(({ settings, month_bytes }) => `\n  ${settings.join(' and ')} (${formatDataSize(month_bytes)})`);
+  const need = idle_bytes
+    ? `the link alone takes ${formatDataSize(idle_bytes)} in 30 days, so it needs a larger plan`
+    : 'it needs a larger plan, or fewer points';
   const advice =
     ways.length > 0
       ? `It would fit with${ways.length > 1 ? ' any of' : ''}:${ways.join('')}`
-      : 'No setting makes it fit: it needs a larger plan, or fewer points.';
+      : `No setting makes it fit: ${need}.`;
   const budget = `data_budget (${formatDataSize(budget_bytes ?? 0)}, less a reserve of ${100 * RESERVE_SHARE}%)`;
   return [
     `A month of 31 days, ${formatDataSize(month_bytes * LONGEST_MONTH)}, does not fit ${budget}, so readings will be delayed. ${advice}`,

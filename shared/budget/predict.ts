@@ -41,11 +41,17 @@ export function sendingPeriodMs(sendEveryMs: number): number {
   return Math.min(sendEveryMs, aliveEveryMs * Math.ceil((sendEveryMs * (1 - SEND_EARLY_SHARE)) / aliveEveryMs));
 }
 
+/** How many devices take turns on one bus within each commit. */
+function turnsOf({ devices, commitEveryMs }: Traffic): number {
+  const counts = new Map<Device['bus'], number>();
+  for (const { bus, layout } of devices) if (layout.everyMs <= commitEveryMs) counts.set(bus, (counts.get(bus) ?? 0) + 1);
+  return Math.max(1, ...counts.values());
+}
+
 /** When the sending after the one at `lastMs` takes its last poll. */
-function nextSendingMs(periodsMs: number[], lastMs: number, number: number, { sendEveryMs, commitEveryMs }: Traffic): number {
+function nextSendingMs(periodsMs: number[], lastMs: number, takesTie: boolean, { sendEveryMs, commitEveryMs }: Traffic): number {
   const pollMs = Math.min(...periodsMs.map((everyMs) => (Math.floor(lastMs / everyMs) + 1) * everyMs));
-  // A poll that ends just as the commit is due gets into it two times in three.
-  if (!sendEveryMs || sendEveryMs <= commitEveryMs) return pollMs + commitEveryMs - (number % 3 === 0 ? 1 : 0);
+  if (!sendEveryMs || sendEveryMs <= commitEveryMs) return pollMs + commitEveryMs - (takesTie ? 0 : 1);
   return Math.ceil(pollMs / sendingPeriodMs(sendEveryMs)) * sendingPeriodMs(sendEveryMs);
 }
 
@@ -72,6 +78,7 @@ export function predictMonthBytes(traffic: Traffic): number {
   const periodsMs = [...new Set(series.map(({ everyMs }) => everyMs))];
   const { up, down } = costsOf(traffic);
   const aliveEveryMs = aliveEveryMsOf(traffic.sendEveryMs ?? 0);
+  const turns = turnsOf(traffic);
   const sizes = new Map<string, ReturnType<typeof blocksOf>>();
   let [bytes, atMs, oneWayFrames, wasAnswered] = [0, 0, 0, false];
 
@@ -85,7 +92,9 @@ export function predictMonthBytes(traffic: Traffic): number {
   }
 
   for (let sendings = 0; atMs < DAY_MS && sendings < MAX_SENDINGS_FOLLOWED; sendings++) {
-    const [fromMs, toMs] = [atMs, series.length > 0 ? nextSendingMs(periodsMs, atMs, sendings, traffic) : DAY_MS];
+    // A poll that ends just as the commit is due gets into it two times in three. It takes one of each device to spare a sending.
+    const takesTie = (sendings + 2) % (3 * turns) < 2;
+    const [fromMs, toMs] = [atMs, series.length > 0 ? nextSendingMs(periodsMs, atMs, takesTie, traffic) : DAY_MS];
     const pollsOf = (everyMs: number): number => Math.floor(toMs / everyMs) - Math.floor(fromMs / everyMs);
     const pauseMs = toMs - fromMs;
     const alives = Math.ceil(pauseMs / aliveEveryMs) - 1;

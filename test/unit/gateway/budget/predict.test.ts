@@ -30,6 +30,11 @@ test.each([
   expect(Math.abs(predictMonthBytes(trafficOf(count, keys, sendEvery)) / billed - 1)).toBeLessThan(0.2);
 });
 
+test('meters that take turns on a bus each second cost what a packet capture showed', () => {
+  const traffic = { ...trafficOf(4, { every: '1s' }), gateway: 'c', isTls: false };
+  expect(Math.abs(predictMonthBytes(traffic) / 1000e6 - 1)).toBeLessThan(0.15);
+});
+
 test('a site that fits, or has no budget, gets no advice', () => {
   const traffic = trafficOf(3, { every: '10s' });
   expect(predictionOf(traffic, null)).toMatchObject({ fits: null, options: [] });
@@ -50,8 +55,10 @@ test('each setting that is advised makes the site fit, and the lossless one come
   expect(predictionOf(trafficOf(3, { every: '1s', record_every }, sendEvery), 10e6).fits).toBe(true);
 });
 
-test('it says so when no setting is enough', () => {
-  expect(predictionWarningsOf(predictionOf(trafficOf(5, { every: '1s' }), 1e6))[0]).toContain('No setting makes it fit');
+test('it says so when no setting is enough, and does not blame the points for the keep-alives', () => {
+  expect(predictionWarningsOf(predictionOf(trafficOf(5, { every: '1s' }), 1e6))[0]).toMatch(
+    /No setting makes it fit: the link alone takes 2\.\dMB/,
+  );
 });
 
 test.each([
