@@ -1,3 +1,4 @@
+import { isHeldBack } from '../../shared/budget/warning.ts';
 import { recordingRows } from '../../shared/site/recording.ts';
 import { type Cell, formatTable } from '../../shared/text/table.ts';
 import { formatDuration, formatSize } from '../../shared/text/units.ts';
@@ -17,10 +18,10 @@ const LINK_STATES: Record<Status['link']['state'], string> = {
   stopped: 'the daemon is not running',
 };
 
-function sendingOf({ sending }: Status['link']): Cell[][] {
+function sendingOf({ sending }: Status['link'], data: Status['data']): Cell[][] {
   if (!sending?.every_ms) return [];
-  const next =
-    sending.next_in_ms === null ? 'but at once just now, on request' : `next within ${formatDuration(sending.next_in_ms)}`;
+  const live = data && isHeldBack(data) ? 'and data_budget has no room for live data' : 'but at once just now, on request';
+  const next = sending.next_in_ms === null ? live : `next within ${formatDuration(sending.next_in_ms)}`;
   return [['Sending', joined(`every ${formatDuration(sending.every_ms)}`, next)]];
 }
 
@@ -35,7 +36,7 @@ function summary({ id, version, epoch, link, outbox, clock, active_alarms, runni
         link.resend_ratio >= 0.005 && `${percent(link.resend_ratio)} resent`,
       ),
     ],
-    ...sendingOf(link),
+    ...sendingOf(link, data),
     ...(data ? [['Data', describeUse(data)]] : []),
     [
       'Queue',
@@ -43,7 +44,7 @@ function summary({ id, version, epoch, link, outbox, clock, active_alarms, runni
         `${outbox.pending} records pending`,
         outbox.pending > 0 && outbox.pending === link.sending?.waiting && 'none of them late',
         outbox.oldest_pending_age_ms !== null && `oldest from ${ago(outbox.oldest_pending_age_ms)}`,
-        link.drain_seconds && `drained in about ${formatDuration(link.drain_seconds * 1000)}`,
+        outbox.pending > 0 && link.drain_seconds && `drained in about ${formatDuration(link.drain_seconds * 1000)}`,
         link.never_drains && 'never drains at this rate',
       ),
     ],

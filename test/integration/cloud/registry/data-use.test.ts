@@ -32,6 +32,9 @@ test('use is shown with or without a budget, a site that does not fit is a probl
   const status = gateway.daemon.status();
   expect(status.warnings.map(({ code }) => code)).toContain('BUDGET_HOLDING');
   expect(formatStatus(status)).toMatch(/Data +[\d.]+kB of 1MB used/);
+  const link = { ...status.link, drain_seconds: 31, sending: { every_ms: 60_000, next_in_ms: null, waiting: 0 } };
+  expect(formatStatus({ ...status, link })).toContain('data_budget has no room for live data');
+  expect(formatStatus({ ...status, link, outbox: { ...status.outbox, pending: 0 } })).not.toContain('drained');
   const textAt = async (date) => describeGateway(await gatewayDetail(fleet.db, 'sim', new Date(date)), new Date(date));
   expect(await textAt('2031-01-01T00:01Z')).toContain('Not all readings fit in 1MB');
   expect(await textAt('2031-02-01T00:01Z')).not.toContain('1MB');
