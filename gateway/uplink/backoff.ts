@@ -25,10 +25,6 @@ export class Backoff {
     if (lastedMs >= WORTHWHILE_AFTER_MS || deliveredBytes >= WORTHWHILE_BYTES) this.#costlyFailures = 0;
   }
 
-  reset(): void {
-    this.#failures = this.#costlyFailures = this.#refusals = 0;
-  }
-
   /** Before jitter. */
   waitMsAfter(failure: Failure): number {
     const usualMs = Math.min(USUAL_MAX_RETRY_MS, FIRST_RETRY_MS * 1.5 ** this.#failures++);

@@ -119,12 +119,6 @@ export class Uplink {
     };
   }
 
-  /** Ends the wait for the next connection, for when its cause may have been mended. */
-  retryNow(): void {
-    this.#backoff.reset();
-    this.#wait?.ending.abort();
-  }
-
   /** Sends what waits, and gives it a moment to be acknowledged. Whatever is not stays in the outbox. */
   async stop(): Promise<void> {
     const { monoMs, outbox } = this.context;
