@@ -21,7 +21,7 @@ const FLAGS: Record<Counter['periods'][number]['flags'][number], string> = {
 
 function Days({ counter: { periods, unit } }: { counter: Counter }): VNode {
   const first = periods.findIndex(({ value, flags }) => value !== null || flags.includes('uncalibrated'));
-  if (first < 0) return <Empty title={`No readings of this counter in the last ${DAYS} days`} />;
+  if (first < 0) return <Empty title={`Fewer than two readings of this counter in the last ${DAYS} days`} />;
   const most = Math.max(...periods.map(({ value }) => value ?? 0)) || 1;
   return (
     <ol class="days padded">
