@@ -97,7 +97,7 @@ describe.skipIf(!hasTools('chromium', 'firefox-esr'))("a device's history", () =
     const tabs = await page.$$eval('nav[aria-label=Pages] a', (links) =>
       links.map(({ hash, firstChild }) => [hash, firstChild.textContent]),
     );
-    expect(tabs.length).toBe(4);
+    expect(tabs.length).toBe(5);
     for (const [hash, title] of [[`#/gateways/${m.gateway.id}`, m.gateway.id], ...tabs]) {
       await goTo(page, hash);
       await expect.poll(() => page.title(), { timeout: 60_000 }).toMatch(new RegExp(title, 'i'));
