@@ -10,7 +10,7 @@ COPY . .
 RUN npm run prepare \
     && npm prune --omit=dev --ignore-scripts \
     && rm -r node_modules/better-sqlite3 node_modules/serialport node_modules/@serialport node_modules/@electric-sql \
-       node_modules/modbus-serial node_modules/csv-parse node_modules/read-excel-file node_modules/fflate \
+       node_modules/modbus-serial node_modules/read-excel-file \
        dist/gateway* dist/demo* bin/holdfast.js \
     && mkdir -p /image/cloud/platform/db /image/shared/profiles \
     && mv package.json LICENSE bin dist node_modules /image/ \

@@ -57,16 +57,25 @@ describe.skipIf(!hasTools('git', 'g++', 'make', 'python3'))('npm install --globa
   });
 });
 
-test('every library that the bundles leave outside is a dependency', async () => {
+async function librariesOutside(bundles) {
   const { metafile } = await build({
-    entryPoints: [packagePath('dist/*.js')],
+    entryPoints: [packagePath(bundles)],
     ...{ bundle: true, packages: 'external', platform: 'node', format: 'esm', outdir: 'build', write: false, metafile: true },
   });
   const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
-  const libraries = imports
+  return imports
     .filter(({ external, path }) => external && !isBuiltin(path))
     .map(({ path }) => /^(@[^/]+\/)?[^/]+/.exec(path)[0]);
-  expect(Object.keys(manifest.dependencies)).toEqual(expect.arrayContaining(libraries));
+}
+
+test('every library that the bundles leave outside is a dependency', async () => {
+  expect(Object.keys(manifest.dependencies)).toEqual(expect.arrayContaining(await librariesOutside('dist/*.js')));
+});
+
+test("the cloud's image removes no library that the cloud loads, however late", async () => {
+  const removed = readFileSync(packagePath('cloud/Dockerfile'), 'utf8').match(/(?<=node_modules\/)\S+/g);
+  const loaded = await librariesOutside('dist/cloud*.js');
+  expect(loaded.filter((name) => removed.includes(name.split('/')[0]))).toEqual([]);
 });
 
 test.each(['18.19.0', '20.18.3'])('Node %s is turned away with a clear message', async (version) => {
