@@ -21,21 +21,25 @@ const MARK_RESULTS = `
     limit ${ROWS_PER_STEP} for update skip locked))`;
 
 // After a wipe, a gateway's first list of rules is empty. That clears their state, and no reset follows.
+const CLEARED = `holdfast.occurrences o
+  join holdfast.group_states s on ${sameGroup('s', 'o')} and not s.triggered and o.reset_key is null`;
+
 const WITHOUT_RESET = `
   select o.gateway_key as "gatewayKey", d.key as "deviceKey", d.id as device, o.origin, o.name
-  from holdfast.occurrences o
-  join holdfast.group_states s on ${sameGroup('s', 'o')} and not s.triggered
+  from ${CLEARED}
   join holdfast.watched_devices watched on (watched.key, watched.gateway_key) = (o.device_key, o.gateway_key)
   join holdfast.devices d on d.key = o.device_key
   join holdfast.gateways w on w.key = o.gateway_key cross join lateral ${PRESENCE} p
   left join holdfast.events said on (said.gateway_key, said.epoch_key, said.seq) = (s.gateway_key, s.place[1], s.place[2])
-  where o.reset_key is null and o.position[1] > 0 and not ${recordsAwaitedSql('o')}
+  where o.position[1] > 0 and not ${recordsAwaitedSql('o')}
     and coalesce(p.heard_at not between said.received_time - interval '1 minute' and said.received_time + interval '${RESET_WAIT}', true)
     and not exists (select from holdfast.occurrences later where ${sameGroup('later', 'o')} and later.position > o.position)
     and not exists (select from holdfast.transitions u where ${sameGroup('u', 'o')} and not u.grouped)
   limit ${ROWS_PER_STEP}`;
 
 async function endWithoutReset(tx: Sql, now: Date): Promise<void> {
+  // There is seldom one, and the whole query takes 25 ms to plan.
+  if ((await tx.query(`select from ${CLEARED} limit 1`)).length === 0) return;
   for (const group of await tx.query<GroupOfDevice>(WITHOUT_RESET))
     await addTransition(tx, cloudJudged(group, 'reset', 'state_lost', now));
 }
