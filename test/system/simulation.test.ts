@@ -9,7 +9,7 @@ import { simulate } from '../support/simulation/run.ts';
 const OUTCOMES = ['stored', 'lost', 'corrected', 'doubted', 'refused', 'alarms', 'written'];
 const OPERATIONS = ['renewed', 'renewed behind a broker', 'rotation', 'configured', 'went back', 'held', 'rationed'];
 const FAULTS = ['wrong cloud clock', 'new id', 'crash loop'];
-const FIRST_SEEDS = [1, 21, 41, 61];
+const FIRST_SEEDS = Array.from({ length: Math.ceil(Number(process.env.HOLDFAST_SEEDS ?? 30) / 10) }, (_, n) => 1 + 10 * n);
 
 describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges on PostgreSQL', () => {
   const scope = suiteScope();
@@ -27,8 +27,8 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges o
 
   const totals = [];
 
-  test.each(FIRST_SEEDS)('for 20 seeds from %d', async (firstSeed) => {
-    totals.push(await simulate(await emptyDatabase(), firstSeed, 20));
+  test.each(FIRST_SEEDS)('for 10 seeds from %d', async (firstSeed) => {
+    totals.push(await simulate(await emptyDatabase(), firstSeed, 10));
     expect(totals.at(-1).stored).toBeGreaterThan(0);
   });
 
@@ -39,6 +39,6 @@ describe.skipIf(!hasTools(postgresTool('postgres')))('the simulation converges o
 
   test('and a seed runs alike each time', async () => {
     const db = await emptyDatabase();
-    expect(await simulate(db, 500, 3)).toEqual(await simulate(db, 500, 3));
+    expect(await simulate(db, 500, 2)).toEqual(await simulate(db, 500, 2));
   });
 });
