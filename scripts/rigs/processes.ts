@@ -66,6 +66,7 @@ export async function freePort(): Promise<number> {
 export async function until<T>(what: string, probe: () => T | Promise<T>, timeoutMs = 60_000): Promise<NonNullable<T>> {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
+    const askedAt = performance.now();
     let last: unknown;
     try {
       const result = await probe();
@@ -74,7 +75,8 @@ export async function until<T>(what: string, probe: () => T | Promise<T>, timeou
       last = error;
     }
     if (performance.now() > deadline) throw new Error(`Timed out waiting until ${what}`, { cause: last });
-    await sleep(50);
+    // A probe that starts a program would otherwise take a whole core from what it waits for.
+    await sleep(Math.min(500, Math.max(50, performance.now() - askedAt)));
   }
 }
 
