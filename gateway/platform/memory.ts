@@ -42,7 +42,7 @@ export function doneWithBuffer({ length }: Buffer): void {
   collectIfGrown();
 }
 
-/** For work that will not recur, such as a scan's. It must not make an idle gateway count as busy for good, nor grow its heap. */
+/** For work that will not recur, such as a scan or a drain. It must not make an idle gateway count as busy for good, nor grow its heap. */
 export function noteOneOffWork(): void {
   before = undefined;
   if (collect) collectIfGrown();

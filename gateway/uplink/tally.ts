@@ -55,6 +55,12 @@ export class UplinkTally {
     while (this.#queue[1] && atMs - this.#queue[1].atMs >= TREND_MS) this.#queue.shift();
   }
 
+  /** Whether most of what has just been delivered was backlog. */
+  get isCatchingUp(): boolean {
+    const [before, now] = [this.#queue.at(-2), this.#queue.at(-1)];
+    return !!before && !!now && before.undelivered - now.undelivered > now.acceptedSeq - before.acceptedSeq;
+  }
+
   health(bytesPerSecond: number | null): Health['link'] {
     return {
       last_ack_age_ms: this.#lastAckAtMs === null ? null : Math.round(this.monoMs() - this.#lastAckAtMs),

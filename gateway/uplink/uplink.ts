@@ -5,6 +5,7 @@ import { encodeFrame } from '../../shared/wire/frame.ts';
 import type { Health } from '../../shared/wire/health.ts';
 import { sleep, type Timers } from '../clock/timers.ts';
 import type { CloudConfig } from '../config/load.ts';
+import { noteOneOffWork } from '../platform/memory.ts';
 import { Backoff, type Failure, USUAL_MAX_RETRY_MS } from './backoff.ts';
 import { explainFailure, isTokenRefused, MIN_KEEP_ALIVE_MS, type OpenUplink, Reconnect } from './connect.ts';
 import { IdleLimit, type Pauses } from './idle-limit.ts';
@@ -96,6 +97,7 @@ export class Uplink {
     if (this.#connection?.session.isDead) this.#connection.end(new Error('the cloud stopped answering'));
     if (this.#wait?.isOver()) this.#wait.ending.abort();
     if (!this.#connection) this.#tally.observeQueue(null);
+    if (this.#tally.isCatchingUp) noteOneOffWork();
     this.#connection?.session.tick();
     this.pump();
   }

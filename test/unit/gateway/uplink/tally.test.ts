@@ -10,3 +10,15 @@ test.each([
   for (; second <= 35; second++) tally.observeQueue(undeliveredAt(second), 3 * second);
   expect(tally.health(null).never_drains).toBe(neverDrains);
 });
+
+test('a drain is catching up, and a busy site whose queue shrinks slowly is not', () => {
+  const tally = new UplinkTally(() => 0);
+  const isCatchingUpAt = (undelivered, acceptedSeq) => {
+    tally.observeQueue(undelivered, acceptedSeq);
+    return tally.isCatchingUp;
+  };
+  expect(isCatchingUpAt(900_000, 20)).toBe(false);
+  expect(isCatchingUpAt(800_000, 40)).toBe(true);
+  expect(isCatchingUpAt(799_000, 10_040)).toBe(false);
+  expect(isCatchingUpAt(null, 10_060)).toBe(false);
+});
