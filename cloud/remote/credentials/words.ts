@@ -59,8 +59,8 @@ export function describeCaStep(progress: Progress): string {
   if (step === 'finished') return `Finished: gateways are asked to trust only the new CA.${leftOver('old')}`;
   if (step === 'cancelled') return `Cancelled: gateways are asked to trust only the old CA.${leftOver('new')}`;
   if (step === null) return 'The CA has never been replaced.';
-  const todo = is_own
+  const next = is_own
     ? use
     : 'now give every replica, or your broker, a certificate from the new CA, and restart `serve` with that CA alone';
-  return `Switched: ${inUse === 'new' ? 'the new CA is in use' : todo}. Gateways still trust the old one too. ${unready}`;
+  return `Switched: ${inUse === 'new' ? 'the new CA is in use' : next}. Gateways still trust the old one too. ${unready}`;
 }
