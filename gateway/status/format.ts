@@ -1,4 +1,4 @@
-import { isHeldBack } from '../../shared/budget/warning.ts';
+import { isOutOfRoom } from '../../shared/budget/warning.ts';
 import { recordingRows } from '../../shared/site/recording.ts';
 import { type Cell, formatTable } from '../../shared/text/table.ts';
 import { formatDuration, formatSize } from '../../shared/text/units.ts';
@@ -20,7 +20,7 @@ const LINK_STATES: Record<Status['link']['state'], string> = {
 
 function sendingOf({ sending }: Status['link'], data: Status['data']): Cell[][] {
   if (!sending?.every_ms) return [];
-  const live = data && isHeldBack(data) ? 'and data_budget has no room for live data' : 'but at once just now, on request';
+  const live = data && isOutOfRoom(data) ? 'and data_budget has no room for live data' : 'but at once just now, on request';
   const next = sending.next_in_ms === null ? live : `next within ${formatDuration(sending.next_in_ms)}`;
   return [['Sending', joined(`every ${formatDuration(sending.every_ms)}`, next)]];
 }

@@ -26,7 +26,8 @@ test('use is shown with or without a budget, a site that does not fit is a probl
   await expect(fleet.api('devices/sim.main/live', 'PUT', {})).rejects.toThrow(/409.*no room/);
   // The heartbeat is then the only news of a meter that has stopped.
   await fleet.db.query(
-    `update holdfast.gateways set health_at = health_at + interval '1 minute', health = jsonb_set(health, '{troubled_devices}', '[{"id": "sim.main", "state": "silent"}]')`,
+    `update holdfast.gateways set health_at = health_at + interval '1 minute',
+       health = jsonb_set(health, '{troubled_devices}', '[{"id": "sim.main", "state": "silent"}]')`,
   );
   expect((await fleet.api('gateways/sim')).devices).toMatchObject([{ state: 'not_answering' }]);
   const status = gateway.daemon.status();
@@ -34,6 +35,8 @@ test('use is shown with or without a budget, a site that does not fit is a probl
   expect(formatStatus(status)).toMatch(/Data +[\d.]+kB of 1MB used/);
   const link = { ...status.link, drain_seconds: 31, sending: { every_ms: 60_000, next_in_ms: null, waiting: 0 } };
   expect(formatStatus({ ...status, link })).toContain('data_budget has no room for live data');
+  const overrun = { ...status.data, budget: { ...status.data.budget, state: 'overrun' } };
+  expect(formatStatus({ ...status, link, data: overrun })).toContain('at once just now');
   expect(formatStatus({ ...status, link, outbox: { ...status.outbox, pending: 0 } })).not.toContain('drained');
   const textAt = async (date) => describeGateway(await gatewayDetail(fleet.db, 'sim', new Date(date)), new Date(date));
   expect(await textAt('2031-01-01T00:01Z')).toContain('Not all readings fit in 1MB');
